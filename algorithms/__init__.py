@@ -1,0 +1,1 @@
+"""Density clustering on arrays: arrays in, arrays out."""

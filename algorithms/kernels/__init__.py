@@ -1,0 +1,1 @@
+"""Kernels that every family of algorithms shares."""

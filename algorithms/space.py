@@ -1,0 +1,62 @@
+"""What the algorithms ask of a set of nodes with distances, whether points or a graph.
+
+A node is its row, from 0. Every tie goes to the smallest row, so a caller that gives its
+nodes in the order of their ids gets one answer whatever order they arrived in.
+"""
+
+from typing import NamedTuple, Protocol
+
+from algorithms.arrays import Floats, Mask, Rows
+from algorithms.workers import Workers
+
+
+class Forest(NamedTuple):
+    """A minimum spanning forest under mutual reachability, lightest edge first."""
+
+    source: Rows
+    target: Rows
+    weight: Floats
+    core_distance: Floats
+    """For each row. Infinite where too few nodes can be reached; such a row has no edge."""
+
+
+class DensityGroups(NamedTuple):
+    """DBSCAN's clusters, before they are numbered."""
+
+    group: Rows
+    """For each row, a number below the row count that its cluster shares, or -1 for noise."""
+    is_core: Mask
+
+
+class Nearest(NamedTuple):
+    """For each row, the nearest of some chosen rows: -1 at infinity where none is in reach."""
+
+    row: Rows
+    distance: Floats
+
+
+class Space(Protocol):
+    """Whole-array questions about distances, each answered exactly."""
+
+    @property
+    def size(self) -> int:
+        """The number of rows."""
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the space holds between calls."""
+
+    def core_distances(self, min_samples: int, workers: Workers) -> Floats:
+        """Each row's distance to its `min_samples`-th nearest other row; 0 for 0 samples."""
+
+    def forest(self, min_samples: int, workers: Workers) -> Forest:
+        """The minimum spanning forest under max(distance, both core distances)."""
+
+    def dbscan(self, eps: float, min_pts: int, workers: Workers) -> DensityGroups:
+        """Cores (`min_pts` rows within `eps`, themselves included), their links and borders."""
+
+    def nearest(self, among: Mask, workers: Workers) -> Nearest:
+        """Each row's nearest row of `among`. A row of `among` is its own nearest."""
+
+    def distances(self, sources: Rows, workers: Workers) -> Floats:
+        """The `len(sources)` x `size` distances. The caller keeps `sources` short."""

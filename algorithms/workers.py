@@ -1,0 +1,83 @@
+"""Chunks of work on a shared thread pool, with progress and cancelling between the chunks."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, wait
+from dataclasses import dataclass, field, replace
+from threading import Event
+from typing import Any, TypeVar
+
+from algorithms.errors import Cancelled
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+
+@dataclass(frozen=True)
+class Workers:
+    """One run's use of the pool. `Workers()` does everything on the calling thread.
+
+    `on_progress` hears the phase and the finished share of the run, from any thread. The
+    share may step back within a phase, so a listener shows the greatest that it has heard.
+    """
+
+    pool: Executor | None = None
+    threads: int = 1
+    stop: Event = field(default_factory=Event)
+    on_progress: Callable[[str, float], None] | None = None
+    name: str = "computing"
+    span: tuple[float, float] = (0.0, 1.0)
+
+    def phase(self, name: str, start: float, end: float) -> "Workers":
+        """The workers of a stage that covers the shares `start` to `end` of this one."""
+        first, last = self.span
+        width = last - first
+        stage = replace(self, name=name, span=(first + start * width, first + end * width))
+        stage.checkpoint(0.0)
+        return stage
+
+    def alone(self) -> "Workers":
+        """Workers for use inside a chunk: one thread, no progress, still cancellable."""
+        return Workers(stop=self.stop)
+
+    def checkpoint(self, done: float) -> None:
+        """Report the finished share of this phase, or raise `Cancelled`."""
+        if self.stop.is_set():
+            raise Cancelled
+        if self.on_progress:
+            first, last = self.span
+            self.on_progress(self.name, first + done * (last - first))
+
+    def map(self, function: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+        """`function` of each item, in order. Keep a call well under a second.
+
+        The calling thread works too, so a busy pool slows a run but never blocks it.
+        """
+        outcomes: list[Any] = [None] * len(items)
+        waiting = iter(range(len(items)))
+
+        def work() -> None:
+            try:
+                for index in waiting:
+                    self.checkpoint(index / len(items))
+                    outcomes[index] = function(items[index])
+            finally:
+                for _ in waiting:  # after a failure, leave nothing for the other threads
+                    pass
+
+        extra = min(self.threads, len(items)) - 1
+        helpers = [self.pool.submit(work) for _ in range(extra)] if self.pool else []
+        try:
+            work()
+        finally:
+            helpers = [helper for helper in helpers if not helper.cancel()]
+            wait(helpers)
+        for helper in helpers:
+            helper.result()
+        return outcomes
+
+    def over(
+        self, size: int, chunk: int, function: Callable[..., Outcome], *shared: object
+    ) -> list[Outcome]:
+        """`function(*shared, start, stop)` for each `chunk` of `range(size)`, in order."""
+        starts = range(0, size, chunk)
+        return self.map(lambda start: function(*shared, start, min(start + chunk, size)), starts)

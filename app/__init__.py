@@ -1,0 +1,1 @@
+"""The Densigraph service: procedures, modes, HTTP, GQL and the command line."""

@@ -1,0 +1,1 @@
+"""The procedures: one module and one record each."""

@@ -1,0 +1,1 @@
+"""Durable property graphs on SQLite and Arrow."""
