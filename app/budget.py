@@ -1,0 +1,80 @@
+"""The memory budget: what may start now, what must wait, and what can never fit."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import Condition
+
+from pydantic import ByteSize
+
+from app.problems import refusal
+from app.task import Task
+
+LARGE_BYTES = 16 << 20
+"""A run that needs more than this takes its turn; a smaller one starts at once."""
+
+
+def readable(size: int) -> str:
+    """A number of bytes as people write it."""
+    return ByteSize(size).human_readable(separator=" ")
+
+
+class Budget:
+    """Shares memory among tasks. A task holds one reservation at a time, so none deadlock."""
+
+    def __init__(
+        self, total: int, large_runs: int, held: Callable[[], int], free: Callable[[int], object]
+    ) -> None:
+        """`held` tells the bytes in graphs, caches and results; `free` tries to let some go."""
+        self.total = total
+        self.reserved = 0
+        self._held, self._free = held, free
+        self._large_runs = large_runs
+        self._line: list[Task] = []
+        self._changed = Condition()
+
+    def check(self, needed: int, what: str) -> None:
+        """Refuse what would not fit even with nothing else in memory."""
+        if needed > self.total:
+            raise refusal(
+                413,
+                f"{what} needs about {readable(needed)} of memory, and the budget is "
+                f"{readable(self.total)}. Use less data, or raise DENSIGRAPH_MEMORY_BUDGET.",
+            )
+
+    @contextmanager
+    def reserve(self, task: Task, needed: int, *, run: bool = False) -> Iterator[None]:
+        """Hold `needed` bytes, waiting for them. A large `run` also waits its turn at the cores."""
+        granted = 0
+        try:
+            with self._changed:
+                if run and needed > LARGE_BYTES:
+                    self._line.append(task)
+                while task in self._line[self._large_runs :] or not self._make_room(needed):
+                    task.status = "pending"
+                    task.workers.phase("queued", 0.0, 1.0)
+                    self._changed.wait(0.1)
+                task.status, granted = "running", needed
+                self.reserved += granted
+            yield
+        finally:
+            with self._changed:
+                self.reserved -= granted
+                if task in self._line:
+                    self._line.remove(task)
+                self._changed.notify_all()
+
+    def _make_room(self, needed: int) -> bool:
+        """Whether `needed` bytes are free now. False means that waiting will help."""
+        room = self.total - self.reserved - needed
+        if 0 <= room < self._held():
+            self._free(self._held() - room)
+        if self._held() <= room:
+            return True
+        if self.reserved:
+            return False
+        raise refusal(
+            429,
+            f"This needs about {readable(needed)} of memory, and graphs in use and waiting results "
+            f"hold {readable(self._held())} of the {readable(self.total)} budget. "
+            "Delete the tasks whose results you have read, or try again later.",
+        )

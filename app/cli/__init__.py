@@ -1,0 +1,41 @@
+"""The `densigraph` command. Only the module of the command that is called gets imported."""
+
+import sys
+from pkgutil import resolve_name
+
+import typer
+
+COMMANDS = {
+    "serve": ("app.cli.serve:serve", "Start the service."),
+    "backup": ("app.cli.backup:backup", "Copy a data folder, even while it is being served."),
+}
+"""Each command's function, or `typer.Typer`, and its line in `densigraph --help`."""
+
+
+def main() -> None:
+    """Run the command line. A refusal is one line on standard error, and exit status 1."""
+    try:
+        _commands(sys.argv[1] if len(sys.argv) > 1 else "")(prog_name="densigraph")
+    except Exception as error:
+        from app.problems import problem_of
+
+        if problem_of(error).status == 500 and not isinstance(error, OSError):
+            raise
+        sys.exit(f"error: {error}")
+
+
+def _commands(called: str) -> typer.Typer:
+    cli = typer.Typer(
+        help="Exact, fast density clustering for graphs: HDBSCAN, DBSCAN and SUBCLU.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name, (target, summary) in COMMANDS.items():
+        command = resolve_name(target) if name == called else lambda: None
+        if isinstance(command, typer.Typer):
+            cli.add_typer(command, name=name, short_help=summary)
+        else:
+            cli.command(name, short_help=summary)(command)
+    return cli

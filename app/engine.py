@@ -1,0 +1,107 @@
+"""The running service, free of HTTP: the store, the pool, the cache, the budget and the tasks."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from threading import Event
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from algorithms.workers import Workers
+from app.budget import Budget
+from app.distance.cache import Cache
+from app.modes import Answer, Writer, execute
+from app.procedures.record import Config, Procedure
+from app.procedures.warm_up import warm_up
+from app.settings import Settings
+from app.task import Task
+from app.tasks import Tasks
+from graph_store.snapshot import Snapshot
+from graph_store.store import Store
+from graph_store.transaction import Transaction
+
+_CACHE_SHARE = 0.25
+
+
+class Engine:
+    """Everything that calls share. Its methods block, and may be called from any thread."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.store = Store(settings.data_dir)
+        self.pool = ThreadPoolExecutor(settings.threads, "kernel")
+        self.cache = Cache(int(settings.memory_budget * _CACHE_SHARE))
+        self.tasks = Tasks(settings, self.pool)
+        self.budget = Budget(
+            settings.memory_budget, settings.max_large_runs, self.held_bytes, self._free
+        )
+        self.ready = Event()
+        """Set once no call will wait for a compile."""
+        threadpool_limits(1, "blas")  # the pool does the threading
+
+    def warm_up(self, on_step: Callable[[str, int, int], None]) -> None:
+        """Compile or load every kernel."""
+        warm_up(Workers(), on_step)
+        threadpool_limits(1, "blas")  # the kernels may have loaded another BLAS
+        self.ready.set()
+
+    def call(
+        self, graph: str, procedure: Procedure[Any], mode: str, config: Config, task: Task
+    ) -> Answer:
+        """Run a procedure on a stored graph as it is now."""
+        if mode == "write":
+            task.require_write()
+        snapshot = self.store.snapshot(graph)
+        return self.call_on(
+            snapshot, procedure, mode, config, task, lambda: self.write(graph, task)
+        )
+
+    def call_on(
+        self,
+        snapshot: Snapshot,
+        procedure: Procedure[Any],
+        mode: str,
+        config: Config,
+        task: Task,
+        write: Writer | None = None,
+    ) -> Answer:
+        """Run a procedure on any snapshot, within the memory budget."""
+        needed = procedure.memory(config, snapshot)
+        if mode == "estimate":
+            answer = execute(procedure, mode, config, snapshot, task.workers, self.cache)
+            fits = needed + snapshot.nbytes <= self.budget.total
+            answer.stats.update(budgetBytes=int(self.budget.total), fits=fits)
+        else:
+            self.budget.check(needed + snapshot.nbytes, "This run, with its graph,")
+            with self.budget.reserve(task, needed, run=True):
+                answer = execute(procedure, mode, config, snapshot, task.workers, self.cache, write)
+        if mode == "write":
+            task.durable = True
+            answer.stats["task_id"] = task.id
+        task.stats = answer.stats
+        return answer
+
+    @contextmanager
+    def write(self, graph: str, task: Task) -> Iterator[Transaction]:
+        """A transaction that is refused to a read-only task, and undone if the task is stopped."""
+        task.require_write()
+        with self.store.write(graph) as transaction:
+            yield transaction
+            task.workers.phase("committing", 0.0, 1.0)
+
+    def held_bytes(self) -> int:
+        """The memory that stays in use between calls."""
+        return self.store.loaded_bytes + self.cache.nbytes + self.tasks.kept_bytes
+
+    def _free(self, wanted: int) -> None:
+        wanted -= self.cache.nbytes
+        self.cache.clear()
+        if wanted > 0:
+            self.store.evict(wanted)
+
+    def close(self, grace: float = 0.0) -> None:
+        """Give running tasks `grace` seconds, stop the rest, and let go of the data folder."""
+        self.tasks.close(grace)
+        self.pool.shutdown()
+        self.store.close()
