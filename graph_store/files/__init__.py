@@ -1,0 +1,1 @@
+"""Tables and graphs, to and from the files that people have."""

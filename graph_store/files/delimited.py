@@ -1,0 +1,193 @@
+"""Delimited text to columns of text. A line is a row, a comment or blank, or else an error."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from graph_store.errors import InvalidData
+from graph_store.files import names
+from graph_store.files.layout import Layout, find_layout
+from graph_store.files.options import ReadOptions
+
+FORMULA = r"'*[=+\-@\t\r]"
+"""How a cell starts that a spreadsheet would run. A `'` before it keeps it text."""
+
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|$)")
+
+
+class Sheet(NamedTuple):
+    """A table as its file has it."""
+
+    table: pa.Table
+    delimiter: str | None = None
+    """Set where the cells are text that has yet to be given types."""
+    named: bool = True
+    """False where the names are our own: column1, column2…"""
+    notes: tuple[str, ...] = ()
+
+
+def read_delimited(text: bytes, options: ReadOptions, *, edges: bool = False) -> Sheet:
+    """The cells of UTF-8 `text`, unpadded, with null for an empty one."""
+    layout = find_layout(text, options, edges=edges)
+    columns = [pa.chunked_array([], pa.string())] * layout.width
+    if layout.first_line:
+        start = 0
+        for _, line in zip(range(layout.first_line - 1), _LINE.finditer(text), strict=False):
+            start = line.end()
+        if layout.delimiter == " " and b'"' not in text:
+            columns = _split_on_spaces(text, start, layout)
+        else:
+            columns = [_tidy(column, text) for column in _parse(text, start, layout)]
+    table = _without_blank_rows(_named(columns, layout.header, options))
+    named = bool(layout.header or options.columns)
+    return Sheet(table, layout.delimiter, named, tuple(layout.notes))
+
+
+def _parse(text: bytes, start: int, layout: Layout) -> list[pa.ChunkedArray]:
+    body = pa.py_buffer(text)[start:]
+    quoted = text.find(b'"', start) >= 0
+    if text.find(b"#", start) >= 0 and re.compile(rb"#(?<=[\r\n]#)").search(text, start):
+        body = pa.py_buffer(
+            _outside_quotes(
+                rb"(?<![^\r\n])#(?!\S)[^\r\n]*|"
+                rb"(?<![^\r\n])##[^\r\n]*",
+                body,
+                layout,
+            )
+        )
+    if quoted and layout.delimiter != " " and text.find(f'{layout.delimiter} "'.encode()) >= 0:
+        body = pa.py_buffer(_outside_quotes(rb'(?<=%b) +(?=")', body, layout))
+    misfits = []
+
+    def judge(row: csv.InvalidRow) -> str:
+        if not row.text.strip(layout.delimiter + " \t"):
+            return "skip"
+        misfits.append(row)
+        return "error"
+
+    headings = [str(at) for at in range(layout.width)]
+    try:
+        table = csv.read_csv(
+            pa.BufferReader(body),
+            csv.ReadOptions(column_names=headings, block_size=1 << 23),
+            csv.ParseOptions(
+                delimiter=layout.delimiter, newlines_in_values=quoted, invalid_row_handler=judge
+            ),
+            csv.ConvertOptions(
+                check_utf8=False,
+                column_types=dict.fromkeys(headings, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        if not misfits:
+            raise InvalidData(f"A quote is never closed, or a row is over 8 MiB: {error}") from None
+        row = misfits[0]
+        raise _misfit(text, start, row.text, row.actual_columns, layout) from None
+    if quoted and len(table):
+        _check_last_quote(text, table.columns[-1][-1].as_py() or "")
+    return list(table.columns)
+
+
+def _outside_quotes(pattern: bytes, body: pa.Buffer, layout: Layout) -> bytes:
+    """`body` without the matches of `pattern`, in which %b is the delimiter."""
+    cell = rb'((?<![^\r\n %b])"[^"]*+(?:""[^"]*+)*+")|'
+    delimiter = re.escape(layout.delimiter.encode())
+    return re.sub((cell + pattern).replace(b"%b", delimiter), rb"\1", memoryview(body))
+
+
+def _check_last_quote(text: bytes, last_cell: str) -> None:
+    """An open quote takes the rest of the file for one cell, and the parser lets it."""
+    unclosed = b'"' + last_cell.replace('"', '""').encode()
+    if text.endswith(unclosed) and re.search("[\r\n]", last_cell):
+        line = _line_at(text, len(text) - len(unclosed))
+        raise InvalidData(f"The quote that opens on line {line} is never closed.")
+
+
+def _split_on_spaces(text: bytes, start: int, layout: Layout) -> list[pa.ChunkedArray]:
+    """Runs of spaces and tabs separate the cells, and `#` starts a line of comment."""
+    pieces = []
+    while start < len(text):
+        end = _LINE.match(text, min(start + (1 << 22), len(text))).end()  # type: ignore[union-attr]
+        block = pa.array([text[start:end].replace(b"\r", b"\n")]).view(pa.string())
+        lines = pc.ascii_trim_whitespace(pc.split_pattern(block, "\n").values)
+        lines = lines.filter(pc.and_not(pc.not_equal(lines, ""), pc.starts_with(lines, "#")))
+        splits = layout.width - 1 if layout.open_ended else None
+        cells = pc.ascii_split_whitespace(lines, max_splits=splits)
+        widths = np.diff(cells.offsets)
+        for row in np.flatnonzero(widths != layout.width)[:1]:
+            raise _misfit(text, start, lines[row].as_py(), widths[row], layout)
+        pieces.append(cells)
+        start = end
+    rows = pa.chunked_array(pieces, pa.list_(pa.string()))
+    return [pc.list_element(rows, at) for at in range(layout.width)]
+
+
+def _misfit(text: bytes, start: int, row: str, width: int, layout: Layout) -> InvalidData:
+    found = re.compile(rb"(?<![^\r\n])[ \t]*+%b[ \t]*(?![^\r\n])" % re.escape(row[:4096].encode()))
+    match = found.search(text, start)
+    where = f"Line {_line_at(text, match.start())}" if match else "A line"
+    return InvalidData(
+        f"{where} has {width} cells where the table has {layout.width}: {row[:80]!r}. Mend or "
+        f"remove it, put quotes around a cell that holds {layout.delimiter!r}, or give the "
+        "`delimiter` option."
+    )
+
+
+def _line_at(text: bytes, offset: int) -> int:
+    return 1 + (text.count(b"\n", 0, offset) or text.count(b"\r", 0, offset))
+
+
+def _tidy(column: pa.ChunkedArray, text: bytes) -> pa.ChunkedArray:
+    """Take off padding, unless it was written inside quotes, and the guard of a formula."""
+    if not any(map(_may_be_untidy, column.chunks)):
+        return column
+    trimmed = pc.utf8_trim(column, " \t\xa0")
+    padded = column.filter(pc.not_equal(column, trimmed))
+    if len(padded) and b'"%b"' % padded[0].as_py().replace('"', '""').encode() not in text:
+        column = pc.if_else(pc.equal(trimmed, ""), None, trimmed)
+    if pc.any(pc.starts_with(column, "'")).as_py():
+        return pc.replace_substring_regex(column, f"^'({FORMULA})", r"\1")
+    return column
+
+
+def _may_be_untidy(cells: pa.Array) -> bool:
+    """A quick look at the bytes: most columns have no space or apostrophe at all."""
+    data = np.frombuffer(cells.buffers()[2] or b"", np.int8)
+    return bool(data.size and data.min() <= ord("'"))
+
+
+def _named(
+    columns: list[pa.ChunkedArray], header: list[str] | None, options: ReadOptions
+) -> pa.Table:
+    """Name the columns, and leave out those that have neither a name nor a value."""
+    if options.columns:
+        header = [name.strip() for name in options.columns.split(",")]
+        if len(header) != len(columns):
+            raise InvalidData(f"`columns` has {len(header)} names for {len(columns)} columns.")
+    kept = {}
+    for at, column in enumerate(columns):
+        name = re.sub(f"^'(?={FORMULA})", "", header[at]) if header else ""
+        if name in kept:
+            raise InvalidData(
+                f"Two columns are named {name!r}, among {names.listed(header or [])}. Rename one."
+            )
+        if name or pc.any(pc.not_equal(column, "")).as_py():
+            kept[name or f"column{at + 1}"] = column
+    return pa.table(kept)
+
+
+def _without_blank_rows(table: pa.Table) -> pa.Table:
+    blank = None
+    for column in table.columns:
+        empty = pc.fill_null(pc.equal(column, ""), True)
+        blank = empty if blank is None else pc.and_(blank, empty)
+        if not pc.any(blank).as_py():
+            return table
+    return table if blank is None else table.filter(pc.invert(blank))
