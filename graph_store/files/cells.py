@@ -25,6 +25,8 @@ MISSING = frozenset(
 )
 """What stands for no value, in a column that is not text."""
 TIMESTAMP = pa.timestamp("us", "UTC")
+KINDS = {pa.int64(): "long", pa.float64(): "double", pa.bool_(): "boolean", pa.string(): "string"}
+"""The names that neo4j-admin, GraphML and GEXF have for our types."""
 
 _MISSING = pa.array(sorted(MISSING))
 _PROBE = 64
@@ -83,6 +85,16 @@ def declared(name: str, column: Column, kind: str, is_list: bool, decimal: str =
         return (pc.replace_substring(values, ",", ".") if decimal == "," else values).cast(wanted)
     except pa.ArrowInvalid as error:
         raise InvalidData(f"{name!r} is declared as {kind}, but is not: {error}") from None
+
+
+def label_lists(column: Column) -> Column:
+    """Labels from cells such as `Movie;Sequel` or `["Movie", "Sequel"]`."""
+    column = pc.if_else(pc.equal(column, ""), None, column)
+    distinct = column.unique().drop_null()
+    lists = typed(distinct)
+    if not pa.types.is_list(lists.type):
+        lists = pc.split_pattern(distinct, ";")
+    return lists.cast(pa.list_(pa.string())).take(pc.index_in(column, distinct))
 
 
 def without_missing(column: Column) -> Column:

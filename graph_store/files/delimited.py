@@ -1,6 +1,7 @@
 """Delimited text to columns of text. A line is a row, a comment or blank, or else an error."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -41,10 +42,20 @@ def read_delimited(text: bytes, options: ReadOptions, *, edges: bool = False) ->
         if layout.delimiter == " " and b'"' not in text:
             columns = _split_on_spaces(text, start, layout)
         else:
-            columns = [_tidy(column, text) for column in _parse(text, start, layout)]
+            columns = _cut(text, start, layout)
     table = _without_blank_rows(_named(columns, layout.header, options))
     named = bool(layout.header or options.columns)
     return Sheet(table, layout.delimiter, named, tuple(layout.notes))
+
+
+def _cut(text: bytes, start: int, layout: Layout) -> list[pa.ChunkedArray]:
+    try:
+        return [_tidy(column, text) for column in _parse(text, start, layout)]
+    except InvalidData:
+        if layout.delimiter == "\t" and b'"' not in text:  # edge lists mix tabs and spaces
+            with suppress(InvalidData):
+                return _split_on_spaces(text, start, layout)
+        raise
 
 
 def _parse(text: bytes, start: int, layout: Layout) -> list[pa.ChunkedArray]:

@@ -54,13 +54,18 @@ def find_layout(text: bytes, options: ReadOptions, *, edges: bool) -> Layout:
     check_width(width)
     start = _table_start(rows, width, options)
     titles, rows = rows[:start], rows[start:]
-    header = None
+    commented = None
+    if rows[0].line > 1 and options.header is None:
+        commented = _commented_header(lines[rows[0].line - 2], delimiter, width)
+    header: list[str] | None
     if titles and (header := _uneven_header(titles[-1], rows, width, options)):
         titles.pop()
+    elif commented and "_from" in commented:
+        header = commented
     elif _has_header(rows, delimiter, options, edges):
         header = rows.pop(0).cells
-    elif delimiter != " " and rows[0].line > 1 and options.header is None:
-        header = _commented_header(lines[rows[0].line - 2], delimiter, width)
+    else:
+        header = commented
     _check_titles(titles, rows, header, width, options)
     notes = [f"Skipped line {row.line} as a title: {_shown(row)}." for row in titles]
     open_ended = delimiter == " " and bool(rows) and _ends_in_words(rows[0].cells)
@@ -214,8 +219,12 @@ def _uneven_header(row: Row, below: list[Row], width: int, options: ReadOptions)
 
 def _commented_header(line: str, delimiter: str, width: int) -> list[str] | None:
     """The names in a comment such as `# x,y` right above the data."""
-    cells = [cell.strip() for cell in line.lstrip("#% ").split(delimiter)]
+    cells = [
+        cell.strip() for cell in next(csv.reader([line.lstrip("#% ")], delimiter=delimiter), [])
+    ]
     is_header = len(cells) == width > 1 and not any(map(_is_value, cells))
+    if delimiter == " " and not (names.find_ends(cells) or all(len(cell) < 3 for cell in cells)):
+        return None  # any sentence may have that many words
     return cells if is_header and _COMMENT.match(line) else None
 
 

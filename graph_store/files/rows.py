@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from graph_store.errors import InvalidData, TooLarge
 from graph_store.files.names import ID_COLUMNS
@@ -89,6 +89,19 @@ def rows_to_table(rows: Sequence[Mapping[str, Any]]) -> pa.Table:
     if rows and not keys:
         return pa.table({"_": pa.nulls(len(rows))}).select([])
     return pa.table({key: column_of(key, [row.get(key) for row in rows]) for key in keys})
+
+
+def flattened(record: Mapping[str, Any]) -> dict[str, Any]:
+    """`{"a": {"b": 1}}` as `{"a.b": 1}`, and anything else that is nested as JSON text."""
+    flat = {}
+    for key, value in record.items():
+        if type(value) is dict:
+            flat |= {f"{key}.{inner}": item for inner, item in flattened(value).items()}
+        elif type(value) is list and {dict, list} & set(map(type, value)):
+            flat[key] = to_json(value).decode()
+        else:
+            flat[key] = value
+    return flat
 
 
 def column_of(name: str, values: list[Any]) -> pa.Array:

@@ -29,17 +29,14 @@ def with_notes(table: pa.Table, notes: Iterable[str]) -> pa.Table:
 
 def as_nodes(sheet: Sheet, options: ReadOptions) -> pa.Table:
     headings = sheet.table.column_names
-    roles = {}
+    roles, name = {}, names.find("id", headings)
     if options.id_column:
         roles[names.require("idColumn", options.id_column, headings)] = "_id"
-    elif options.id_column is None and "_id" not in _roles(sheet):
-        if name := names.find("id", headings):
-            _check_distinct(name, sheet.table[name])
-            roles[name] = "_id"
+    elif options.id_column is None and name and "_id" not in _roles(sheet):
+        _check_distinct(name, sheet.table[name])
+        roles[name] = "_id"
     table = _shaped(sheet, roles, options)
-    if options.label:
-        table = _labelled(table, "_labels", pa.scalar([options.label]))
-    return with_notes(table, sheet.notes)
+    return with_notes(labelled(table, "_labels", options.label), sheet.notes)
 
 
 def as_edges(sheet: Sheet, options: ReadOptions, *, by_position: bool = False) -> pa.Table:
@@ -61,9 +58,7 @@ def as_edges(sheet: Sheet, options: ReadOptions, *, by_position: bool = False) -
     table = _shaped(sheet, roles, options)
     if not sheet.named:
         table = _name_edge_values(table, notes)
-    if options.label:
-        table = _labelled(table, "_label", pa.scalar(options.label))
-    return with_notes(table, notes)
+    return with_notes(labelled(table, "_label", options.label), notes)
 
 
 def has_ends(sheet: Sheet) -> bool:
@@ -77,9 +72,29 @@ def _roles(sheet: Sheet) -> set[str | None]:
     return {names.parse_heading(name).role for name in sheet.table.column_names}
 
 
+def tells_apart(ids: Column) -> bool:
+    """Whether each row has a value of its own."""
+    return not pa.types.is_nested(ids.type) and not ids.null_count and len(ids.unique()) == len(ids)
+
+
+def rekeyed(nodes: pa.Table, edges: pa.Table, name: str) -> tuple[pa.Table, pa.Table]:
+    """The graph with the property `name` for its node ids."""
+    if not tells_apart(nodes[name]):
+        raise InvalidData(f"`idColumn`: {name!r} is missing or repeated on some nodes.")
+    old, new = nodes["_id"], nodes[name].cast(pa.string())
+    for at, end in enumerate(edges.column_names):
+        if end in ("_from", "_to"):
+            rows = pc.index_in(edges[end], old)
+            if rows.null_count:
+                stray = edges[end].filter(rows.is_null())[0].as_py()
+                raise InvalidData(f"An edge ends at {stray!r}, which is not among the nodes.")
+            edges = edges.set_column(at, end, new.take(rows))
+    return nodes.drop_columns(list({"_id", name})).add_column(0, "_id", new), edges
+
+
 def _check_distinct(name: str, ids: Column) -> None:
     """Rows merge on their ids, which must not happen merely because a column is called `id`."""
-    if not pa.types.is_nested(ids.type) and ids.null_count == 0 and len(ids.unique()) == len(ids):
+    if tells_apart(ids):
         return
     raise InvalidData(
         f"The column {name!r} has empty or repeated values. To merge the rows that share an id, "
@@ -147,21 +162,11 @@ def _reserved(heading: names.Heading, column: Column) -> list[tuple[str, Column]
     if heading.role == "ignore" or heading.role is None:
         return []
     if heading.role == "_labels":
-        return [("_labels", label_lists(column))]
+        return [("_labels", cells.label_lists(column))]
     own = [(heading.name, column)] if heading.name and heading.role == "_id" else []
     if heading.id_space:
         column = pc.binary_join_element_wise(heading.id_space, column, ":")
     return [(heading.role, column), *own]
-
-
-def label_lists(column: Column) -> Column:
-    """Labels from cells such as `Movie;Sequel` or `["Movie", "Sequel"]`."""
-    column = pc.if_else(pc.equal(column, ""), None, column)
-    distinct = column.unique().drop_null()
-    lists = cells.typed(distinct)
-    if not pa.types.is_list(lists.type):
-        lists = pc.split_pattern(distinct, ";")
-    return lists.cast(pa.list_(pa.string())).take(pc.index_in(column, distinct))
 
 
 def _check_unique(headings: list[str]) -> None:
@@ -192,8 +197,11 @@ def _name_edge_values(table: pa.Table, notes: list[str]) -> pa.Table:
     return table
 
 
-def _labelled(table: pa.Table, name: str, label: pa.Scalar) -> pa.Table:
-    """Give `label` to the rows that have none."""
+def labelled(table: pa.Table, name: str, text: str | None) -> pa.Table:
+    """Give a label to the rows that have none."""
+    if text is None or not len(table):
+        return table
+    label = pa.scalar([text] if name == "_labels" else text)
     if name not in table.column_names:
         return table.append_column(name, pa.repeat(label, len(table)))
     column = table[name]

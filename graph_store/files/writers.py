@@ -12,8 +12,6 @@ from graph_store.files import cells, names, spelling
 from graph_store.files.delimited import FORMULA
 from graph_store.files.tables import TableFormat
 
-_KINDS = {pa.int64(): "long", pa.float64(): "double", pa.bool_(): "boolean"}
-
 
 class Spool(io.RawIOBase):
     """A file that hands over what was written to it, and forgets it."""
@@ -74,13 +72,12 @@ def _json_objects(batch: pa.RecordBatch, before: str, after: str) -> bytes:
     return spelling.text_bytes(spelling.joined(*parts, between + "}" + after))
 
 
-def write_delimited(table: pa.Table, delimiter: str = ",", header: bool = True) -> Iterator[bytes]:
+def write_delimited(table: pa.Table, delimiter: str = ",") -> Iterator[bytes]:
     """Text that is safe to open in a spreadsheet, and that reads back to the same values."""
     if not table.num_columns:
         return
-    if header:
-        titles = _cells(pa.array(headings(table)), delimiter).to_pylist()
-        yield f"{delimiter.join(titles)}\n".encode()
+    titles = _cells(pa.array(headings(table)), delimiter).to_pylist()
+    yield f"{delimiter.join(titles)}\n".encode()
     for batch in spelling.batches(table):
         *first, last = (_cells(column, delimiter) for column in batch.columns)
         parts = [part for column in first for part in (column, delimiter)]
@@ -102,8 +99,7 @@ def _heading(name: str, column: pa.ChunkedArray) -> str:
     misread = names.parse_heading(name) != names.Heading(name)
     if column.type == pa.string() and column.null_count < len(column):
         misread = misread or any(cells.typed(column, mark).type != pa.string() for mark in ".,")
-        return f"{name}:string" if misread else name
-    return f"{name}:{_KINDS[column.type]}" if misread and column.type in _KINDS else name
+    return f"{name}:{cells.KINDS[column.type]}" if misread and column.type in cells.KINDS else name
 
 
 def _cells(column: pa.Array, delimiter: str) -> pa.Array:
