@@ -1,0 +1,1 @@
+"""Graphs under shortest-path distance, with no all-pairs distances."""

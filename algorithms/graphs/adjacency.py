@@ -1,0 +1,133 @@
+"""Each node's distinct neighbours, nearest first: the same whatever order the edges came in."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from algorithms.arrays import Floats, Longs, Rows
+from algorithms.kernels.jit import inline, kernel
+from algorithms.workers import Workers
+
+CHUNK = 1 << 18
+"""How many edges a kernel walks between two checkpoints."""
+
+
+class Adjacency(NamedTuple):
+    """Node x's edges are the entries `start[x]` to `stop[x]`, in order of length."""
+
+    start: Longs
+    stop: Longs
+    neighbour: Rows
+    length: Floats
+    """Empty where every edge is 1 long."""
+    least: float
+    """No edge is shorter."""
+
+    @property
+    def nbytes(self) -> int:
+        return self.start.nbytes + self.neighbour.nbytes + self.length.nbytes
+
+    def spans(self, chunk: int = CHUNK) -> list[tuple[int, int]]:
+        """Ranges of nodes that cover the graph, each with about `chunk` entries."""
+        cuts = np.searchsorted(self.start, range(chunk, len(self.neighbour), chunk))
+        return list(pairwise(sorted({0, *cuts.tolist(), len(self.start)})))
+
+
+@inline
+def length_at(graph: Adjacency, entry: int) -> float:
+    return graph.length[entry] if len(graph.length) else 1.0
+
+
+def build_adjacency(
+    node_count: int, source: Rows, target: Rows, length: Floats | None, workers: Workers
+) -> Adjacency:
+    """The undirected graph with no loops, and only the shortest of repeated edges."""
+    source, target = (np.require(ends, np.int32, "CW") for ends in (source, target))
+    given = np.empty(0) if length is None else np.require(length, np.float64, "CW")
+    offsets = np.zeros(node_count + 1, np.int64)
+    workers.alone().over(len(source), CHUNK, _count, source, target, offsets)
+    np.cumsum(offsets, out=offsets)
+    neighbour = np.empty(offsets[-1], np.int32)
+    lengths = np.empty(offsets[-1] if len(given) else 0)
+    graph = Adjacency(offsets[:-1], offsets[1:], neighbour, lengths, 1.0)
+    workers.alone().over(len(source), CHUNK, _scatter, source, target, given, graph)
+
+    spans = graph.spans()
+    workers.map(lambda span: _sort(graph, *span), spans)
+    kept, seen_by = np.zeros_like(offsets), np.full(node_count, -1, np.int32)
+    workers.alone().map(lambda span: _drop_repeats(graph, kept, seen_by, *span), spans)
+    lengths = lengths[: kept[-1]]
+    least = float(lengths.min()) if len(lengths) else 1.0
+    return Adjacency(kept[:-1], kept[1:], neighbour[: kept[-1]], lengths, least)
+
+
+def degrees(node_count: int, source: Rows, target: Rows) -> Rows:
+    """How many distinct other nodes each node shares an edge with."""
+    graph = build_adjacency(node_count, source, target, None, Workers())
+    return (graph.stop - graph.start).astype(np.int32)
+
+
+@kernel
+def _count(source: Rows, target: Rows, counts: Longs, first: int, last: int) -> None:
+    for edge in range(first, last):
+        if source[edge] != target[edge]:
+            counts[source[edge]] += 1
+            counts[target[edge]] += 1
+
+
+@kernel
+def _scatter(
+    source: Rows, target: Rows, length: Floats, graph: Adjacency, first: int, last: int
+) -> None:
+    """Fill each node's entries from the back, which brings its `start` down into place."""
+    for edge in range(first, last):
+        one, other = source[edge], target[edge]
+        if one != other:
+            graph.start[one] -= 1
+            graph.start[other] -= 1
+            graph.neighbour[graph.start[one]] = other
+            graph.neighbour[graph.start[other]] = one
+            if len(length):
+                graph.length[graph.start[one]] = graph.length[graph.start[other]] = length[edge]
+
+
+@kernel
+def _sort(graph: Adjacency, first: int, last: int) -> None:
+    """Shell's sort by (length, neighbour), which on the usual short list is insertion."""
+    for node in range(first, last):
+        start, stop = graph.start[node], graph.stop[node]
+        gap = 1
+        while gap * 24 < stop - start:
+            gap = gap * 3 + 1
+        while gap:
+            for entry in range(start + gap, stop):
+                length, neighbour, place = length_at(graph, entry), graph.neighbour[entry], entry
+                while place - gap >= start:
+                    before = (length_at(graph, place - gap), graph.neighbour[place - gap])
+                    if before <= (length, neighbour):
+                        break
+                    _put(graph, place, before[1], before[0])
+                    place -= gap
+                _put(graph, place, neighbour, length)
+            gap //= 3
+
+
+@kernel
+def _drop_repeats(graph: Adjacency, kept: Longs, seen_by: Rows, first: int, last: int) -> None:
+    """Close up each neighbour's first entry, in place. `kept` receives the new offsets."""
+    for node in range(first, last):
+        place = kept[node]
+        for entry in range(graph.start[node], graph.stop[node]):
+            neighbour = graph.neighbour[entry]
+            _put(graph, place, neighbour, length_at(graph, entry))
+            place += seen_by[neighbour] != node
+            seen_by[neighbour] = node
+        kept[node + 1] = place
+
+
+@inline
+def _put(graph: Adjacency, entry: int, neighbour: int, length: float) -> None:
+    graph.neighbour[entry] = neighbour
+    if len(graph.length):
+        graph.length[entry] = length

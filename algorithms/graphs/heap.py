@@ -1,0 +1,68 @@
+"""A priority queue of nodes, each in it at most once, that outlives a kernel call."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from algorithms.arrays import Floats, Longs, Rows
+from algorithms.kernels.jit import inline, kernel
+
+
+class Heap(NamedTuple):
+    """A binary heap by (key, tie)."""
+
+    key: Floats
+    tie: Rows
+    node: Rows
+    place: Rows
+    """For each node, where it is in the heap, or -1."""
+    count: Longs
+    """One number: how many nodes wait."""
+
+
+def empty_heap(node_count: int) -> Heap:
+    tie, node = np.empty(node_count, np.int32), np.empty(node_count, np.int32)
+    place = np.full(node_count, -1, np.int32)
+    return Heap(np.empty(node_count), tie, node, place, np.zeros(1, np.int64))
+
+
+@kernel
+def push(heap: Heap, node: int, key: float, tie: int) -> None:
+    """Add a node, or bring it forward: its (key, tie) must not grow."""
+    place = heap.place[node]
+    if place < 0:
+        place = heap.count[0]
+        heap.count[0] += 1
+    while place and _precedes(key, tie, heap, (place - 1) >> 1):
+        _move(heap, (place - 1) >> 1, place)
+        place = (place - 1) >> 1
+    heap.key[place], heap.tie[place], heap.node[place], heap.place[node] = key, tie, node, place
+
+
+@kernel
+def pop(heap: Heap) -> int:
+    """Remove and return the first node."""
+    first, place = heap.node[0], 0
+    heap.count[0] -= 1
+    last = heap.count[0]
+    while 2 * place + 1 < last:
+        child = 2 * place + 1
+        child += _precedes(heap.key[child + 1], heap.tie[child + 1], heap, child)
+        if child == last or not _precedes(heap.key[child], heap.tie[child], heap, last):
+            break
+        _move(heap, child, place)
+        place = child
+    _move(heap, last, place)
+    heap.place[first] = -1
+    return int(first)
+
+
+@inline
+def _precedes(key: float, tie: int, heap: Heap, place: int) -> bool:
+    return bool((key < heap.key[place]) | ((key == heap.key[place]) & (tie < heap.tie[place])))
+
+
+@inline
+def _move(heap: Heap, old: int, new: int) -> None:
+    heap.key[new], heap.tie[new], heap.node[new] = heap.key[old], heap.tie[old], heap.node[old]
+    heap.place[heap.node[new]] = new

@@ -1,0 +1,83 @@
+"""Every node's nearest source, by one search from all the sources at once."""
+
+import numpy as np
+
+from algorithms.arrays import Rows
+from algorithms.graphs.adjacency import CHUNK, Adjacency, length_at
+from algorithms.graphs.heap import Heap, empty_heap, pop, push
+from algorithms.kernels.jit import kernel
+from algorithms.kernels.union_find import flatten, union
+from algorithms.space import Nearest
+from algorithms.workers import Workers
+
+
+def nearest_sources(graph: Adjacency, sources: Rows, limit: float, workers: Workers) -> Nearest:
+    """Each node's nearest source within `limit`: the smallest of equals, or the node itself."""
+    node_count = len(graph.start)
+    regions = Nearest(np.full(node_count, -1, np.int32), np.full(node_count, np.inf))
+    regions.row[sources], regions.distance[sources] = sources, 0.0
+    if len(sources) < node_count:
+        heap = empty_heap(node_count)
+        workers.alone().map(lambda span: _seed(graph, limit, regions, heap, *span), graph.spans())
+        while heap.count[0]:
+            workers.checkpoint(0.0)
+            _spread(graph, limit, regions, heap)
+        regions.row[sources] = sources
+    return regions
+
+
+def linked_sources(graph: Adjacency, regions: Nearest, limit: float, workers: Workers) -> Rows:
+    """For each source, the smallest that it reaches by leaps of at most `limit` between sources.
+
+    Along such a leap every node is at least as near its own source as the leap's ends, so it
+    is enough to try the edges where two regions meet.
+    """
+    parent = np.arange(len(graph.start), dtype=np.int32)
+    workers.alone().map(lambda span: _link(graph, regions, limit, parent, *span), graph.spans())
+    flatten(parent)
+    return parent
+
+
+@kernel
+def _relax(graph: Adjacency, limit: float, regions: Nearest, heap: Heap, node: int) -> None:
+    source, reached = regions.row[node], regions.distance[node]
+    for entry in range(graph.start[node], graph.stop[node]):
+        distance, other = reached + length_at(graph, entry), graph.neighbour[entry]
+        if distance > limit:
+            break
+        if (distance, source) < (regions.distance[other], regions.row[other]):
+            regions.distance[other], regions.row[other] = distance, source
+            if distance + graph.least <= limit:
+                push(heap, other, distance, source)
+
+
+@kernel
+def _seed(
+    graph: Adjacency, limit: float, regions: Nearest, heap: Heap, first: int, last: int
+) -> None:
+    for node in range(first, last):
+        if regions.row[node] == node:
+            _relax(graph, limit, regions, heap, node)
+
+
+@kernel
+def _spread(graph: Adjacency, limit: float, regions: Nearest, heap: Heap) -> None:
+    work = 0
+    while heap.count[0] and work < CHUNK:
+        node = pop(heap)
+        _relax(graph, limit, regions, heap, node)
+        work += graph.stop[node] - graph.start[node]
+
+
+@kernel
+def _link(
+    graph: Adjacency, regions: Nearest, limit: float, parent: Rows, first: int, last: int
+) -> None:
+    for node in range(first, last):
+        for entry in range(graph.start[node], graph.stop[node]):
+            distance = regions.distance[node] + length_at(graph, entry)
+            other = graph.neighbour[entry]
+            if distance > limit:
+                break
+            if other < node and distance + regions.distance[other] <= limit:
+                union(parent, regions.row[node], regions.row[other])

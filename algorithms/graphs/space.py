@@ -1,0 +1,109 @@
+"""A graph as a `Space`."""
+
+import math
+
+import numpy as np
+
+from algorithms.arrays import NOISE, Floats, Mask, Rows
+from algorithms.graphs.adjacency import Adjacency, build_adjacency
+from algorithms.graphs.balls import core_distances
+from algorithms.graphs.forest import spanning_forest
+from algorithms.graphs.regions import linked_sources, nearest_sources
+from algorithms.graphs.steps import convert_to_steps, steps_within
+from algorithms.graphs.via import shortcut_graph
+from algorithms.space import DensityGroups, Forest, Nearest
+from algorithms.workers import Workers
+
+
+class GraphSpace:
+    """Nodes under shortest-path distance. Direction, loops and longer repeats are ignored.
+
+    Nodes below `size` are the space's rows; paths may cross the rest, which are not counted.
+    `length` is finite and not negative, or None for hop count. The first question indexes
+    the edges.
+    """
+
+    def __init__(
+        self,
+        node_count: int,
+        source: Rows,
+        target: Rows,
+        length: Floats | None = None,
+        *,
+        size: int | None = None,
+    ) -> None:
+        self.size = node_count if size is None else size
+        self._node_count = node_count
+        self._edges = source, target, length
+        self._index: tuple[Adjacency, float] | None = None
+
+    @property
+    def nbytes(self) -> int:
+        given = sum(column.nbytes for column in self._edges if column is not None)
+        return 3 * given // 2 + given + 8 * self._node_count
+
+    def core_distances(self, min_samples: int, workers: Workers) -> Floats:
+        graph, scale = self._indexed(workers)
+        return self._cores(graph, min_samples, math.inf, workers.phase("cores", 0.2, 1))[0] / scale
+
+    def forest(self, min_samples: int, workers: Workers) -> Forest:
+        graph, scale = self._indexed(workers)
+        core, shortcuts = self._cores(
+            graph, min_samples, math.inf, workers.phase("cores", 0.2, 0.5)
+        )
+        width = min(min_samples, self.size) + 1
+        edges = spanning_forest(graph, shortcuts, core, width, workers.phase("forest", 0.5, 1))
+        return Forest(edges.source, edges.target, edges.weight / scale, core / scale)
+
+    def dbscan(self, eps: float, min_pts: int, workers: Workers) -> DensityGroups:
+        graph, scale = self._indexed(workers)
+        limit = steps_within(eps, scale)
+        bound = math.nextafter(limit, math.inf)
+        is_core = (
+            self._cores(graph, min_pts - 1, bound, workers.phase("cores", 0.2, 0.7))[0] < bound
+        )
+        workers = workers.phase("linking", 0.7, 1)
+        regions = nearest_sources(graph, _rows(is_core), limit, workers)
+        nearest = regions.row[: self.size]
+        group = linked_sources(graph, regions, limit, workers)[nearest]
+        group[nearest < 0] = NOISE
+        return DensityGroups(group, is_core)
+
+    def nearest(self, among: Mask, workers: Workers) -> Nearest:
+        graph, scale = self._indexed(workers)
+        regions = nearest_sources(graph, _rows(among), math.inf, workers)
+        return Nearest(regions.row[: self.size], regions.distance[: self.size] / scale)
+
+    def distances(self, sources: Rows, workers: Workers) -> Floats:
+        graph, scale = self._indexed(workers.alone())
+        distances = np.empty((len(sources), self.size))
+
+        def fill(index: int) -> None:
+            regions = nearest_sources(graph, sources[index : index + 1], math.inf, workers.alone())
+            np.divide(regions.distance[: self.size], scale, out=distances[index])
+
+        workers.map(fill, range(len(sources)))
+        return distances
+
+    def _indexed(self, workers: Workers) -> tuple[Adjacency, float]:
+        """The adjacency with its lengths in steps, and the steps in a length of 1."""
+        if self._index is None:
+            workers = workers.phase("indexing", 0, 0.2)
+            graph = build_adjacency(self._node_count, *self._edges, workers)
+            scale = convert_to_steps(graph.length, workers)
+            least = float(graph.length.min()) if len(graph.length) else 1.0
+            self._index = graph._replace(least=least), scale
+        return self._index
+
+    def _cores(
+        self, graph: Adjacency, min_samples: int, bound: float, workers: Workers
+    ) -> tuple[Floats, Adjacency]:
+        """Core distances under `bound`, in steps, and the graph in which to search for balls."""
+        if min_samples >= self.size:
+            return np.full(self.size, np.inf), graph
+        shortcuts = shortcut_graph(graph, self.size, min_samples + 1, bound, workers)
+        return core_distances(shortcuts, self.size, min_samples, bound, workers), shortcuts
+
+
+def _rows(mask: Mask) -> Rows:
+    return np.flatnonzero(mask).astype(np.int32)
