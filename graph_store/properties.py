@@ -1,0 +1,99 @@
+"""Writing values to a property, by the rules for types."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import pyarrow as pa
+
+from graph_store.column import Column, Keys, Layer, Mask
+from graph_store.errors import InvalidData, TooLarge
+from graph_store.values import (
+    MAX_OFFSET,
+    common_type,
+    first_row,
+    inexact_row,
+    offsets_needed,
+    type_name,
+)
+
+MAX_PROPERTIES = 10_000
+
+Exist = Callable[[Keys], Mask]
+
+
+def written(
+    properties: Mapping[str, Column],
+    exist: Exist,
+    keys: Keys,
+    changes: Mapping[str, pa.Array],
+    *,
+    nulls_remove: bool,
+) -> dict[str, Column]:
+    """The properties after giving each key its normalised values. A key's last value stands."""
+    result = dict(properties)
+    for name, values in changes.items():
+        layer = Layer(keys, values)
+        layer = layer if nulls_remove else layer.without_nulls()
+        if not len(layer):
+            continue
+        column = result.get(name, Column())
+        if column.type != values.type:
+            column = _retyped(name, column, exist, layer.keys, values)
+            if column.layers:
+                layer = Layer(layer.keys, layer.values.cast(column.type))
+        result[name] = put(name, column, Layer.of(layer.keys, layer.values))
+        if not result[name].layers:
+            del result[name]
+    if len(result) > MAX_PROPERTIES:
+        result = {name: column for name, column in result.items() if column.has_any(exist)}
+    if len(result) > MAX_PROPERTIES:
+        raise TooLarge(
+            f"Nodes, and edges, may have {MAX_PROPERTIES:,} different properties. "
+            "Put the numbers of a vector in one list."
+        )
+    return result
+
+
+def put(name: str, column: Column, layer: Layer) -> Column:
+    """`Column.put`, unless the column would no longer fit in one array."""
+    layers = (*column.layers, layer)
+    if sum(part.nbytes for part in layers) > MAX_OFFSET and (
+        sum(offsets_needed(part.values) for part in layers) > MAX_OFFSET
+    ):
+        raise TooLarge(f"{name!r} would exceed {MAX_OFFSET:,} bytes of text or list elements.")
+    return column.put(layer)
+
+
+def _retyped(name: str, column: Column, exist: Exist, keys: Keys, values: pa.Array) -> Column:
+    """The column in a type that holds the new values too. Only old values that stay count."""
+
+    def stay(old: Keys) -> Mask:
+        return exist(old) & ~np.isin(old, keys)
+
+    if pa.types.is_null(values.type):
+        return column
+    replaced = len(column.layers) == 1 and column.layers[0].covers(keys)
+    if replaced or not column.has_any(stay):
+        return Column()
+    kind = common_type(column.type, values.type)
+    if kind is None:
+        raise InvalidData(
+            f"Property {name!r} holds {type_name(column.type)} values, but row "
+            f"{first_row(values.is_valid())} gives it a value of type {type_name(values.type)}. "
+            "A property has one type: convert the value, or use another name."
+        )
+    if row := inexact_row(values, kind):
+        raise InvalidData(
+            f"Property {name!r} holds floats, but row {row} gives it an integer beyond 2^53, "
+            "which a float may round. Send it as a float, or use another name."
+        )
+    if kind == column.type:
+        return column
+    old = column.flat()
+    old = old.only(stay(old.keys))
+    if inexact_row(old.values, kind):
+        raise InvalidData(
+            f"Row {first_row(values.is_valid())} would turn property {name!r} into floats, but it "
+            "holds integers beyond 2^53, which a float may round. Use another name."
+        )
+    return Column([Layer(old.keys, old.values.cast(kind))])

@@ -1,0 +1,147 @@
+"""Named graphs in a data folder."""
+
+import re
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from graph_store.database import FILE_NAME, Database, connect, explained
+from graph_store.errors import FolderUnusable, InvalidData, NotFound
+from graph_store.snapshot import Snapshot
+from graph_store.sweep import swept
+from graph_store.transaction import Transaction
+
+GRAPH_NAME = re.compile(r"\w[\w.-]{0,127}")
+
+
+@dataclass
+class _Graph:
+    id: int
+    snapshot: Snapshot | None = None
+    last_used: float = 0.0
+    lineage: object = field(default_factory=object)
+    writing: threading.Lock = field(default_factory=threading.Lock)
+    loading: threading.Lock = field(default_factory=threading.Lock)
+
+
+class Store:
+    """Safe for many threads. A graph has one writer at a time, and its readers never wait."""
+
+    def __init__(self, folder: Path) -> None:
+        with ExitStack() as stack:
+            stack.enter_context(_held(folder))
+            self._database = stack.enter_context(closing(Database(folder / FILE_NAME)))
+            self._graphs = {name: _Graph(id) for name, id in self._database.graphs().items()}
+            self._creating = threading.Lock()
+            self._open = stack.pop_all()
+
+    def close(self) -> None:
+        self._open.close()
+
+    def names(self) -> list[str]:
+        return sorted(self._graphs.copy())
+
+    def create(self, name: str) -> bool:
+        """Make an empty graph, unless there is one of this name. Say whether it is new."""
+        if not GRAPH_NAME.fullmatch(name):
+            raise InvalidData(
+                f"{name[:150]!r} cannot name a graph. Use 1 to 128 letters, digits, '_', '-' "
+                "and '.', and do not start with '-' or '.'."
+            )
+        with self._creating:
+            if name in self._graphs:
+                return False
+            self._graphs[name] = _Graph(self._database.create(name))
+            return True
+
+    def drop(self, name: str) -> None:
+        with self._writing(name) as graph, self._creating:
+            self._database.drop(graph.id)
+            del self._graphs[name]
+
+    def snapshot(self, name: str) -> Snapshot:
+        """The graph as of its last commit. It is read from disk on first use."""
+        return self._loaded(self._graph(name))
+
+    @contextmanager
+    def write(self, name: str) -> Iterator[Transaction]:
+        """A transaction that is on disk when the block ends, or nowhere if it raises."""
+        with self._writing(name) as graph:
+            before = self._loaded(graph)
+            transaction = Transaction(before)
+            yield transaction
+            if (after := transaction.snapshot) is not before:
+                if transaction.has_deleted:
+                    after = swept(after)
+                self._database.save(graph.id, before, after)
+                graph.snapshot = after
+
+    @property
+    def loaded_bytes(self) -> int:
+        snapshots = [graph.snapshot for graph in self._graphs.copy().values()]
+        return sum(snapshot.nbytes for snapshot in snapshots if snapshot)
+
+    def evict(self, bytes_wanted: int, keep: str | None = None) -> int:
+        """Unload graphs, least recently used first, and return their size in bytes.
+
+        The graph named `keep` and those being written stay. A caller's snapshot stays whole.
+        """
+        freed = 0
+        for name, graph in sorted(self._graphs.copy().items(), key=lambda item: item[1].last_used):
+            if freed < bytes_wanted and name != keep and graph.writing.acquire(blocking=False):
+                if snapshot := graph.snapshot:
+                    freed += snapshot.nbytes
+                    graph.snapshot = None
+                graph.writing.release()
+        return freed
+
+    def _graph(self, name: str) -> _Graph:
+        if graph := self._graphs.get(name):
+            return graph
+        raise NotFound(f"There is no graph named {name!r}.")
+
+    def _loaded(self, graph: _Graph) -> Snapshot:
+        graph.last_used = time.monotonic()
+        if snapshot := graph.snapshot:
+            return snapshot
+        with graph.loading:
+            if not (snapshot := graph.snapshot):
+                snapshot = graph.snapshot = self._database.load(graph.id, graph.lineage)
+            return snapshot
+
+    @contextmanager
+    def _writing(self, name: str) -> Iterator[_Graph]:
+        graph = self._graph(name)
+        with graph.writing:
+            if self._graphs.get(name) is not graph:
+                raise NotFound(f"The graph {name!r} has been dropped.")
+            yield graph
+
+
+@contextmanager
+def _held(folder: Path) -> Iterator[None]:
+    """Hold the folder by a lock that the system frees however the process ends."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise FolderUnusable(f"{folder} cannot be the data folder: {error.strerror}.") from error
+    with explained(folder):
+        lock = connect(folder / "lock", "rwc")
+    with closing(lock):
+        with explained(folder):
+            try:
+                lock.executescript(
+                    "PRAGMA busy_timeout = 0; PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE"
+                )
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorname != "SQLITE_BUSY":
+                    raise
+                raise FolderUnusable(
+                    f"Another Densigraph process is using {folder}. "
+                    "Stop it, or choose another data folder."
+                ) from error
+        yield

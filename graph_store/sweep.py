@@ -1,0 +1,47 @@
+"""Freeing the values of deleted nodes and edges, which deleting leaves in their columns."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from graph_store.column import Column, spread
+from graph_store.properties import Exist
+from graph_store.snapshot import Snapshot
+
+
+def swept(graph: Snapshot) -> Snapshot:
+    """The same graph, with those columns rewritten that a sample shows to be half dead.
+
+    So a rewrite is paid for by the deletes before it, and the dead stay in proportion.
+    """
+    edges = graph.edge_set
+    node_columns = _swept({"": graph.node_labels, **graph.node_columns}, edges.nodes.exist)
+    edge_columns = _swept(
+        {"": graph.edge_labels, "_from": edges.sources, "_to": edges.targets, **graph.edge_columns},
+        edges.exist,
+    )
+    sources, targets = edge_columns.pop("_from"), edge_columns.pop("_to")
+    return replace(
+        graph,
+        edge_set=replace(edges, sources=sources, targets=targets),
+        node_labels=node_columns.pop(""),
+        edge_labels=edge_columns.pop(""),
+        node_columns={name: column for name, column in node_columns.items() if column},
+        edge_columns={name: column for name, column in edge_columns.items() if column},
+    )
+
+
+def _swept(columns: Mapping[str, Column], exist: Exist) -> dict[str, Column]:
+    result = dict(columns)
+    # The oldest layer is more than half of a column, and every newer one ends up merged into it.
+    samples = {name: spread(column.layers[0].keys) for name, column in columns.items() if column}
+    if not samples:
+        return result
+    alive, start = exist(np.concatenate(list(samples.values()))), 0
+    for name, sample in samples.items():
+        if 2 * np.count_nonzero(alive[start : start + len(sample)]) <= len(sample):
+            flat = columns[name].flat()
+            result[name] = Column([flat.only(exist(flat.keys))])
+        start += len(sample)
+    return result

@@ -1,0 +1,230 @@
+"""Changes to a graph. Each one makes a new snapshot, or fails and changes nothing."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike
+
+from graph_store import batch
+from graph_store.batch import FROM, ID, LABEL, LABELS, LABELS_TYPE, TO
+from graph_store.column import Column, Keys, Layer, take, valid
+from graph_store.errors import InvalidData, TooLarge
+from graph_store.ids import fresh_ids, numbered
+from graph_store.members import EdgeSet, NodeSet
+from graph_store.properties import put, written
+from graph_store.snapshot import Snapshot
+from graph_store.values import from_python, normalise
+
+MAX_NODES = 2**31 - 1
+
+Values = Mapping[str, pa.Array | pa.ChunkedArray]
+
+
+class NodeCounts(NamedTuple):
+    created: int
+    merged: int
+
+
+class EdgeCounts(NamedTuple):
+    created: int
+    nodes_created: int
+
+
+class Transaction:
+    """A series of changes. `snapshot` shows them all, and rows are rows of it."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.has_deleted = False
+
+    def add_nodes(self, table: pa.Table) -> NodeCounts:
+        """Add each row as a node, or merge it into the node that has its `_id`.
+
+        Rows apply in order. A merge adds labels and overwrites properties, and a null cell
+        changes nothing. A row with no id gets a fresh one.
+        """
+        if not (size := table.num_rows):
+            return NodeCounts(0, 0)
+        before, columns = self.snapshot, batch.columns_of(table)
+        ids = batch.id_values(ID, columns.pop(ID, pa.nulls(size)))
+        labels = batch.label_lists(columns.pop(LABELS)) if LABELS in columns else None
+        nodes, keys = _with_rows(before.node_set, ids)
+        graph = _with_nodes(before, nodes)
+        if labels is not None:
+            graph = replace(graph, node_labels=_with_labels(graph.node_labels, keys, labels))
+        self.snapshot = _with_node_values(graph, keys, columns, nulls_remove=False)
+        created = nodes.count - before.node_count
+        return NodeCounts(created, size - created)
+
+    def add_edges(self, table: pa.Table) -> EdgeCounts:
+        """Add each row as a new edge, and each end that is missing as a new node."""
+        if not (size := table.num_rows):
+            return EdgeCounts(0, 0)
+        before, columns = self.snapshot, batch.columns_of(table)
+        nodes, ends = _with_ids(before.node_set, *numbered(batch.edge_ends(columns)))
+        old = before.edge_set
+        keys = np.arange(old.next_key, old.next_key + size)
+        sources = old.sources.put(Layer(keys, pa.array(ends[:size])))
+        targets = old.targets.put(Layer(keys, pa.array(ends[size:])))
+        graph = replace(before, edge_set=EdgeSet(nodes, sources, targets, old.next_key + size))
+        if LABEL in columns:
+            labels = Layer(keys, batch.single_labels(LABEL, columns.pop(LABEL))).without_nulls()
+            graph = replace(graph, edge_labels=put(LABEL, graph.edge_labels, labels))
+        self.snapshot = _with_edge_values(graph, keys, columns, nulls_remove=False)
+        return EdgeCounts(size, nodes.count - before.node_count)
+
+    def set_node_properties(self, rows: ArrayLike, values: Values) -> None:
+        """Give each row its values. A null removes the property from that node."""
+        keys = _keys(self.snapshot.node_set, rows)
+        self.snapshot = _with_node_values(self.snapshot, keys, values, nulls_remove=True)
+
+    def set_edge_properties(self, rows: ArrayLike, values: Values) -> None:
+        """Give each row its values. A null removes the property from that edge."""
+        keys = _keys(self.snapshot.edge_set, rows)
+        self.snapshot = _with_edge_values(self.snapshot, keys, values, nulls_remove=True)
+
+    def set_node_labels(self, rows: ArrayLike, labels: pa.Array) -> None:
+        """Replace each row's labels."""
+        self.snapshot = _relabelled(self.snapshot, _keys(self.snapshot.node_set, rows), labels)
+
+    def delete_nodes(self, rows: ArrayLike) -> None:
+        """Delete nodes, with their edges."""
+        self._delete_nodes(_distinct(_keys(self.snapshot.node_set, rows)))
+
+    def delete_edges(self, rows: ArrayLike) -> None:
+        edges = self.snapshot.edge_set
+        if len(keys := _distinct(_keys(edges, rows))):
+            sources = edges.sources.put(Layer(keys, pa.nulls(len(keys), pa.int64())))
+            self.snapshot = replace(self.snapshot, edge_set=replace(edges, sources=sources))
+            self.has_deleted = True
+
+    def patch_node(self, node_id: str, changes: Mapping[str, Any]) -> None:
+        """Set one node's properties. None removes one, and `_labels` replaces the labels."""
+        graph, changes = self.snapshot, dict(changes)
+        keys = np.array([graph.key_of(node_id)])
+        if str(changes.pop(ID, node_id)) != node_id:
+            raise InvalidData(f"A node's {ID} cannot change. Add a new node and delete this one.")
+        values = {name: from_python(name, value) for name, value in changes.items()}
+        if LABELS in values:
+            graph = _relabelled(graph, keys, values.pop(LABELS))
+        self.snapshot = _with_node_values(graph, keys, values, nulls_remove=True)
+
+    def delete_node(self, node_id: str) -> None:
+        """Delete one node, with its edges."""
+        self._delete_nodes(np.array([self.snapshot.key_of(node_id)]))
+
+    def write_back(
+        self, computed_on: Snapshot, rows: ArrayLike, values: Values, cleared: ArrayLike = ()
+    ) -> int:
+        """Store results for distinct `rows` of an older snapshot, and count the nodes written.
+
+        The properties are removed from its `cleared` rows, unless `rows` has them too. A node
+        deleted since gets nothing, even if its id came back or its graph was made anew.
+        """
+        graph, then = self.snapshot, computed_on.node_set
+        if computed_on.lineage is not graph.lineage:
+            return 0
+        rows, cleared = np.asarray(rows, np.intp), np.asarray(cleared, np.intp)
+        source = np.full(then.count, -2, np.int32)  # Each node's result; -1 clears, -2 leaves.
+        source[cleared] = -1
+        source[rows] = np.arange(len(rows), dtype=np.int32)
+        if then is not graph.node_set:
+            source[~graph.node_set.exist(then.keys)] = -2
+        keys, touched = then.keys, source > -2
+        if not touched.all():
+            keys, source = keys[touched], source[touched]
+        values = {name: take(array, source) for name, array in values.items()}
+        self.snapshot = _with_node_values(graph, keys, values, nulls_remove=True)
+        return int(np.count_nonzero(source >= 0))
+
+    def _delete_nodes(self, keys: Keys) -> None:
+        if len(keys):
+            nodes = self.snapshot.node_set
+            ids = nodes.ids.put(Layer(keys, pa.nulls(len(keys), pa.string())))
+            nodes = NodeSet(ids, nodes.count - len(keys), nodes.next_key)
+            self.snapshot = _with_nodes(self.snapshot, nodes)
+            self.has_deleted = True
+
+
+def _keys(members: NodeSet | EdgeSet, rows: ArrayLike) -> Keys:
+    return members.keys[np.asarray(rows, np.intp)]
+
+
+def _distinct(keys: Keys) -> Keys:
+    keys = np.sort(keys)
+    return keys[np.diff(keys, prepend=-1) > 0]
+
+
+def _with_nodes(graph: Snapshot, nodes: NodeSet) -> Snapshot:
+    if nodes is graph.node_set:
+        return graph
+    return replace(graph, edge_set=replace(graph.edge_set, nodes=nodes))
+
+
+def _with_rows(nodes: NodeSet, ids: pa.Array) -> tuple[NodeSet, Keys]:
+    """The nodes with one for each new or missing id, and each row's key."""
+    if ids.null_count:
+        fresh = fresh_ids(np.arange(nodes.next_key, nodes.next_key + len(ids)))
+        if ids.null_count == len(ids):
+            return _appended(nodes, fresh), np.arange(nodes.next_key, nodes.next_key + len(ids))
+        ids = pc.coalesce(ids.cast(pa.string()), fresh)
+    return _with_ids(nodes, *numbered(ids))
+
+
+def _with_ids(nodes: NodeSet, distinct: pa.Array, codes: np.ndarray) -> tuple[NodeSet, Keys]:
+    keys = nodes.find(distinct)
+    new = keys < 0
+    if count := int(np.count_nonzero(new)):
+        keys[new] = np.arange(nodes.next_key, nodes.next_key + count)
+        nodes = _appended(nodes, distinct if count == len(keys) else distinct.filter(new))
+    return nodes, keys.take(codes)
+
+
+def _appended(nodes: NodeSet, ids: pa.Array) -> NodeSet:
+    if nodes.count + len(ids) > MAX_NODES:
+        raise TooLarge(f"A graph holds at most {MAX_NODES:,} nodes.")
+    layer = Layer(np.arange(nodes.next_key, nodes.next_key + len(ids)), ids)
+    return NodeSet(put(ID, nodes.ids, layer), nodes.count + len(ids), nodes.next_key + len(ids))
+
+
+def _with_labels(column: Column, keys: Keys, labels: pa.Array) -> Column:
+    """The labels after adding each row's to its node's."""
+    keys, labels = keys[valid(labels)], labels.drop_null()
+    distinct = _distinct(keys)
+    old = column.at(distinct).cast(LABELS_TYPE)
+    if len(distinct) == len(keys) and old.null_count == len(old):
+        return put(LABELS, column, Layer.of(keys, labels))
+    both = pa.concat_arrays([old, labels])
+    owners = np.append(np.arange(len(old)), distinct.searchsorted(keys))
+    rows = owners[np.asarray(pc.list_parent_indices(both))]
+    merged = batch.grouped_labels(rows, both.flatten(), len(distinct))
+    return put(LABELS, column, Layer(distinct, merged))
+
+
+def _relabelled(graph: Snapshot, keys: Keys, labels: pa.Array) -> Snapshot:
+    layer = Layer.of(keys, batch.label_lists(labels))
+    return replace(graph, node_labels=put(LABELS, graph.node_labels, layer))
+
+
+def _normalised(keys: Keys, values: Values) -> dict[str, pa.Array]:
+    if any(len(array) != len(keys) for array in values.values()):
+        raise ValueError("Each property needs one value for each row.")
+    return {name: normalise(name, array) for name, array in values.items()}
+
+
+def _with_node_values(graph: Snapshot, keys: Keys, values: Values, nulls_remove: bool) -> Snapshot:
+    batch.check_names(values, (ID, LABELS, FROM, TO, LABEL), "node")
+    changes, exist = _normalised(keys, values), graph.node_set.exist
+    columns = written(graph.node_columns, exist, keys, changes, nulls_remove=nulls_remove)
+    return replace(graph, node_columns=columns)
+
+
+def _with_edge_values(graph: Snapshot, keys: Keys, values: Values, nulls_remove: bool) -> Snapshot:
+    batch.check_names(values, (LABELS, FROM, TO, LABEL), "edge")
+    changes, exist = _normalised(keys, values), graph.edge_set.exist
+    columns = written(graph.edge_columns, exist, keys, changes, nulls_remove=nulls_remove)
+    return replace(graph, edge_columns=columns)
