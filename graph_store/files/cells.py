@@ -31,8 +31,8 @@ KINDS = {pa.int64(): "long", pa.float64(): "double", pa.bool_(): "boolean", pa.s
 _MISSING = pa.array(sorted(MISSING))
 _PROBE = 64
 _WRITTEN = {
-    ".": r"^[-+−]?(([1-9]\d{0,2}([,'’\x{a0}\x{202f}]\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][-+]?\d+)?$",
-    ",": r"^[-+−]?(([1-9]\d{0,2}([. '’\x{a0}\x{202f}]\d{3})+|\d+)(,\d*)?|,\d+)([eE][-+]?\d+)?$",
+    ".": r"^[-+]?(([1-9]\d{0,2}([,'’\x{a0}\x{202f}]\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][-+]?\d+)?$",
+    ",": r"^[-+]?(([1-9]\d{0,2}([. '’\x{a0}\x{202f}]\d{3})+|\d+)(,\d*)?|,\d+)([eE][-+]?\d+)?$",
 }
 """Numbers as people write them, by decimal mark."""
 _WHOLE_KINDS = ("int", "integer", "long", "short", "byte")
@@ -105,7 +105,7 @@ def without_missing(column: Column) -> Column:
 def stray_cell(column: Column) -> tuple[int, str] | None:
     """In a column of text that is mostly numbers, the row and text of a cell that is not."""
     values = without_missing(column)
-    numeric = pc.match_substring_regex(values, "|".join(_WRITTEN.values()))
+    numeric = pc.match_substring_regex(_respelled(values), "|".join(_WRITTEN.values()))
     decorated = pc.match_substring_regex(values, r"^[-+(]?\p{Sc}? ?-?[\d.,]+ ?[%\p{Sc})]?$")
     if (pc.mean(pc.or_(numeric, decorated)).as_py() or 0) <= 0.5:
         return None
@@ -157,12 +157,24 @@ def _is_codes(column: Column) -> bool:
 def _numbers(column: Column, decimal: str) -> Column | None:
     if decimal == "." and (numbers := _attempt(_plain_numbers, column)) is not None:
         return numbers
-    column = pc.utf8_trim_whitespace(column)
+    column = _respelled(column)
     if not _all(pc.match_substring_regex(column, _WRITTEN[decimal])):
         return None
     for grouping in "., '’\xa0\u202f".replace(decimal, ""):
         column = pc.replace_substring(column, grouping, "")
-    return _plain_numbers(pc.replace_substring(pc.replace_substring(column, ",", "."), "−", "-"))
+    return _plain_numbers(pc.replace_substring(column, ",", "."))
+
+
+def _respelled(column: Column) -> Column:
+    """Digits in ASCII, and `-5` for `−5` and for an accountant's `(5)` or `5-`."""
+    if not _all(pc.string_is_ascii(column)):
+        column = pc.replace_substring(column, "−", "-")
+        if pc.any(pc.match_substring_regex(column, "[０-９]")).as_py():
+            column = pc.utf8_normalize(column, "NFKC")
+    column = pc.utf8_trim_whitespace(column)
+    if pc.any(pc.or_(pc.ends_with(column, ")"), pc.ends_with(column, "-"))).as_py():
+        return pc.replace_substring_regex(column, r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2")
+    return column
 
 
 def _booleans(column: Column) -> Column | None:
@@ -202,10 +214,10 @@ def _decimal_mark(columns: Mapping[str, Column], delimiter: str) -> str:
     """The mark that some column can only be read with. `1,234` alone could be either."""
     comma, doubtful = False, None
     for name, column in columns.items():
-        cells = pc.utf8_trim_whitespace(without_missing(column[:_PROBE]))
+        cells = _respelled(without_missing(column[:_PROBE]))
         fits = _fitting_marks(cells)
         if len(fits) == 2 and len(column) > _PROBE and _has_mark(column, delimiter):
-            cells = pc.utf8_trim_whitespace(without_missing(column))
+            cells = _respelled(without_missing(column))
             fits = _fitting_marks(cells)
         if fits == ".":
             return "."

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from math import isclose
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,14 @@ from pyarrow import csv
 
 from graph_store.errors import InvalidData
 from graph_store.files import names
+from graph_store.files.cells import typed
 from graph_store.files.layout import Layout, find_layout
 from graph_store.files.options import ReadOptions
 
 FORMULA = r"'*[=+\-@\t\r]"
 """How a cell starts that a spreadsheet would run. A `'` before it keeps it text."""
 
+_TOTAL = re.compile(r"(grand )?(totals?|totale|totaal|sum|summe|gesamt):?", re.IGNORECASE)
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|$)")
 
 
@@ -33,6 +36,8 @@ class Sheet(NamedTuple):
 
 def read_delimited(text: bytes, options: ReadOptions, *, edges: bool = False) -> Sheet:
     """The cells of UTF-8 `text`, unpadded, with null for an empty one."""
+    if not text or text.isspace():
+        raise InvalidData("The file is empty.")
     layout = find_layout(text, options, edges=edges)
     columns = [pa.chunked_array([], pa.string())] * layout.width
     if layout.first_line:
@@ -45,7 +50,25 @@ def read_delimited(text: bytes, options: ReadOptions, *, edges: bool = False) ->
             columns = _cut(text, start, layout)
     table = _without_blank_rows(_named(columns, layout.header, options))
     named = bool(layout.header or options.columns)
-    return Sheet(table, layout.delimiter, named, tuple(layout.notes))
+    notes = layout.notes
+    if _ends_in_totals(table):
+        table, notes = table[:-1], [*notes, "Skipped the last row: it holds the columns' totals."]
+    return Sheet(table, layout.delimiter, named, tuple(notes))
+
+
+def _ends_in_totals(table: pa.Table) -> bool:
+    """Whether the last row says "Total", and has the sum of a column to show for it."""
+    if len(table) < 3 or set(names.ID_COLUMNS) & set(table.column_names):
+        return False
+    if not any(_TOTAL.fullmatch(column[-1].as_py() or "") for column in table.columns[:3]):
+        return False
+    return any(
+        numbers.type in (pa.int64(), pa.float64())
+        and (total := numbers[-1].as_py())
+        and isclose(total, pc.sum(numbers[:-1], min_count=0).as_py(), rel_tol=1e-4)
+        for column in table.columns
+        for numbers in (typed(column, "."), typed(column, ","))
+    )
 
 
 def _cut(text: bytes, start: int, layout: Layout) -> list[pa.ChunkedArray]:

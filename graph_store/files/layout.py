@@ -21,6 +21,7 @@ _SAMPLE_BYTES = 1 << 20
 _SAMPLE_ROWS = 60
 _COMMENT = re.compile(r"\s*(#(\s|#|$)|%(\s|%|$))")
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_VECTOR = re.compile(r"\[\s*[-\d.\]]")
 
 csv.field_size_limit(_SAMPLE_BYTES + 1)
 
@@ -67,6 +68,8 @@ def find_layout(text: bytes, options: ReadOptions, *, edges: bool) -> Layout:
     else:
         header = commented
     _check_titles(titles, rows, header, width, options)
+    if header and not set(names.ID_COLUMNS) & set(header):
+        _check_units(rows)
     notes = [f"Skipped line {row.line} as a title: {_shown(row)}." for row in titles]
     open_ended = delimiter == " " and bool(rows) and _ends_in_words(rows[0].cells)
     return Layout(delimiter, width, header, rows[0].line if rows else None, open_ended, notes)
@@ -93,8 +96,8 @@ def _rows(lines: list[str], delimiter: str) -> list[Row]:
     rows: list[Row] = []
     line = 1
     for cells in reader:
-        if any(cells := [cell.strip() for cell in cells]):
-            rows.append(Row(line, cells))
+        if any(cell.strip("-= \t\xa0") for cell in cells):  # not blank, and not a rule
+            rows.append(Row(line, [cell.strip() for cell in cells]))
         if len(rows) == _SAMPLE_ROWS:
             break
         line = reader.line_num + 1
@@ -140,17 +143,25 @@ def _table_start(rows: list[Row], width: int, options: ReadOptions) -> int:
         return first
     fullest = max(_filled(row) for row in rows if len(row.cells) == width)
     for at, row in enumerate(rows[first:], first):
-        if len(row.cells) == width and (_filled(row) * 2 > fullest or _heads(row, rows[at + 1 :])):
-            is_words = not any(_NUMBER.fullmatch(cell) for cell in row.cells)
-            if is_words and (_filled(row) * 2 > fullest or not row.cells[0]):
-                return at
-            if not is_words:
+        if len(row.cells) != width:
+            continue
+        is_full = _filled(row) * 2 > fullest or (width == 2 and not row.cells[0])
+        if any(map(_NUMBER.fullmatch, row.cells)):
+            if is_full:
                 break
+        elif is_full and not _groups_headings(row, rows[at + 1 :]):
+            return at
     return first
 
 
+def _groups_headings(row: Row, below: list[Row]) -> bool:
+    """Whether `row` is a line of merged cells above the real header."""
+    has_gaps = not all(row.cells[1:])
+    return has_gaps and len(below) > 1 and all(below[0].cells) and _heads(below[0], below[1:])
+
+
 def _is_value(cell: str) -> bool:
-    return cell in MISSING or cell.startswith("[") or bool(_NUMBER.fullmatch(cell))
+    return cell in MISSING or bool(_VECTOR.match(cell)) or bool(_NUMBER.fullmatch(cell))
 
 
 def _heads(row: Row, below: list[Row]) -> bool:
@@ -243,6 +254,20 @@ def _check_titles(
                 f"below it have {width}. If it is a title, start it with '# '. If the cells were "
                 "cut in the wrong places, give the `delimiter` option."
             )
+
+
+def _check_units(rows: list[Row]) -> None:
+    """Refuse a second line of header, which would turn each column of numbers into text."""
+    if len(rows) < 3:
+        return
+    top, *below = (row.cells for row in rows if len(row.cells) == len(rows[0].cells))
+    numeric = [all(map(_NUMBER.fullmatch, column)) for column in zip(*below, strict=True)]
+    above = [cell for cell, is_numeric in zip(top, numeric, strict=False) if is_numeric and cell]
+    if above and not any(map(_is_value, above)) and (len(above) > 1 or "" in top):
+        raise InvalidData(
+            f"Line {rows[0].line} ({_shown(rows[0])}) has words where the rows below it have "
+            "numbers. If it gives units, remove it or start it with '# '."
+        )
 
 
 def _shown(row: Row) -> str:

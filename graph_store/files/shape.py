@@ -104,7 +104,8 @@ def _check_distinct(name: str, ids: Column) -> None:
 
 def _ends_by_position(sheet: Sheet, allowed: bool) -> tuple[str, str]:
     headings = sheet.table.column_names
-    if len(headings) >= 2 and (allowed or not sheet.named or len(headings) == 2):
+    is_pair = len(headings) == 2 and not names.find("weight", headings)
+    if len(headings) >= 2 and (allowed or is_pair or not sheet.named):
         if len(headings) < 4 or not _counts_rows(sheet.table[0]):
             return headings[0], headings[1]
         if _are_alike(sheet.table[1], sheet.table[2]):

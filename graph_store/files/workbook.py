@@ -52,7 +52,8 @@ def read_workbook(data: bytes, options: ReadOptions, *, edges: bool) -> Sheet:
             check_expansion(len(data), sum(part.file_size for part in archive.infolist()))
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            rows = _rows(_chosen(book.worksheets, options.sheet), len(data))
+            chosen = _chosen(book.worksheets, options.sheet)
+            rows = _rows(chosen, len(data))
     except StoreError:
         raise
     except Exception as error:  # openpyxl has no error of its own for a damaged file
@@ -63,7 +64,10 @@ def read_workbook(data: bytes, options: ReadOptions, *, edges: bool) -> Sheet:
     text = io.StringIO()
     csv.writer(text).writerows(row and row + [""] * (width - len(row)) for row in rows)
     options = options.model_copy(update={"delimiter": ","})
-    return read_delimited(text.getvalue().encode(), options, edges=edges)
+    sheet = read_delimited(text.getvalue().encode(), options, edges=edges)
+    if options.sheet is None and len(book.worksheets) > 1:
+        return sheet._replace(notes=(f"Read only the sheet {chosen.title!r}.", *sheet.notes))
+    return sheet
 
 
 def _chosen(sheets: list[Any], wanted: str | None) -> Any:
@@ -71,19 +75,20 @@ def _chosen(sheets: list[Any], wanted: str | None) -> Any:
     for sheet in sheets:
         sheet.reset_dimensions()  # writers get them wrong, and rows past them would be lost
     if wanted is None:
-        used = [
-            title
-            for title, sheet in by_title.items()
-            if sheet.sheet_state == "visible" and any(sheet.iter_rows(max_row=100))
-        ]
-        if len(used) <= 1:
-            return by_title[used[0]] if used else sheets[0]
+        tables = [sheet for sheet in sheets if sheet.sheet_state == "visible" and _is_table(sheet)]
+        if len(tables) == 1 or len(sheets) == 1:
+            return (tables or sheets)[0]
     elif title := names.find(wanted, list(by_title)):
         return by_title[title]
     raise InvalidData(
         f"The workbook has the sheets {names.listed(list(by_title))}. "
         "Choose one with the `sheet` option."
     )
+
+
+def _is_table(sheet: Any) -> bool:
+    rows = sheet.iter_rows(max_row=100, values_only=True)
+    return sum(len(row) - row.count(None) > 1 for row in rows) > 1
 
 
 def _rows(sheet: Any, stored: int) -> list[list[str]]:
