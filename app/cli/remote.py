@@ -1,0 +1,61 @@
+"""What the commands that talk to a server share: its address, the key and its refusals."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+from urllib.parse import quote
+
+import httpx
+import typer
+
+from app.errors import Refusal
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+Url = Annotated[
+    str,
+    typer.Option(envvar="DENSIGRAPH_URL", help="The server. Its key is DENSIGRAPH_API_KEY."),
+]
+
+
+class Remote:
+    """One graph on a server."""
+
+    def __init__(self, url: str, graph: str) -> None:
+        self.url = url if "://" in url else f"http://{url}"
+        self._graph = f"{self.url.rstrip('/')}/v1/graphs/{quote(graph, safe='')}"
+
+    @contextmanager
+    def stream(self, method: str, path: str = "", **options: Any) -> Iterator[httpx.Response]:
+        """The response from the graph's `path`, its body unread. Any failure is a `Refusal`."""
+        key = os.environ.get("DENSIGRAPH_API_KEY") or os.environ.get("DENSIGRAPH_READ_API_KEY")
+        headers = {"Authorization": f"Bearer {key.strip()}".encode()} if key else {}
+        try:
+            with (
+                httpx.Client(headers=headers, timeout=httpx.Timeout(None, connect=10)) as client,
+                client.stream(method, self._graph + path, **options) as response,
+            ):
+                if not response.is_success:
+                    raise _refusal(response)
+                yield response
+        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            hint = "Start one with `densigraph serve`, or name it with --url."
+            raise Refusal(f"No server answers at {self.url} ({error}). {hint}") from None
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise Refusal(f"The call to {self.url} failed: {type(error).__name__}.") from None
+
+    def request(self, method: str, path: str = "", **options: Any) -> httpx.Response:
+        """The same, with the body read."""
+        with self.stream(method, path, **options) as response:
+            response.read()
+        return response
+
+
+def _refusal(response: httpx.Response) -> Refusal:
+    response.read()
+    if response.headers.get("content-type") == "application/problem+json":
+        error = Refusal(response.json()["detail"])
+    else:
+        error = Refusal(f"The server answered {response.status_code} {response.reason_phrase}.")
+    error.status = response.status_code if response.status_code != 500 else 502
+    return error
