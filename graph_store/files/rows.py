@@ -1,9 +1,8 @@
 """JSON and NDJSON rows to a table. Values keep the types that JSON gave them."""
 
-import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -29,7 +28,7 @@ _TYPES = {
     ]
 }
 _WORDS = {bool: "boolean", int: "number", float: "number", str: "string", dict: "object"}
-_BULK_BYTES = 1 << 20
+_BULK_BYTES = 1 << 18
 
 
 def parse_json(text: bytes | str) -> Any:
@@ -41,6 +40,8 @@ def parse_json(text: bytes | str) -> Any:
 
 
 def read_json(text: bytes) -> pa.Table:
+    if (table := _bulk(text, is_array=True)) is not None:
+        return table
     rows = parse_json(text)
     if not isinstance(rows, list):
         raise InvalidData('Expected a JSON array of rows, such as [{"_id": "A", "age": 31}].')
@@ -48,7 +49,7 @@ def read_json(text: bytes) -> pa.Table:
 
 
 def read_ndjson(text: bytes) -> pa.Table:
-    if len(text) > _BULK_BYTES and (table := _bulk_ndjson(text)) is not None:
+    if (table := _bulk(text, is_array=False)) is not None:
         return table
     rows = []
     for number, line in enumerate(text.splitlines(), 1):
@@ -61,17 +62,29 @@ def read_ndjson(text: bytes) -> pa.Table:
     return rows_to_table(rows)
 
 
-def _bulk_ndjson(text: bytes) -> pa.Table | None:
-    """The table, if all rows have the keys and types of the first ones."""
+def _bulk(text: bytes, *, is_array: bool) -> pa.Table | None:
+    """The table, with no Python object for a row, if all rows are typed like the first ones."""
     from pyarrow import json
 
-    try:
-        lines = islice(re.finditer(rb"[^\r\n]+", text), 200)
-        schema = rows_to_table([parse_json(line[0]) for line in lines]).schema
-        parsing = json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error")
-        return json.read_json(pa.BufferReader(text), json.ReadOptions(block_size=1 << 22), parsing)
-    except (pa.ArrowException, InvalidData):
+    if not _BULK_BYTES < len(text) < 1 << 30:
         return None
+    head = text[:_BULK_BYTES]
+    head = head if is_array else b"[" + b",".join(filter(bytes.strip, head.splitlines()))
+    try:
+        schema = rows_to_table(from_json(head, allow_partial=True)[:-1]).schema
+        if is_array:  # one object, so one block
+            text, schema = b'{"rows":%b}' % text, pa.schema({"rows": pa.list_(pa.struct(schema))})
+        table = json.read_json(
+            pa.BufferReader(text),
+            json.ReadOptions(block_size=len(text) + 1 if is_array else 1 << 22),
+            json.ParseOptions(schema, is_array, unexpected_field_behavior="error"),
+        )
+    except (pa.ArrowException, InvalidData, ValueError, TypeError, KeyError):
+        return None
+    if not is_array:
+        return table
+    rows = table["rows"][0].values
+    return None if rows.null_count or len(table) > 1 else pa.Table.from_struct_array(rows)
 
 
 def rows_to_table(rows: Sequence[Mapping[str, Any]]) -> pa.Table:
