@@ -6,6 +6,7 @@ leaves the column text, and so do codes such as `007`.
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,7 +14,7 @@ import pyarrow.compute as pc
 from graph_store.errors import InvalidData
 from graph_store.files.rows import column_of, parse_json
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 MISSING = frozenset(
     ["", "-", "–", "—", "?", ".", "\\N", "<NA>", "#N/A", "#DIV/0!", "#VALUE!", "#NUM!"]
@@ -29,6 +30,7 @@ KINDS = {pa.int64(): "long", pa.float64(): "double", pa.bool_(): "boolean", pa.s
 """The names that neo4j-admin, GraphML and GEXF have for our types."""
 
 _MISSING = pa.array(sorted(MISSING))
+_TRUTHS = pa.array(["true", "false"])
 _PROBE = 64
 _WRITTEN = {
     ".": r"^[-+]?(([1-9]\d{0,2}([,'’\x{a0}\x{202f}]\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][-+]?\d+)?$",
@@ -180,9 +182,6 @@ def _respelled(column: Column) -> Column:
 def _booleans(column: Column) -> Column | None:
     lower = pc.ascii_lower(column)
     return lower.cast(pa.bool_()) if _all(pc.is_in(lower.drop_null(), _TRUTHS)) else None
-
-
-_TRUTHS = pa.array(["true", "false"])
 
 
 def _timestamps(column: Column) -> Column | None:

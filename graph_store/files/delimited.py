@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from itertools import islice
 from math import isclose
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from graph_store.files.cells import typed
 from graph_store.files.layout import Layout, find_layout
 from graph_store.files.options import ReadOptions
 
-FORMULA = r"'*[=+\-@\t\r]"
+FORMULA = r"[' ]*[=+\-@\t\r]"
 """How a cell starts that a spreadsheet would run. A `'` before it keeps it text."""
 
 _TOTAL = re.compile(r"(grand )?(totals?|totale|totaal|sum|summe|gesamt):?", re.IGNORECASE)
@@ -40,19 +41,19 @@ def read_delimited(text: bytes, options: ReadOptions, *, edges: bool = False) ->
         raise InvalidData("The file is empty.")
     layout = find_layout(text, options, edges=edges)
     columns = [pa.chunked_array([], pa.string())] * layout.width
+    notes = layout.notes
     if layout.first_line:
-        start = 0
-        for _, line in zip(range(layout.first_line - 1), _LINE.finditer(text), strict=False):
-            start = line.end()
-        if layout.delimiter == " " and b'"' not in text:
-            columns = _split_on_spaces(text, start, layout)
-        else:
-            columns = _cut(text, start, layout)
+        *_, above = islice(_LINE.finditer(text), layout.first_line)
+        text, comments = _without_comments(text, above.start(), layout.delimiter)
+        columns = _cut(text, above.start(), layout)
+        if comments:
+            shown = comments[0].decode().strip()[:80]
+            notes.append(f"Skipped {len(comments)} comments among the rows, first {shown!r}.")
     table = _without_blank_rows(_named(columns, layout.header, options))
     named = bool(layout.header or options.columns)
-    notes = layout.notes
     if _ends_in_totals(table):
-        table, notes = table[:-1], [*notes, "Skipped the last row: it holds the columns' totals."]
+        table = table[:-1]
+        notes.append("Skipped the last row: it holds the columns' totals.")
     return Sheet(table, layout.delimiter, named, tuple(notes))
 
 
@@ -71,7 +72,20 @@ def _ends_in_totals(table: pa.Table) -> bool:
     )
 
 
+def _without_comments(text: bytes, start: int, delimiter: str) -> tuple[bytes, list[bytes]]:
+    """The text with the comments after `start` blanked, and those comments.
+
+    `#python` is a cell, except where spaces separate the cells.
+    """
+    mark = rb"[ \t]*+#" if delimiter == " " else rb"#(?![^\s#])"
+    if text.find(b"#", start) < 0 or not re.compile(rb"[\r\n]" + mark).search(text, start):
+        return text, []
+    return _outside_quotes(rb"(?<![^\r\n])%b[^\r\n]*" % mark, text, start, delimiter)
+
+
 def _cut(text: bytes, start: int, layout: Layout) -> list[pa.ChunkedArray]:
+    if layout.delimiter == " " and b'"' not in text:
+        return _split_on_spaces(text, start, layout)
     try:
         return [_tidy(column, text) for column in _parse(text, start, layout)]
     except InvalidData:
@@ -82,19 +96,9 @@ def _cut(text: bytes, start: int, layout: Layout) -> list[pa.ChunkedArray]:
 
 
 def _parse(text: bytes, start: int, layout: Layout) -> list[pa.ChunkedArray]:
-    body = pa.py_buffer(text)[start:]
     quoted = text.find(b'"', start) >= 0
-    if text.find(b"#", start) >= 0 and re.compile(rb"#(?<=[\r\n]#)").search(text, start):
-        body = pa.py_buffer(
-            _outside_quotes(
-                rb"(?<![^\r\n])#(?!\S)[^\r\n]*|"
-                rb"(?<![^\r\n])##[^\r\n]*",
-                body,
-                layout,
-            )
-        )
-    if quoted and layout.delimiter != " " and text.find(f'{layout.delimiter} "'.encode()) >= 0:
-        body = pa.py_buffer(_outside_quotes(rb'(?<=%b) +(?=")', body, layout))
+    if quoted:
+        text = _unpadded(text, start, layout.delimiter)
     misfits = []
 
     def judge(row: csv.InvalidRow) -> str:
@@ -106,7 +110,7 @@ def _parse(text: bytes, start: int, layout: Layout) -> list[pa.ChunkedArray]:
     headings = [str(at) for at in range(layout.width)]
     try:
         table = csv.read_csv(
-            pa.BufferReader(body),
+            pa.BufferReader(pa.py_buffer(text)[start:]),
             csv.ReadOptions(column_names=headings, block_size=1 << 23),
             csv.ParseOptions(
                 delimiter=layout.delimiter, newlines_in_values=quoted, invalid_row_handler=judge
@@ -129,11 +133,29 @@ def _parse(text: bytes, start: int, layout: Layout) -> list[pa.ChunkedArray]:
     return list(table.columns)
 
 
-def _outside_quotes(pattern: bytes, body: pa.Buffer, layout: Layout) -> bytes:
-    """`body` without the matches of `pattern`, in which %b is the delimiter."""
-    cell = rb'((?<![^\r\n %b])"[^"]*+(?:""[^"]*+)*+")|'
-    delimiter = re.escape(layout.delimiter.encode())
-    return re.sub((cell + pattern).replace(b"%b", delimiter), rb"\1", memoryview(body))
+def _unpadded(text: bytes, start: int, delimiter: str) -> bytes:
+    """Take out the spaces that would hide an opening quote, or make an empty cell."""
+    if delimiter == " ":
+        return _outside_quotes(rb"(?<![^\r\n ]) +| (?= *+(?![^\r\n]))", text, start, " ")[0]
+    mark = re.escape(delimiter.encode())
+    if text.find(b' "', start) < 0 or not re.compile(mark + b' ++"').search(text, start):
+        return text
+    return _outside_quotes(rb'(?<=%b) ++(?=")' % mark, text, start, delimiter)[0]
+
+
+def _outside_quotes(
+    pattern: bytes, text: bytes, start: int, delimiter: str
+) -> tuple[bytes, list[bytes]]:
+    """The text without the matches of `pattern` that are in no quoted cell, and those matches."""
+    cell = rb'((?<![^\r\n %b])"[^"]*+(?:""[^"]*+)*+")|' % re.escape(delimiter.encode())
+    removed = []
+
+    def keep(match: re.Match[bytes]) -> bytes:
+        if not match[1]:
+            removed.append(match[0])
+        return match[1] or b""
+
+    return text[:start] + re.sub(cell + pattern, keep, text[start:]), removed
 
 
 def _check_last_quote(text: bytes, last_cell: str) -> None:
@@ -145,13 +167,13 @@ def _check_last_quote(text: bytes, last_cell: str) -> None:
 
 
 def _split_on_spaces(text: bytes, start: int, layout: Layout) -> list[pa.ChunkedArray]:
-    """Runs of spaces and tabs separate the cells, and `#` starts a line of comment."""
+    """Runs of spaces and tabs separate the cells."""
     pieces = []
     while start < len(text):
         end = _LINE.match(text, min(start + (1 << 22), len(text))).end()  # type: ignore[union-attr]
         block = pa.array([text[start:end].replace(b"\r", b"\n")]).view(pa.string())
         lines = pc.ascii_trim_whitespace(pc.split_pattern(block, "\n").values)
-        lines = lines.filter(pc.and_not(pc.not_equal(lines, ""), pc.starts_with(lines, "#")))
+        lines = lines.filter(pc.not_equal(lines, ""))
         splits = layout.width - 1 if layout.open_ended else None
         cells = pc.ascii_split_whitespace(lines, max_splits=splits)
         widths = np.diff(cells.offsets)

@@ -101,7 +101,7 @@ def _record(pairs: Pairs) -> dict[str, Any]:
 
 
 def _table(graph: Pairs, kind: str, roles: dict[str, str]) -> pa.Table:
-    rows = []
+    rows: list[dict[str, Any]] = []
     for key, pairs in graph:
         if key == kind:
             row = flattened(_record(pairs)) if isinstance(pairs, list) else {}
@@ -149,7 +149,7 @@ def _keys(table: pa.Table, taken: set[str]) -> dict[str, tuple[str, str | None]]
         if field.name not in names.ID_COLUMNS:
             key = re.sub(r"[^A-Za-z0-9]+", "_", field.name).lstrip("_0123456789") or "property"
             while key in taken or key in keys:
-                key += "_"
+                key += f"_{len(keys)}"
             keys[key] = (field.name, cells.KINDS.get(field.type))
     return keys
 

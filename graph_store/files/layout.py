@@ -109,9 +109,11 @@ def _rows(lines: list[str], delimiter: str) -> list[Row]:
 def _uncommented(line: str, spaced: bool) -> str:
     if _COMMENT.match(line) or (spaced and line.lstrip().startswith("#")):
         return ""
-    if spaced:  # networkx ends an edge's line with a dictionary
-        return re.sub(r" \{.*\}$", " {}", line.replace("\t", " ").strip(), count=1)
-    return line
+    if not spaced:
+        return line
+    line = line.replace("\t", " ").strip()
+    ends, brace, _ = line.partition(" {")  # networkx ends an edge's line with a dictionary
+    return ends + " {}" if brace and line.endswith("}") else line
 
 
 def _folded(cells: list[str]) -> list[str]:
@@ -185,15 +187,20 @@ def _has_header(rows: list[Row], delimiter: str, options: ReadOptions, edges: bo
     if any(name and names.find(name, top.cells) for name in named):
         return True
     numbers = [cell for cell in top.cells if _NUMBER.fullmatch(cell)]
+    if any(map(names.is_known, top.cells)) or names.find_ends(top.cells):
+        return True
+    recurs = set(top.cells[:2]) & {cell for row in below for cell in row.cells[:2]}
+    if edges and (recurs or top.cells[-1] == "{}"):
+        return False
     if _heads(top, below):
-        if len(numbers) * 2 < len(top.cells) or names.is_known(top.cells[0]) or not edges:
+        if not numbers or (not edges and all(map(str.isdigit, numbers))):
             return True
     elif numbers:
         if not _counts_columns(top, numbers, below):
             return False
     elif not edges:
         return True
-    elif delimiter == " " or set(top.cells) & {cell for row in below for cell in row.cells}:
+    elif delimiter == " ":
         return False
     raise InvalidData(
         f"Line {top.line} ({_shown(top)}) could be a header or data. Say which with the `header` "

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from graph_store.errors import InvalidData, TooLarge
 from graph_store.files import cells, names, spelling
 from graph_store.files.rows import rows_to_table
-from graph_store.files.source import MAX_NESTING, utf8
+from graph_store.files.source import MAX_NESTING, check_expansion, utf8
 
 DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
 
@@ -92,6 +92,7 @@ def required(element: Element, attribute: str) -> str:
 def typed_table(rows: list[dict[str, str]], attributes: Collection[Attribute]) -> pa.Table:
     """Rows of text as a table of the declared types. What is not declared is worked out."""
     defaults = {name: default for name, _, default in attributes if default is not None}
+    check_expansion(20 * len(rows), len(rows) * sum(32 + len(text) for text in defaults.values()))
     table = rows_to_table([defaults | row for row in rows] if defaults else rows)
     kinds: dict[str, str | None] = {}
     for name, kind, _ in attributes:  # networkx declares a name twice for integers and floats

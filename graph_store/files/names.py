@@ -41,7 +41,9 @@ class Heading(NamedTuple):
 
 
 def parse_heading(heading: str) -> Heading:
-    if match := _ROLE.fullmatch(heading.upper() if heading.startswith(":id") else heading):
+    if len(heading) > 300:  # a cell of data, on which the patterns would be slow
+        return Heading(heading)
+    if match := _ROLE.fullmatch(heading.upper() if heading.lower()[1:] in _ROLES else heading):
         return Heading(match[1], _ROLES.get(match[2].lower(), "ignore"), id_space=match[3])
     if match := _TYPED.fullmatch(heading):
         return Heading(match[1], kind=match[2].lower(), is_list=bool(match[3]))

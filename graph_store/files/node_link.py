@@ -61,7 +61,7 @@ def _are_positions(nodes: list[dict[str, Any]], links: list[dict[str, Any]], has
 
 
 def _table(items: list[dict[str, Any]], kind: str, keys: Mapping[str, str]) -> pa.Table:
-    rows = []
+    rows: list[dict[str, Any]] = []
     for item in items:
         ids = {}
         for key, name in keys.items():

@@ -64,27 +64,24 @@ def read_ndjson(text: bytes) -> pa.Table:
 
 def _bulk(text: bytes, *, is_array: bool) -> pa.Table | None:
     """The table, with no Python object for a row, if all rows are typed like the first ones."""
+    if len(text) <= _BULK_BYTES:
+        return None
     from pyarrow import json
 
-    if not _BULK_BYTES < len(text) < 1 << 30:
-        return None
     head = text[:_BULK_BYTES]
-    head = head if is_array else b"[" + b",".join(filter(bytes.strip, head.splitlines()))
+    if is_array:
+        if not text.rstrip().endswith(b"]"):
+            return None
+        # Inside a string the line break is invalid, so no value can be changed by this.
+        text = text[text.find(b"[") + 1 : text.rfind(b"]")].replace(b"},", b"}\n")
+    else:
+        head = b"[" + b",".join(line for line in head.splitlines() if line.strip())
     try:
         schema = rows_to_table(from_json(head, allow_partial=True)[:-1]).schema
-        if is_array:  # one object, so one block
-            text, schema = b'{"rows":%b}' % text, pa.schema({"rows": pa.list_(pa.struct(schema))})
-        table = json.read_json(
-            pa.BufferReader(text),
-            json.ReadOptions(block_size=len(text) + 1 if is_array else 1 << 22),
-            json.ParseOptions(schema, is_array, unexpected_field_behavior="error"),
-        )
+        parsing = json.ParseOptions(schema, is_array, unexpected_field_behavior="error")
+        return json.read_json(pa.BufferReader(text), parse_options=parsing)
     except (pa.ArrowException, InvalidData, ValueError, TypeError, KeyError):
         return None
-    if not is_array:
-        return table
-    rows = table["rows"][0].values
-    return None if rows.null_count or len(table) > 1 else pa.Table.from_struct_array(rows)
 
 
 def rows_to_table(rows: Sequence[Mapping[str, Any]]) -> pa.Table:
@@ -106,11 +103,11 @@ def rows_to_table(rows: Sequence[Mapping[str, Any]]) -> pa.Table:
 
 def flattened(record: Mapping[str, Any]) -> dict[str, Any]:
     """`{"a": {"b": 1}}` as `{"a.b": 1}`, and anything else that is nested as JSON text."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items():
-        if type(value) is dict:
+        if type(value) is dict and len(key) < 100:
             flat |= {f"{key}.{inner}": item for inner, item in flattened(value).items()}
-        elif type(value) is list and {dict, list} & set(map(type, value)):
+        elif type(value) is dict or (type(value) is list and {dict, list} & set(map(type, value))):
             flat[key] = to_json(value).decode()
         else:
             flat[key] = value

@@ -1,7 +1,7 @@
 """Excel workbooks. A sheet is read as the text of its cells, like any other table."""
 
-import csv
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from graph_store.errors import InvalidData, StoreError, TooLarge
 from graph_store.files import names, spelling
-from graph_store.files.delimited import Sheet, read_delimited
+from graph_store.files.delimited import FORMULA, Sheet, read_delimited
 from graph_store.files.markup import escaped
 from graph_store.files.options import ReadOptions
 from graph_store.files.source import check_expansion, check_width
@@ -22,6 +22,9 @@ from graph_store.files.writers import Spool, headings
 MAX_ROWS = 1_048_576
 MAX_CELL_LENGTH = 32_767
 
+_UNCOMPUTED = re.compile(
+    rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*+><f[^<]*+(?:</f>)?(?:<v ?/>|<v></v>)?</c>'
+)
 _SCHEMAS = "http://schemas.openxmlformats.org"
 _MAIN = f'xmlns="{_SCHEMAS}/spreadsheetml/2006/main"'
 _OFFICE = f"{_SCHEMAS}/officeDocument/2006/relationships"
@@ -50,10 +53,11 @@ def read_workbook(data: bytes, options: ReadOptions, *, edges: bool) -> Sheet:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             check_expansion(len(data), sum(part.file_size for part in archive.infolist()))
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles
-            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            chosen = _chosen(book.worksheets, options.sheet)
-            rows = _rows(chosen, len(data))
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles
+                book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+                chosen = _chosen(book.worksheets, options.sheet)
+                rows = _rows(chosen, len(data))
+            _check_formulas(archive.read(chosen._worksheet_path))
     except StoreError:
         raise
     except Exception as error:  # openpyxl has no error of its own for a damaged file
@@ -61,10 +65,9 @@ def read_workbook(data: bytes, options: ReadOptions, *, edges: bool) -> Sheet:
         raise InvalidData(f"This is not a readable .xlsx workbook: {reason}") from None
     width = max(map(len, rows), default=0)
     check_expansion(len(data), 4 * width * len(rows))
-    text = io.StringIO()
-    csv.writer(text).writerows(row and row + [""] * (width - len(row)) for row in rows)
+    text = "".join(",".join(row) + "," * (width - len(row)) * bool(row) + "\n" for row in rows)
     options = options.model_copy(update={"delimiter": ","})
-    sheet = read_delimited(text.getvalue().encode(), options, edges=edges)
+    sheet = read_delimited(text.encode(), options, edges=edges)
     if options.sheet is None and len(book.worksheets) > 1:
         return sheet._replace(notes=(f"Read only the sheet {chosen.title!r}.", *sheet.notes))
     return sheet
@@ -86,6 +89,15 @@ def _chosen(sheets: list[Any], wanted: str | None) -> Any:
     )
 
 
+def _check_formulas(sheet_xml: bytes) -> None:
+    """A program may save formulas without their values, which would read as empty cells."""
+    if cell := _UNCOMPUTED.search(sheet_xml):
+        raise InvalidData(
+            f"The formula in cell {cell[1].decode()} has no saved value. "
+            "Open the workbook in a spreadsheet and save it again."
+        )
+
+
 def _is_table(sheet: Any) -> bool:
     rows = sheet.iter_rows(max_row=100, values_only=True)
     return sum(len(row) - row.count(None) > 1 for row in rows) > 1
@@ -105,6 +117,10 @@ def _rows(sheet: Any, stored: int) -> list[list[str]]:
 
 
 def _text(value: object) -> str:
+    """The value as a cell of CSV."""
+    if isinstance(value, str):
+        text = re.sub(f"^(?='{FORMULA})", "'", value.strip()).replace('"', '""')
+        return text and f'"{text}"'
     if isinstance(value, datetime) and value.time() == time():
         value = value.date()
     if isinstance(value, date | time):
