@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graph_store.errors import InvalidData
-from graph_store.values import first_row, normalise, type_name
+from graph_store.errors import InvalidData, TooLarge
+from graph_store.values import MAX_OFFSET, first_row, normalise, offsets_needed, type_name
 
 ID, LABELS, FROM, TO, LABEL = "_id", "_labels", "_from", "_to", "_label"
 LABELS_TYPE = pa.list_(pa.string())
@@ -78,13 +78,15 @@ def edge_ends(columns: dict[str, pa.ChunkedArray]) -> pa.Array:
             raise InvalidData(f"The edge in row {first_row(ends[-1].is_null())} has no {name}.")
     if ends[0].type != ends[1].type:
         ends = [end.cast(pa.string()) for end in ends]
+    if sum(map(offsets_needed, ends)) > MAX_OFFSET:
+        raise TooLarge("These edges' ids take more than 2 GiB. Send them in smaller batches.")
     return pa.concat_arrays(ends)
 
 
 def _strings(name: str, values: pa.Array, rule: str) -> pa.Array:
     if values.type not in (pa.string(), pa.int64(), pa.null()):
         row = first_row(values.is_valid())
-        raise InvalidData(f"{name} in row {row} is a {type_name(values.type)}. {rule}.")
+        raise InvalidData(f"{name} in row {row} has the type {type_name(values.type)}. {rule}.")
     return values.cast(pa.string())
 
 

@@ -45,7 +45,7 @@ def locate(keys: Keys, wanted: Keys) -> Keys:
         return np.where(keys.take(at, mode="clip") == wanted, at, -1)
     table = np.full(span + 2, -1)  # Keys out of range are clipped to its two ends.
     table[keys - (keys[0] - 1)] = np.arange(len(keys))
-    return table.take(wanted - (keys[0] - 1), mode="clip")
+    return np.asarray(table.take(wanted - (keys[0] - 1), mode="clip"))
 
 
 def take(values: pa.Array, at: NDArray[np.integer]) -> pa.Array:
@@ -115,10 +115,9 @@ class Column:
 
     @property
     def nbytes(self) -> int:
-        dense = self._dense
-        copied = dense and all(dense[1] is not layer.values for layer in self.layers)
-        stored = sum(layer.nbytes + layer.keys.nbytes for layer in self.layers)
-        return stored + (int(dense[1].nbytes) if dense and copied else 0)
+        """With room for the dense copy that a reader needs of several layers."""
+        copies = 2 if len(self.layers) > 1 else 1
+        return sum(copies * layer.nbytes + layer.keys.nbytes for layer in self.layers)
 
     def put(self, layer: Layer) -> "Column":
         """This column with a layer on top."""

@@ -1,5 +1,6 @@
 """The SQLite file. It holds each column's layers just as memory does, so nothing is replayed."""
 
+import shutil
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -22,6 +23,8 @@ FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"DnsG")
 CHUNK_BYTES = 1 << 20
 
+_RESERVE_BYTES = 4 << 20
+_FULL = "The disk has no room for this write, so none of it was stored. Free some space and retry."
 _SCHEMA = f"""
 PRAGMA page_size = 16384;
 PRAGMA auto_vacuum = INCREMENTAL;
@@ -74,10 +77,7 @@ def explained(path: Path) -> Iterator[None]:
         cause = getattr(error, "sqlite_errorname", "")
         # SQLite reports a quota, or a limit on the size of files, as a failed write.
         if cause in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE"):
-            raise StorageFull(
-                f"The disk took no more data ({error}), so nothing of this write was stored. "
-                "Free some space and try again."
-            ) from error
+            raise StorageFull(_FULL) from error
         raise FolderUnusable(f"{path} cannot be used: {error}.") from error
 
 
@@ -152,6 +152,7 @@ class Database:
                 if old.get(place) is not new.get(place):
                     stored, layers = (side.get(place, Column()).layers for side in (old, new))
                     _save_layers(sql, (graph, *place), stored, layers)
+            self._check_room()
 
     def load(self, graph: int, lineage: object) -> Snapshot:
         with explained(self._path), closing(connect(self._path, "ro")) as sql:
@@ -180,6 +181,16 @@ class Database:
             except StorageFull:
                 self._empty_log()
                 raise
+
+    def _check_room(self) -> None:
+        """Refuse a write that fits in the log but could never move on into the file.
+
+        It would leave the disk too full even for dropping a graph.
+        """
+        size = _pragma(self._writer, "page_count") * _pragma(self._writer, "page_size")
+        growth = size - self._path.stat().st_size
+        if growth > 0 and shutil.disk_usage(self._path).free < growth + _RESERVE_BYTES:
+            raise StorageFull(_FULL)
 
     def _shrink(self) -> None:
         """Give space back if most of the file is free. Later writes reuse it in any case."""
@@ -218,8 +229,8 @@ def _load_columns(sql: sqlite3.Connection, graph: int) -> dict[Place, Column]:
         "SELECT owner, name FROM columns WHERE graph = ? ORDER BY position", (graph,)
     )
     return {
-        place: Column([decode(stream, key_range) for stream in _streams(sql, (graph, *place))])
-        for place in places.fetchall()
+        (owner, name): Column([decode(s, key_range) for s in _streams(sql, (graph, owner, name))])
+        for owner, name in places.fetchall()
     }
 
 

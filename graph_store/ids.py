@@ -2,6 +2,7 @@
 
 import secrets
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 Positions = NDArray[np.int32]
 
 _SMALL = 1024  # Fewer ids than this are not worth a fast path.
+_INTEGER_SORTS = 3
+_LEADING_BYTES = np.array([2**64 - 2 ** (64 - 8 * count) for count in range(9)], np.uint64)
 
 
 def fresh_ids(serials: NDArray[np.int64]) -> pa.Array:
@@ -23,29 +26,35 @@ def fresh_ids(serials: NDArray[np.int64]) -> pa.Array:
     return pc.binary_join_element_wise("_", digits, f"-{secrets.token_hex(4)}", "")
 
 
-def numbered(ids: pa.Array) -> tuple[pa.Array, Positions]:
-    """The distinct ids as strings, in order of first appearance, and each id's place in them.
+class Numbered(NamedTuple):
+    """A batch's ids, as small integers that are equal just where the ids are."""
 
-    The ids are strings or int64, without nulls.
-    """
-    if len(ids) >= _SMALL and (numbers := _as_numbers(ids)) is not None:
-        low = int(numbers.min())
-        if int(numbers.max()) - low < 4 * len(ids):
-            first, codes = _first_appearances(numbers - low)
-            distinct = ids if len(first) == len(ids) else ids.take(first)
-            return distinct.cast(pa.string()), codes
-        ids = pa.array(numbers)
-    encoded = ids.dictionary_encode()
-    return encoded.dictionary.cast(pa.string()), encoded.indices.to_numpy()
+    codes: NDArray[np.integer]
+    distinct: pa.Array
+    """Each id once, as a string, in order of first appearance."""
+    distinct_codes: NDArray[np.integer]
 
+    @classmethod
+    def of(cls, ids: pa.Array) -> "Numbered":
+        """The ids are strings or int64, without nulls. Small integers need no hashing."""
+        if len(ids) >= _SMALL and (numbers := _as_numbers(ids)) is not None:
+            low, high = int(numbers.min()), int(numbers.max())
+            if high - low < 4 * len(ids):
+                codes = numbers if 0 <= low < len(ids) else numbers - low
+                first = np.full(codes.max() + 1, len(ids), np.int32)
+                np.minimum.at(first, codes, np.arange(len(ids), dtype=np.int32))
+                first = np.sort(first[first < len(ids)])
+                return cls(codes, ids.take(first).cast(pa.string()), codes[first])
+            ids = pa.array(numbers)
+        encoded = ids.dictionary_encode()
+        distinct = encoded.dictionary.cast(pa.string())
+        return cls(np.asarray(encoded.indices), distinct, np.arange(len(distinct)))
 
-def _first_appearances(numbers: NDArray[np.int64]) -> tuple[Positions, Positions]:
-    """Number small integers by a direct table: where each first stands, and their codes."""
-    table = np.full(numbers.max() + 1, len(numbers), np.int32)
-    np.minimum.at(table, numbers, np.arange(len(numbers), dtype=np.int32))
-    first = np.sort(table[table < len(numbers)])
-    table[numbers[first]] = np.arange(len(first), dtype=np.int32)
-    return first, table.take(numbers)
+    def expand(self, values: NDArray[np.int64]) -> NDArray[np.int64]:
+        """From a value for each distinct id, a value for each id."""
+        table = np.zeros(self.distinct_codes.max() + 1, np.int64)
+        table[self.distinct_codes] = values
+        return np.asarray(pa.array(table).take(self.codes))
 
 
 def _as_numbers(ids: pa.Array) -> NDArray[np.int64] | None:
@@ -53,47 +62,68 @@ def _as_numbers(ids: pa.Array) -> NDArray[np.int64] | None:
     if pa.types.is_integer(ids.type):
         return np.asarray(ids)
     offsets, data = _bytes(ids)
-    lengths = np.diff(offsets)
-    if data.min() < ord("0") or data.max() > ord("9") or lengths.max() > 18:
+    text = data[offsets[0] : offsets[-1]]
+    if text.max() > ord("9") or text.min() < ord("0"):
         return None
-    if ((data.take(offsets[:-1]) == ord("0")) & (lengths > 1)).any():
+    try:
+        numbers = np.asarray(ids.cast(pa.int64()))
+    except pa.ArrowInvalid:
         return None
-    return np.asarray(ids.cast(pa.int64()))
+    powers = range(1, len(str(numbers.max())))
+    digits = len(ids) + sum(np.count_nonzero(numbers >= 10**power) for power in powers)
+    return numbers if digits == len(text) else None  # Any more text is leading zeros.
 
 
 def _bytes(ids: pa.Array) -> tuple[Positions, NDArray[np.uint8]]:
-    """The ids' text, and the offsets that cut it."""
-    _, offset_buffer, data = ids.buffers()
-    offsets = np.frombuffer(offset_buffer, np.int32, len(ids) + 1, 4 * ids.offset)
-    return offsets - offsets[0], np.frombuffer(data, np.uint8)[offsets[0] : offsets[-1]]
-
-
-def _leading_words(ids: pa.Array) -> NDArray[np.uint64]:
-    """For each id, a number made of the 8 bytes that follow what all ids start with."""
-    low, high = (end.as_buffer().to_pybytes() for end in pc.min_max(ids).values())
-    shared = next((i for i, byte in enumerate(low) if byte != high[i]), len(low))
-    offsets, data = _bytes(ids)
-    padded = np.append(data, np.zeros(8, np.uint8))
-    windows = np.ndarray(len(data) + 1, ">u8", padded, strides=(1,))
-    masks = np.array([2**64 - 2 ** (64 - 8 * count) for count in range(9)], np.uint64)
-    return windows[offsets[:-1] + shared] & masks.take(np.diff(offsets) - shared, mode="clip")
+    """The offsets of the ids, and the text that they cut."""
+    _, offsets, data = ids.buffers()
+    return (
+        np.frombuffer(offsets, np.int32, len(ids) + 1, 4 * ids.offset),
+        np.frombuffer(data, np.uint8),
+    )
 
 
 def id_order(ids: pa.Array) -> Positions:
     """The positions that sort the ids, which hold no nulls, by code point."""
+    order = np.arange(len(ids), dtype=np.int32)
     if len(ids) < _SMALL:
-        return np.asarray(pc.array_sort_indices(ids)).astype(np.int32)
+        return np.asarray(pc.array_sort_indices(ids), np.int32)
     if pc.all(pc.less(ids[:-1], ids[1:])).as_py():
-        return np.arange(len(ids), dtype=np.int32)
-    words = _leading_words(ids)
-    order = np.argsort(words).astype(np.int32)
-    words = words.take(order)
-    same = words[1:] == words[:-1]
-    tied = np.append(same, False) | np.append(False, same)
+        return order
+    tied = _sort_by_leading_bytes(ids, order)
     # The runs of ties are in order already, so one sort of them all keeps each in its place.
     rows = order[tied]
-    order[tied] = rows[np.asarray(pc.array_sort_indices(ids.take(rows)))]
+    order[tied] = rows[pc.array_sort_indices(ids.take(rows)).to_numpy()]
     return order
+
+
+def _sort_by_leading_bytes(ids: pa.Array, order: Positions) -> Positions:
+    """Sort `order` as far as a few sorts of integers can, and return the places still tied.
+
+    An id's integer is the number of its run of ties, then as many of its next bytes as fit.
+    """
+    low, high = (end.as_buffer().to_pybytes() for end in pc.min_max(ids).values())
+    depth = next((i for i, byte in enumerate(low) if byte != high[i]), len(low))
+    offsets, data = _bytes(ids)
+    windows = np.ndarray(len(data) + 1, ">u8", np.append(data, np.zeros(8, np.uint8)), strides=(1,))
+    tied, runs = order.copy(), np.zeros(len(ids), np.uint64)
+    for _ in range(_INTEGER_SORTS):
+        if len(tied) < _SMALL:
+            break
+        rows = order[tied]
+        ends = offsets[1:][rows]
+        starts = np.minimum(offsets[rows] + np.int64(depth), ends)
+        words = windows[starts] & _LEADING_BYTES.take(ends - starts, mode="clip")
+        width = (64 - int(runs[-1]).bit_length()) // 8
+        if width < 8:
+            words = runs << 8 * width | words >> 64 - 8 * width
+        by_word = np.argsort(words)
+        order[tied], words = rows[by_word], words[by_word]
+        follows = np.append(False, words[1:] == words[:-1])
+        still = follows | np.roll(follows, -1)
+        tied, runs = tied[still], np.cumsum(~follows[still], dtype=np.uint64)
+        depth += width
+    return tied
 
 
 class IdIndex:

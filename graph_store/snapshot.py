@@ -13,7 +13,7 @@ from graph_store.batch import FROM, ID, LABEL, LABELS, LABELS_TYPE, TO, is_text
 from graph_store.column import Column, Mask, Rows
 from graph_store.errors import NotFound
 from graph_store.members import EdgeSet, NodeSet
-from graph_store.values import type_name
+from graph_store.values import MAX_OFFSET, type_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +48,12 @@ class Snapshot:
     def edge_count(self) -> int:
         return len(self.edge_set.keys)
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         """About how much memory it holds, with room for its id index and its edges' rows."""
         ids, sources = self.node_set.ids, self.edge_set.sources
-        columns = (ids, sources, self.edge_set.targets, self.node_labels, self.edge_labels)
-        columns += (*self.node_columns.values(), *self.edge_columns.values())
+        columns = [ids, sources, self.edge_set.targets, self.node_labels, self.edge_labels]
+        columns += [*self.node_columns.values(), *self.edge_columns.values()]
         return sum(column.nbytes for column in columns) + ids.nbytes + 8 * len(sources)
 
     @property
@@ -115,9 +115,15 @@ class Snapshot:
     @cached_property
     def edges(self) -> pa.Table:
         """`_from`, `_to`, `_label` (null for none), then the properties."""
-        source, target = (self.node_ids.take(rows) for rows in self.edge_ends)
+        source, target = map(self._ids_at, self.edge_ends)
         properties = {name: self.edge_property(name) for name in self.edge_types}
         return pa.table({FROM: source, TO: target, LABEL: self._edge_labels, **properties})
+
+    def _ids_at(self, rows: Rows) -> pa.ChunkedArray:
+        """In one chunk, unless their text might overflow it."""
+        step = MAX_OFFSET // (pc.max(pc.binary_length(self.node_ids)).as_py() or 1)
+        parts = np.split(rows, range(step, len(rows), step))
+        return pa.chunked_array([self.node_ids.take(part) for part in parts])
 
     def nodes_labelled(self, labels: Iterable[str]) -> Mask:
         """Which nodes have any of these labels."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from graph_store.database import FILE_NAME, Database, connect, explained
-from graph_store.errors import FolderUnusable, InvalidData, NotFound
+from graph_store.errors import FolderUnusable, InvalidData, NotFound, StorageFull
 from graph_store.snapshot import Snapshot
 from graph_store.sweep import swept
 from graph_store.transaction import Transaction
@@ -77,7 +77,13 @@ class Store:
             if (after := transaction.snapshot) is not before:
                 if transaction.has_deleted:
                     after = swept(after)
-                self._database.save(graph.id, before, after)
+                try:
+                    self._database.save(graph.id, before, after)
+                except StorageFull:
+                    raise
+                except BaseException:
+                    graph.snapshot = None  # Only the file knows whether it has the write.
+                    raise
                 graph.snapshot = after
 
     @property

@@ -13,7 +13,7 @@ from graph_store import batch
 from graph_store.batch import FROM, ID, LABEL, LABELS, LABELS_TYPE, TO
 from graph_store.column import Column, Keys, Layer, take, valid
 from graph_store.errors import InvalidData, TooLarge
-from graph_store.ids import fresh_ids, numbered
+from graph_store.ids import Numbered, fresh_ids
 from graph_store.members import EdgeSet, NodeSet
 from graph_store.properties import put, written
 from graph_store.snapshot import Snapshot
@@ -65,7 +65,7 @@ class Transaction:
         if not (size := table.num_rows):
             return EdgeCounts(0, 0)
         before, columns = self.snapshot, batch.columns_of(table)
-        nodes, ends = _with_ids(before.node_set, *numbered(batch.edge_ends(columns)))
+        nodes, ends = _with_ids(before.node_set, batch.edge_ends(columns))
         old = before.edge_set
         keys = np.arange(old.next_key, old.next_key + size)
         sources = old.sources.put(Layer(keys, pa.array(ends[:size])))
@@ -172,16 +172,18 @@ def _with_rows(nodes: NodeSet, ids: pa.Array) -> tuple[NodeSet, Keys]:
         if ids.null_count == len(ids):
             return _appended(nodes, fresh), np.arange(nodes.next_key, nodes.next_key + len(ids))
         ids = pc.coalesce(ids.cast(pa.string()), fresh)
-    return _with_ids(nodes, *numbered(ids))
+    return _with_ids(nodes, ids)
 
 
-def _with_ids(nodes: NodeSet, distinct: pa.Array, codes: np.ndarray) -> tuple[NodeSet, Keys]:
-    keys = nodes.find(distinct)
+def _with_ids(nodes: NodeSet, ids: pa.Array) -> tuple[NodeSet, Keys]:
+    """The nodes with one for each new id, and each id's key."""
+    numbered = Numbered.of(ids)
+    keys = nodes.find(numbered.distinct)
     new = keys < 0
     if count := int(np.count_nonzero(new)):
         keys[new] = np.arange(nodes.next_key, nodes.next_key + count)
-        nodes = _appended(nodes, distinct if count == len(keys) else distinct.filter(new))
-    return nodes, keys.take(codes)
+        nodes = _appended(nodes, numbered.distinct.filter(new))
+    return nodes, numbered.expand(keys)
 
 
 def _appended(nodes: NodeSet, ids: pa.Array) -> NodeSet:

@@ -4,6 +4,7 @@ A value is a bool, an integer, a float, a string, a timestamp, or a list of one 
 count rows from 1.
 """
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -50,15 +51,15 @@ def first_row(where: pa.Array) -> int:
 def normalise(name: str, values: pa.Array | pa.ChunkedArray) -> pa.Array:
     """The same values as one array of a type that the store has, or of nulls."""
     try:
-        if isinstance(values, pa.ChunkedArray):
-            values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
         values.validate(full=True)
         if values.null_count == len(values):
             return pa.nulls(len(values))
+        if isinstance(values, pa.ChunkedArray):
+            values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
         values = _unwrapped(values)
         if isinstance(values.type, _LISTS):
             return _lists(name, values)
-        return _scalars(name, values)
+        return _scalars(name, values, first_row)
     except (pa.ArrowInvalid, pa.ArrowCapacityError) as error:
         raise InvalidData(f"Property {name!r} cannot be stored: {error}") from error
 
@@ -73,18 +74,22 @@ def _lists(name: str, values: pa.Array) -> pa.Array:
     elements = _unwrapped(values.flatten())
     if len(elements) > MAX_OFFSET:
         raise TooLarge(f"Property {name!r} has more than {MAX_OFFSET:,} list elements.")
-    empty = elements.null_count == len(elements)
-    elements = pa.nulls(len(elements)) if empty else _scalars(name, elements)
     lengths = pc.list_value_length(values).fill_null(0).cast(pa.int32())
     offsets = pa.concat_arrays([pa.array([0], pa.int32()), pc.cumulative_sum(lengths)])
+
+    def first_list(where: pa.Array) -> int:
+        return first_row(pc.greater_equal(offsets[1:], first_row(where)))
+
+    empty = elements.null_count == len(elements)
+    elements = pa.nulls(len(elements)) if empty else _scalars(name, elements, first_list)
     nulls = values.is_null() if values.null_count else None
     return pa.ListArray.from_arrays(offsets, elements, mask=nulls)
 
 
-def _scalars(name: str, values: pa.Array) -> pa.Array:
+def _scalars(name: str, values: pa.Array, row_of: Callable[[pa.Array], int]) -> pa.Array:
     kind = values.type
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return _timestamps(name, values)
+        return _timestamps(name, values, row_of)
     if kind in _NAMES:
         return values
     if pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and kind.scale <= 0):
@@ -96,15 +101,17 @@ def _scalars(name: str, values: pa.Array) -> pa.Array:
     if pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
         return values.cast(pa.string())
     raise InvalidData(
-        f"Property {name!r} holds {kind} values (row {first_row(values.is_valid())}). A value "
+        f"Property {name!r} holds {kind} values (row {row_of(values.is_valid())}). A value "
         "must be a bool, an integer, a float, a string, a timestamp or a flat list of one of these."
     )
 
 
-def _timestamps(name: str, values: pa.Array) -> pa.Array:
+def _timestamps(name: str, values: pa.Array, row_of: Callable[[pa.Array], int]) -> pa.Array:
     values = pc.cast(values, options=pc.CastOptions(TIMESTAMP, allow_time_truncate=True))
-    if row := first_row(pc.or_(pc.less(values, _YEARS[0]), pc.greater(values, _YEARS[1]))):
-        raise InvalidData(f"Property {name!r} has a time outside the years 1 to 9999 (row {row}).")
+    if (outside := pc.or_(pc.less(values, _YEARS[0]), pc.greater(values, _YEARS[1]))).true_count:
+        raise InvalidData(
+            f"Property {name!r} has a time outside the years 1 to 9999 (row {row_of(outside)})."
+        )
     return values
 
 
@@ -145,8 +152,8 @@ def inexact_row(values: pa.Array, kind: pa.DataType) -> int:
 
 
 def offsets_needed(values: pa.Array) -> int:
-    """How much of `MAX_OFFSET` these values use."""
+    """How much of `MAX_OFFSET` these values use, at most."""
     if pa.types.is_list(values.type):
         elements = values.flatten()
         return max(len(elements), offsets_needed(elements))
-    return int(values.total_values_length) if pa.types.is_string(values.type) else 0
+    return int(values.nbytes) if pa.types.is_string(values.type) else 0
