@@ -22,9 +22,15 @@ class Budget:
     """Shares memory among tasks. A task holds one reservation at a time, so none deadlock."""
 
     def __init__(
-        self, total: int, large_runs: int, held: Callable[[], int], free: Callable[[int], object]
+        self,
+        total: int,
+        large_runs: int,
+        held: Callable[[], int],
+        free: Callable[[int, str | None], object],
     ) -> None:
-        """`held` tells the bytes in graphs, caches and results; `free` tries to let some go."""
+        """`held` tells the bytes in graphs, caches and results; `free` tries to let some go,
+        sparing the graph that it is given.
+        """
         self.total = total
         self.reserved = 0
         self._held, self._free = held, free
@@ -47,9 +53,9 @@ class Budget:
         granted = 0
         try:
             with self._changed:
-                if run and needed > LARGE_BYTES:
+                if run and needed > LARGE_BYTES and not task.writing:
                     self._line.append(task)
-                while task in self._line[self._large_runs :] or not self._make_room(needed):
+                while task in self._line[self._large_runs :] or not self._make_room(task, needed):
                     task.status = "pending"
                     task.workers.phase("queued", 0.0, 1.0)
                     self._changed.wait(0.1)
@@ -63,18 +69,18 @@ class Budget:
                     self._line.remove(task)
                 self._changed.notify_all()
 
-    def _make_room(self, needed: int) -> bool:
+    def _make_room(self, task: Task, needed: int) -> bool:
         """Whether `needed` bytes are free now. False means that waiting will help."""
         room = self.total - self.reserved - needed
         if 0 <= room < self._held():
-            self._free(self._held() - room)
+            self._free(self._held() - room, task.graph)
         if self._held() <= room:
             return True
-        if self.reserved:
+        if self.reserved and not task.writing:
             return False
         raise refusal(
             429,
-            f"This needs about {readable(needed)} of memory, and graphs in use and waiting results "
-            f"hold {readable(self._held())} of the {readable(self.total)} budget. "
+            f"This needs about {readable(needed)} of memory, and graphs, tasks and waiting results "
+            f"hold {readable(self._held() + self.reserved)} of the {readable(self.total)} budget. "
             "Delete the tasks whose results you have read, or try again later.",
         )

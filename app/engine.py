@@ -12,6 +12,7 @@ from algorithms.workers import Workers
 from app.budget import Budget
 from app.distance.cache import Cache
 from app.modes import Answer, Writer, execute
+from app.problems import refusal
 from app.procedures.record import Config, Procedure
 from app.procedures.warm_up import warm_up
 from app.settings import Settings
@@ -46,13 +47,26 @@ class Engine:
         threadpool_limits(1, "blas")  # the kernels may have loaded another BLAS
         self.ready.set()
 
+    def require_graph(self, graph: str) -> None:
+        """Refuse a graph that does not exist, without loading one that does."""
+        if graph not in self.store.names():
+            name = graph[:150]
+            raise refusal(404, f"There is no graph named {name!r}. PUT /v1/graphs/{name} makes it.")
+
+    def snapshot(self, graph: str) -> Snapshot:
+        """A graph as it is now. Idle graphs leave memory if loading it has passed the budget."""
+        snapshot = self.store.snapshot(graph)
+        if (excess := self.held_bytes() + self.budget.reserved - self.budget.total) > 0:
+            self._free(excess, graph)
+        return snapshot
+
     def call(
         self, graph: str, procedure: Procedure[Any], mode: str, config: Config, task: Task
     ) -> Answer:
         """Run a procedure on a stored graph as it is now."""
         if mode == "write":
             task.require_write()
-        snapshot = self.store.snapshot(graph)
+        snapshot = self.snapshot(graph)
         return self.call_on(
             snapshot, procedure, mode, config, task, lambda: self.write(graph, task)
         )
@@ -79,7 +93,7 @@ class Engine:
         if mode == "write":
             task.durable = True
             answer.stats["task_id"] = task.id
-        task.stats = answer.stats
+        task.stats = answer.stats | {"notices": [notice.model_dump() for notice in answer.notices]}
         return answer
 
     @contextmanager
@@ -87,21 +101,25 @@ class Engine:
         """A transaction that is refused to a read-only task, and undone if the task is stopped."""
         task.require_write()
         with self.store.write(graph) as transaction:
-            yield transaction
+            task.writing = True
+            try:
+                yield transaction
+            finally:
+                task.writing = False
             task.workers.phase("committing", 0.0, 1.0)
 
     def held_bytes(self) -> int:
         """The memory that stays in use between calls."""
         return self.store.loaded_bytes + self.cache.nbytes + self.tasks.kept_bytes
 
-    def _free(self, wanted: int) -> None:
+    def _free(self, wanted: int, keep: str | None) -> None:
         wanted -= self.cache.nbytes
         self.cache.clear()
         if wanted > 0:
-            self.store.evict(wanted)
+            self.store.evict(wanted, keep)
 
-    def close(self, grace: float = 0.0) -> None:
-        """Give running tasks `grace` seconds, stop the rest, and let go of the data folder."""
-        self.tasks.close(grace)
+    def close(self) -> None:
+        """Stop every task, and let go of the data folder."""
+        self.tasks.close()
         self.pool.shutdown()
         self.store.close()

@@ -2,12 +2,13 @@
 
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from platformdirs import user_data_path
-from pydantic import ByteSize, Field, SecretStr, field_validator
+from pydantic import ByteSize, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from app.errors import Refusal
 from app.machine import usable_cores, usable_memory
 
 ENV_PREFIX = "DENSIGRAPH_"
@@ -60,3 +61,12 @@ class Settings(BaseSettings):
     @classmethod
     def _lower(cls, word: str) -> str:
         return word.lower()
+
+
+def load_settings(**options: Any) -> Settings:
+    """The settings from the environment, overridden by the options that are not None."""
+    try:
+        return Settings(**{name: value for name, value in options.items() if value is not None})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise Refusal(f"{ENV_PREFIX}{str(fault['loc'][0]).upper()}: {fault['msg']}.") from None

@@ -52,6 +52,8 @@ class Task:
         self.read_only, self.keep = read_only, keep
         self.durable = keep or mode == "write"
         """Whether the id is given out, so that the record belongs in the journal."""
+        self.writing = False
+        """Whether it holds a graph's write lock, and so must not wait for another task."""
         self.status: Status = "pending"
         self.phase, self.share = "queued", 0.0
         self.started_at, self.clock = datetime.now(UTC), monotonic()
@@ -96,6 +98,11 @@ class Task:
         """Refuse a task that was started with the read-only key."""
         if self.read_only:
             raise read_only_refusal()
+
+    def take_result(self) -> Any:
+        """The result, which the task then forgets."""
+        result, self.result = self.result, None
+        return result
 
     def record(self) -> TaskRecord:
         """The task as users see it."""

@@ -19,6 +19,7 @@ log = logging.getLogger("densigraph")
 RECENT_TASKS = 1000
 MAX_KEPT_RESULTS = 10_000
 _TICK_SECONDS = 0.2
+_STOPPING_SECONDS = 2
 
 
 class Tasks:
@@ -35,7 +36,7 @@ class Tasks:
         self._kept: dict[str, Task] = {}
         self.kept_bytes = 0
         self.finished: Counter[Status] = Counter()
-        self._closing = Event()
+        self._draining, self._closed = False, Event()
         self._fail_unfinished()
         self._watcher = Thread(target=self._watch, name="task-watcher", daemon=True)
         self._watcher.start()
@@ -47,7 +48,7 @@ class Tasks:
         """
         task.attach(self._pool, self._settings.threads)
         with self._lock:
-            if self._closing.is_set():
+            if self._draining:
                 raise refusal(503, "The server is shutting down.")
             if len(self._active) >= self._settings.max_tasks:
                 raise refusal(429, f"The queue is full, with {len(self._active)} tasks. Try again.")
@@ -121,7 +122,7 @@ class Tasks:
             if read_only and not task.read_only:
                 raise read_only_refusal()
             task.stop()
-            wait([task.done], timeout=2)
+            wait([task.done], timeout=_STOPPING_SECONDS)
             self._release(task)
         return self.get(task_id)
 
@@ -144,7 +145,7 @@ class Tasks:
             self._save(record)
 
     def _watch(self) -> None:
-        while not self._closing.wait(_TICK_SECONDS):
+        while not self._closed.wait(_TICK_SECONDS):
             for task in self.active():
                 self._check(task)
             self._expire()
@@ -171,16 +172,21 @@ class Tasks:
         if expired:
             self._journal.prune()
 
-    def close(self, grace: float = 0.0) -> None:
+    def drain(self, grace: float) -> None:
         """Take no more tasks, let the running ones go on for `grace` seconds, then stop them."""
         with self._lock:
-            self._closing.set()
+            self._draining = True
         wait([task.done for task in self.active()], timeout=grace)
-        while unfinished := self.active():
-            for task in unfinished:
-                task.stop(refusal(503, "The server shut down before the task ended. Run it again."))
-            wait([task.done for task in unfinished], timeout=_TICK_SECONDS)
+        unfinished = self.active()
+        for task in unfinished:
+            task.stop(refusal(503, "The server shut down before the task ended. Run it again."))
+        wait([task.done for task in unfinished], timeout=_STOPPING_SECONDS)
+
+    def close(self) -> None:
+        """Stop every task and wait for its end."""
+        self.drain(0.0)
         self._threads.shutdown()
+        self._closed.set()
         self._watcher.join()
         self._journal.close()
 

@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, settings
 
 from algorithms.workers import Workers
 
+pytest_plugins = ["tests.servers"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -1,0 +1,80 @@
+"""Who may call: API keys, and the checks that keep web pages away from a local server."""
+
+from hashlib import sha256
+from hmac import compare_digest
+from urllib.parse import urlsplit
+
+from pydantic import SecretStr
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from app.problems import refusal
+from app.settings import Settings, is_loopback
+
+GUARDED = ("/v1", "/metrics")
+"""The paths that need a key. The rest are probes and static pages, which hold no data."""
+
+
+class Access:
+    """Refuses a request, or notes in its state whether it may write."""
+
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app = app
+        self._local = is_loopback(settings.host)
+        self._allowed = settings.allowed_hosts
+        self._write_key, self._read_key = _digest(settings.api_key), _digest(settings.read_api_key)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            headers, guarded = Headers(scope=scope), scope["path"].startswith(GUARDED)
+            if self._local:
+                self._check_site(headers, guarded)
+            scope.setdefault("state", {})["read_only"] = not guarded or self._read_only(headers)
+        await self._app(scope, receive, send)
+
+    def _check_site(self, headers: Headers, guarded: bool) -> None:
+        """A foreign Host is DNS rebinding; a foreign Origin is another site's script or form."""
+        host, port = _address(f"//{headers.get('host', '')}")
+        if host not in self._allowed and not is_loopback(host):
+            raise refusal(
+                403,
+                f"The Host {host!r} is not this machine. Call localhost, or add the name to "
+                "DENSIGRAPH_ALLOWED_HOSTS.",
+            )
+        if "origin" in headers:
+            origin, origin_port = _address(headers["origin"])
+            foreign = origin not in self._allowed and not (
+                is_loopback(origin) and origin_port == port
+            )
+        else:
+            foreign = guarded and headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        if foreign:
+            raise refusal(403, "The request has a foreign Origin. Other sites' pages may not call.")
+
+    def _read_only(self, headers: Headers) -> bool:
+        if not self._write_key and not self._read_key:
+            return False
+        scheme, _, key = headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            raise refusal(401, "This server needs an API key: send Authorization: Bearer KEY.")
+        given = sha256(key.strip().encode("latin-1")).digest()
+        writes, reads = (
+            compare_digest(given, self._write_key),
+            compare_digest(given, self._read_key),
+        )
+        if not writes and not reads:
+            raise refusal(401, "The API key is wrong.")
+        return not writes
+
+
+def _digest(key: SecretStr | None) -> bytes:
+    """Digests are all of one length, so that comparing them tells nothing of a key's."""
+    return sha256(key.get_secret_value().strip().encode()).digest() if key else b""
+
+
+def _address(url: str) -> tuple[str, int | None]:
+    try:
+        parts = urlsplit(url)
+        return parts.hostname or "", parts.port
+    except ValueError:
+        return "", None

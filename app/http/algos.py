@@ -1,0 +1,153 @@
+"""Procedures: finding them, and calling them on a stored graph or on the body's own rows."""
+
+from functools import cache
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from app.engine import Engine
+from app.errors import Refusal
+from app.http.bodies import JSON_EXPANSION, json_body, json_object, receive_json, shallow
+from app.http.calls import respond
+from app.http.context import engine_of, require_write
+from app.http.replies import Document, Reply, Rows, negotiate, to_json
+from app.modes import ROW_MODES, Answer, Mode, config_model, find_procedure, modes_of, parse_config
+from app.problems import refusal
+from app.procedures.record import Model, Procedure
+from app.procedures.registry import PROCEDURES
+from app.task import Task
+from graph_store.files.tables import MEDIA_TYPES, read_edges, read_nodes
+from graph_store.snapshot import Snapshot
+from graph_store.transaction import Transaction
+
+router = APIRouter(prefix="/v1", tags=["procedures"])
+
+
+class ColumnInfo(Model):
+    name: str
+    type: str
+    description: str
+    default: bool
+    """False for a column that comes only when `yield` names it."""
+    writable: bool
+
+
+class ProcedureInfo(Model):
+    name: str
+    summary: str
+    modes: list[Mode]
+    config: dict[str, Any]
+    """The JSON Schema of its config."""
+    columns: list[ColumnInfo]
+    stats: dict[str, Any]
+    """The JSON Schema of its stats."""
+
+
+class ProcedureList(Model):
+    algos: list[ProcedureInfo]
+
+
+@router.get("/algos")
+def list_procedures() -> ProcedureList:
+    """Every procedure, with its modes, config, columns and stats."""
+    return ProcedureList(algos=[_describe(name) for name in PROCEDURES])
+
+
+@cache
+def _describe(name: str) -> ProcedureInfo:
+    procedure = PROCEDURES[name]
+    return ProcedureInfo(
+        name=name,
+        summary=procedure.summary,
+        modes=list(modes_of(procedure)),
+        config=procedure.config.model_json_schema(),
+        columns=[
+            ColumnInfo(
+                name=column.name,
+                type=str(column.type),
+                description=column.description,
+                default=column.default,
+                writable=column.name in procedure.writable,
+            )
+            for column in procedure.columns
+        ],
+        stats=procedure.stats.model_json_schema(mode="serialization"),
+    )
+
+
+# These two routes serve all procedures. `procedure_paths` spells out each one for OpenAPI.
+@router.post("/graphs/{graph}/algo/{procedure}/{mode}", include_in_schema=False)
+async def call_on_graph(request: Request) -> Response:
+    engine, graph = engine_of(request), request.path_params["graph"]
+    procedure, mode, accept = _called(request)
+    if mode == "write":
+        require_write(request)
+    config = parse_config(procedure, mode, await json_body(request))
+    engine.require_graph(graph)
+
+    def work(task: Task) -> Reply:
+        return _reply(engine, mode, engine.call(graph, procedure, mode, config, task))
+
+    return await respond(request, work, procedure.name, graph, mode, accept=accept)
+
+
+@router.post("/algo/{procedure}/{mode}", include_in_schema=False)
+async def call_on_body(request: Request) -> Response:
+    engine = engine_of(request)
+    procedure, mode, accept = _called(request)
+    if mode == "write":
+        raise Refusal("This route stores nothing. Use run, stream or stats, or a stored graph.")
+    body = await receive_json(request)
+
+    def work(task: Task) -> Reply:
+        with engine.budget.reserve(task, body.size * JSON_EXPANSION):
+            data = json_object(body.take())
+            nodes, edges = data.pop("nodes", None), data.pop("edges", None)
+            config = parse_config(procedure, mode, shallow(data))
+            snapshot = _snapshot(nodes, edges)
+            del nodes, edges
+        return _reply(engine, mode, engine.call_on(snapshot, procedure, mode, config, task))
+
+    return await respond(request, work, procedure.name, None, mode, accept=accept)
+
+
+def _called(request: Request) -> tuple[Procedure[Any], str, str]:
+    """The procedure, the mode and the media type of its rows, all checked before any work."""
+    procedure, mode = find_procedure(request.path_params["procedure"]), request.path_params["mode"]
+    config_model(procedure, mode)
+    if request.scope["query_string"]:
+        raise Refusal("The config goes in the body as JSON, not in the query string.")
+    format = negotiate(request.headers.get("accept", "")) if mode in ROW_MODES else None
+    if mode == "stream" and format == "json":  # many clients ask for JSON whatever they call
+        format = None
+    return procedure, mode, MEDIA_TYPES[format] if format else ""
+
+
+def _snapshot(nodes: object, edges: object) -> Snapshot:
+    if nodes is None and edges is None:
+        raise Refusal('The body needs "nodes" or "edges", each an array of rows.', field="nodes")
+    transaction = Transaction(Snapshot.empty())
+    if nodes is not None:
+        transaction.add_nodes(read_nodes(to_json(nodes), "json"))
+    if edges is not None:
+        transaction.add_edges(read_edges(to_json(edges), "json"))
+    return transaction.snapshot
+
+
+def _reply(engine: Engine, mode: str, answer: Answer) -> Reply:
+    if answer.table is None:
+        return Document(to_json(answer.stats | {"notices": answer.notices}))
+    most = engine.settings.max_result_rows
+    if mode == "run" and answer.table.num_rows > most:
+        raise refusal(
+            413,
+            f"The result has {answer.table.num_rows:,} rows, and run gives at most {most:,} "
+            "(DENSIGRAPH_MAX_RESULT_ROWS). Use the stream mode, or limit.",
+        )
+    codes = ", ".join(notice.code for notice in answer.notices)
+    return Rows(
+        answer.table,
+        {"stats": answer.stats, "notices": answer.notices},
+        "json" if mode == "run" else "ndjson",
+        {"X-Notices": codes} if codes else {},
+    )

@@ -1,0 +1,54 @@
+"""The application: its routers, and the middleware around them."""
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+
+from app.engine import Engine
+from app.http import algos, edges, failures, graphs, health, nodes, tasks, transfer
+from app.http.access import Access
+from app.http.metrics import Metrics
+from app.http.observer import Observer
+from app.http.openapi import describe_api
+
+ROUTERS = [
+    health.router,
+    algos.router,
+    graphs.router,
+    nodes.router,
+    edges.router,
+    transfer.router,
+    tasks.router,
+]
+
+
+def routes() -> FastAPI:
+    """The API with no engine behind it, which is enough to describe it."""
+    app = FastAPIOffline(
+        title="Densigraph",
+        summary="Exact, fast density clustering for graphs.",
+        version="1",
+        redoc_url=None,
+        static_url="/docs/static",
+        swagger_ui_parameters={"validatorUrl": None, "docExpansion": "none"},
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers={
+            HTTPException: failures.no_route,
+            RequestValidationError: failures.bad_parameters,
+        },
+    )
+    for router in ROUTERS:
+        app.include_router(router)
+    describe_api(app)
+    return app
+
+
+def create_app(engine: Engine) -> FastAPI:
+    """The API of an engine."""
+    app = routes()
+    app.state.engine, app.state.metrics = engine, Metrics(engine)
+    app.add_middleware(Access, settings=engine.settings)
+    app.add_middleware(Observer, metrics=app.state.metrics)
+    return app

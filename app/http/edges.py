@@ -1,0 +1,107 @@
+"""A graph's edges."""
+
+from typing import Annotated
+
+import numpy as np
+import pyarrow as pa
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
+
+from algorithms.arrays import Mask
+from app.errors import Refusal
+from app.http import uploads
+from app.http.bodies import table_format
+from app.http.calls import ACCEPTED, respond
+from app.http.context import engine_of, require_write
+from app.http.pages import Page, page_content, page_of
+from app.http.replies import Document, Reply, to_json
+from app.http.schemas import array_of, request_body, table_content
+from app.procedures.record import Model
+from app.task import Task
+from graph_store.files.tables import read_edges
+from graph_store.snapshot import Snapshot
+
+router = APIRouter(prefix="/v1/graphs/{graph}/edges", tags=["edges"])
+
+
+class EdgeFilter(Model):
+    from_: list[str] = Field([], alias="from")
+    """Only the edges that start at one of these nodes."""
+    to: list[str] = []
+    """Only the edges that end at one of these nodes."""
+    label: list[str] = []
+    """Only the edges with one of these labels."""
+
+    @property
+    def narrows(self) -> bool:
+        return bool(self.from_ or self.to or self.label)
+
+    def mask(self, snapshot: Snapshot) -> Mask:
+        mask = np.ones(snapshot.edge_count, np.bool_)
+        for ids, ends in zip((self.from_, self.to), snapshot.edge_ends, strict=True):
+            if ids:
+                mask &= np.isin(ends, snapshot.rows_of(pa.array(ids)))
+        return mask & snapshot.edges_labelled(self.label) if self.label else mask
+
+
+class EdgePage(EdgeFilter, Page):
+    pass
+
+
+class EdgeDeletion(EdgeFilter):
+    all: bool = False
+    """True to delete every edge, with no filter."""
+
+
+class EdgeBatchAdded(uploads.Noticed, uploads.EdgesAdded):
+    pass
+
+
+class EdgesDeleted(Model):
+    deleted: int
+
+
+@router.post(
+    "",
+    response_model=EdgeBatchAdded,
+    responses=ACCEPTED,
+    openapi_extra=request_body(table_content(array_of("Edge"))),
+)
+async def add_edges(
+    request: Request, graph: str, options: Annotated[uploads.BatchOptions, Query()]
+) -> Response:
+    """Add a batch, all or nothing. An end that is not yet a node becomes one."""
+    format = options.format or table_format(request)
+    return await uploads.upload(
+        request,
+        "addEdges",
+        format,
+        lambda data: (read_edges(data, format, options),),
+        uploads.add_edges,
+    )
+
+
+@router.get("", responses={200: {"content": page_content("Edge")}})
+def list_edges(request: Request, graph: str, page: Annotated[EdgePage, Query()]) -> Response:
+    """A page of edges, in the order that they were added."""
+    snapshot = engine_of(request).snapshot(graph)
+    edges = snapshot.edges.filter(page.mask(snapshot)) if page.narrows else snapshot.edges
+    return page_of(request, edges, page)
+
+
+@router.delete("", response_model=EdgesDeleted, responses=ACCEPTED)
+async def delete_edges(
+    request: Request, graph: str, chosen: Annotated[EdgeDeletion, Query()]
+) -> Response:
+    """Delete the edges that match all the filters given. Their nodes stay."""
+    require_write(request)
+    if not chosen.narrows and not chosen.all:
+        raise Refusal("Choose the edges in the query string: from, to, label, or all=true.")
+
+    def work(task: Task) -> Reply:
+        with engine_of(request).write(graph, task) as transaction:
+            rows = np.flatnonzero(chosen.mask(transaction.snapshot))
+            transaction.delete_edges(rows)
+        return Document(to_json(EdgesDeleted(deleted=len(rows))))
+
+    return await respond(request, work, "deleteEdges", graph)

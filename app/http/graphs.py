@@ -1,0 +1,62 @@
+"""Graphs: creating, describing and dropping them."""
+
+from fastapi import APIRouter, Request, Response
+
+from app.http.calls import ACCEPTED, respond
+from app.http.context import engine_of, require_write
+from app.http.replies import NO_CONTENT, Reply
+from app.procedures.record import Model
+from app.task import Task
+
+router = APIRouter(prefix="/v1/graphs", tags=["graphs"])
+
+
+class GraphName(Model):
+    name: str
+
+
+class GraphList(Model):
+    graphs: list[GraphName]
+
+
+class Graph(GraphName):
+    """A graph's size, its labels with their counts, and its properties with their types."""
+
+    node_count: int
+    edge_count: int
+    node_labels: dict[str, int]
+    edge_labels: dict[str, int]
+    node_properties: dict[str, str]
+    edge_properties: dict[str, str]
+
+
+@router.get("")
+async def list_graphs(request: Request) -> GraphList:
+    """The graphs, by name. This loads none of them."""
+    return GraphList(graphs=[GraphName(name=name) for name in engine_of(request).store.names()])
+
+
+@router.put("/{graph}", responses={201: {"model": Graph, "description": "The new graph."}})
+def create_graph(request: Request, response: Response, graph: str) -> Graph:
+    """Create an empty graph. One that exists is left as it is."""
+    require_write(request)
+    response.status_code = 201 if engine_of(request).store.create(graph) else 200
+    return describe_graph(request, graph)
+
+
+@router.get("/{graph}")
+def describe_graph(request: Request, graph: str) -> Graph:
+    """Counts, labels and property types."""
+    return Graph.model_validate({"name": graph, **engine_of(request).snapshot(graph).describe()})
+
+
+@router.delete("/{graph}", status_code=204, responses=ACCEPTED)
+async def drop_graph(request: Request, graph: str) -> Response:
+    """Delete a graph with all that it holds."""
+    require_write(request)
+
+    def work(task: Task) -> Reply:
+        engine_of(request).store.drop(graph)
+        return NO_CONTENT
+
+    return await respond(request, work, "dropGraph", graph)

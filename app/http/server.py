@@ -1,0 +1,94 @@
+"""The life of a server: listening, compiling, and draining when it is told to stop."""
+
+import asyncio
+import logging
+import os
+import signal
+import socket
+import sys
+from threading import Thread
+from time import monotonic
+
+import uvicorn
+
+from app.engine import Engine
+from app.errors import Refusal
+from app.example import create_example
+from app.http.application import create_app
+from app.logs import configure_logs
+from app.settings import Settings, is_loopback
+
+log = logging.getLogger("densigraph")
+
+_QUIET_SECONDS = 1.5
+"""Loading compiled kernels takes less than this, and needs no progress shown."""
+
+
+def run_server(settings: Settings) -> None:
+    """Serve until SIGTERM or SIGINT."""
+    if not is_loopback(settings.host) and not (settings.api_key or settings.read_api_key):
+        raise Refusal(
+            f"Listening on {settings.host} opens the service to other machines, so it needs a key. "
+            "Set DENSIGRAPH_API_KEY to a long random secret, or listen on 127.0.0.1."
+        )
+    configure_logs(settings)
+    sys.setswitchinterval(0.001)  # a task that runs Python delays the event loop by no more
+    engine = Engine(settings)
+    if settings.example:
+        create_example(engine.store)
+    server = _Server(engine)
+    for stop in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises them again when it has ended
+        signal.signal(stop, server.handle_exit)
+    server.run()
+    if engine.tasks.active() or not engine.ready.is_set():
+        os._exit(int(server.failed))  # a compile cannot be interrupted, and SQLite needs no closing
+    engine.close()
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self.failed = engine, False
+        super().__init__(
+            uvicorn.Config(
+                create_app(engine),
+                engine.settings.host,
+                engine.settings.port,
+                lifespan="off",
+                ws="none",
+                log_config=None,
+                access_log=False,
+                proxy_headers=False,
+                server_header=False,
+                timeout_keep_alive=75,
+                timeout_graceful_shutdown=engine.settings.shutdown_grace + 1,
+            )
+        )
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        host, port = self.servers[0].sockets[0].getsockname()[:2]
+        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        fields = {"url": url, "data_dir": str(self._engine.settings.data_dir)}
+        log.info("Listening", extra={"fields": fields})
+        Thread(target=self._warm_up, args=[url], name="warm-up", daemon=True).start()
+
+    def _warm_up(self, url: str) -> None:
+        started = monotonic()
+
+        def show(step: str, done: int, total: int) -> None:
+            if monotonic() - started > _QUIET_SECONDS:
+                log.info("Compiling, this once: %s (%d of %d)", step, done, total)
+
+        try:
+            self._engine.warm_up(show)
+            log.info("Ready at %s", url)
+        except Exception:
+            log.exception("The kernels could not be compiled")
+            self.failed = self.should_exit = True
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Tasks end before their connections do, so that a waiting caller is told why."""
+        log.info("Draining")
+        grace = self._engine.settings.shutdown_grace
+        draining = asyncio.to_thread(self._engine.tasks.drain, grace)
+        await asyncio.gather(draining, super().shutdown(sockets))

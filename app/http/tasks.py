@@ -1,0 +1,75 @@
+"""Tasks: progress, results and cancelling."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, Field
+
+from app.http.context import engine_of, is_read_only
+from app.http.failures import problem_response
+from app.http.replies import Document, Reply, to_json
+from app.http.schemas import table_content
+from app.problems import refusal
+from app.procedures.record import Model
+from app.task import TaskRecord
+from app.tasks import RECENT_TASKS
+from graph_store.files.tables import MEDIA_TYPES, TableFormat
+
+router = APIRouter(prefix="/v1/tasks", tags=["tasks"])
+
+
+class TaskList(BaseModel):
+    tasks: list[TaskRecord]
+
+
+class TaskPage(Model):
+    limit: int = Field(100, ge=1, le=RECENT_TASKS)
+
+
+class ResultFormat(Model):
+    format: TableFormat | None = None
+    """The format of rows, in place of `Accept`."""
+
+
+@router.get("")
+def list_tasks(request: Request, page: Annotated[TaskPage, Query()]) -> TaskList:
+    """The unfinished tasks and then the finished ones, each newest first."""
+    return TaskList(tasks=engine_of(request).tasks.list(page.limit))
+
+
+@router.get("/{task_id}")
+def get_task(request: Request, task_id: str) -> TaskRecord:
+    """A task's status, phase and progress."""
+    return engine_of(request).tasks.get(task_id)
+
+
+@router.delete("/{task_id}")
+def cancel_task(request: Request, task_id: str) -> TaskRecord:
+    """Stop a task, or free the result of a finished one."""
+    return engine_of(request).tasks.cancel(task_id, read_only=is_read_only(request))
+
+
+@router.get(
+    "/{task_id}/result",
+    responses={
+        200: {"content": table_content({"type": "object"}) | {"*/*": {}}},
+        204: {"description": "The task deleted something."},
+    },
+)
+def get_result(
+    request: Request, task_id: str, wanted: Annotated[ResultFormat, Query()]
+) -> Response:
+    """What the call would have answered, its problem included. 409 until the task has ended."""
+    tasks = engine_of(request).tasks
+    record, task = tasks.get(task_id), tasks.live(task_id)
+    if record.status in ("pending", "running"):
+        raise refusal(409, f"The task is still {record.status}. Ask again when it has completed.")
+    if record.error:
+        return problem_response(record.error)
+    reply: Reply | None = task.result if task and task.keep else None
+    if reply:
+        accept = MEDIA_TYPES[wanted.format] if wanted.format else request.headers.get("accept", "")
+        return reply.render(accept)
+    if record.stats and record.mode in ("stats", "write", "estimate"):
+        return Document(to_json(record.stats)).render()
+    raise refusal(410, "The result went to a waiting caller, was deleted, or ended in a restart.")

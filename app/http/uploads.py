@@ -1,0 +1,97 @@
+"""Adding the rows of a request's body to a graph: all or nothing, within the memory budget."""
+
+from collections.abc import Callable
+
+import pyarrow as pa
+from fastapi import Request, Response
+from pydantic import BaseModel
+
+from app.http.bodies import JSON_EXPANSION, receive
+from app.http.calls import respond
+from app.http.context import engine_of, require_write
+from app.http.replies import Document, Reply, to_json
+from app.procedures.record import Model, Notice
+from app.task import Task
+from graph_store.files.options import ReadOptions
+from graph_store.files.source import content
+from graph_store.files.tables import TableFormat, notes_of
+from graph_store.transaction import Transaction
+
+_EXPANSION = {
+    "arrow": 2,
+    "csv": 8,
+    "edge-list": 8,
+    "json": JSON_EXPANSION,
+    "ndjson": JSON_EXPANSION,
+}
+"""The memory that reading takes for each byte read."""
+_OTHER_EXPANSION = 24
+_STORING_EXPANSION = 4
+_STORING_BYTES_A_ROW = 100
+
+
+class BatchOptions(ReadOptions):
+    format: TableFormat | None = None
+    """The body's format, in place of `Content-Type`."""
+
+
+class NodesAdded(Model):
+    created: int
+    merged: int
+    """The rows whose `_id` was there already."""
+
+
+class EdgesAdded(Model):
+    created: int
+    nodes_created: int
+    """The ends that were not yet nodes."""
+
+
+class Noticed(Model):
+    notices: list[Notice]
+    """What the reader skipped or assumed."""
+
+
+def add_nodes(transaction: Transaction, table: pa.Table) -> NodesAdded:
+    return NodesAdded.model_construct(**transaction.add_nodes(table)._asdict())
+
+
+def add_edges(transaction: Transaction, table: pa.Table) -> EdgesAdded:
+    return EdgesAdded.model_construct(**transaction.add_edges(table)._asdict())
+
+
+async def upload(
+    request: Request,
+    name: str,
+    format: str,
+    read: Callable[[bytes], tuple[pa.Table, ...]],
+    add: Callable[..., BaseModel],
+) -> Response:
+    """Answer a request whose body `read` makes into tables, for `add(transaction, *tables)`."""
+    engine, graph = engine_of(request), request.path_params["graph"]
+    require_write(request)
+    engine.require_graph(graph)
+    expansion = _EXPANSION.get(format, _OTHER_EXPANSION)
+    body = await receive(request, "max_body_size", expansion)
+
+    def work(task: Task) -> Reply:
+        task.workers.phase("reading", 0.0, 0.5)
+        with engine.budget.reserve(task, body.size):
+            data = content(body.take())
+        engine.budget.check(len(data) * expansion, "Reading this body")
+        with engine.budget.reserve(task, len(data) * expansion):
+            tables = read(data)
+        del data
+        needed = sum(
+            table.nbytes * _STORING_EXPANSION + len(table) * _STORING_BYTES_A_ROW
+            for table in tables
+        )
+        engine.budget.check(needed + engine.snapshot(graph).nbytes, "The graph with these rows")
+        with engine.budget.reserve(task, needed), engine.write(graph, task) as transaction:
+            task.workers.phase("storing", 0.5, 1.0)
+            task.stats = add(transaction, *tables).model_dump()
+        notes = dict.fromkeys(note for table in tables for note in notes_of(table))
+        notices = [Notice(code="file", message=note) for note in notes]
+        return Document(to_json(task.stats | {"notices": notices}))
+
+    return await respond(request, work, name, graph)
