@@ -100,6 +100,7 @@ class Engine:
     def write(self, graph: str, task: Task) -> Iterator[Transaction]:
         """A transaction that is refused to a read-only task, and undone if the task is stopped."""
         task.require_write()
+        self.snapshot(graph)
         with self.store.write(graph) as transaction:
             task.writing = True
             try:

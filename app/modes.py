@@ -17,6 +17,8 @@ from app.problems import refusal
 from app.procedures.record import Call, Config, Model, Notice, Procedure, Result
 from app.procedures.registry import PROCEDURES
 from app.validation import unknown, validated
+from graph_store.batch import FROM, ID, LABEL, LABELS, TO, check_names
+from graph_store.errors import InvalidData
 from graph_store.snapshot import Snapshot
 from graph_store.transaction import Transaction
 
@@ -110,6 +112,10 @@ def _properties(procedure: Procedure[Any], config: Any) -> dict[str, str]:
             raise Refusal(unknown("column to write", column, known), field="db")
     if len(set(targets.values())) < len(targets):
         raise Refusal("db sends two columns to one property. Give each its own.", field="db")
+    try:
+        check_names(targets.values(), (ID, LABELS, FROM, TO, LABEL), "node")
+    except InvalidData as error:
+        raise Refusal(str(error), field="db") from None
     return dict(targets)
 
 

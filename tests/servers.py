@@ -119,3 +119,17 @@ def serve(tmp_path_factory):
     yield start
     for server in servers:
         server.stop()
+
+
+def refused(response, status=422):
+    """The detail of a response, which must be a problem document of that status."""
+    assert response.status_code == status, response.text
+    assert response.headers["content-type"] == "application/problem+json"
+    assert response.json()["status"] == status
+    return response.json()["detail"]
+
+
+def answered(response, status=200):
+    """The JSON of a response, which must have that status."""
+    assert response.status_code == status, response.text
+    return response.json()

@@ -16,7 +16,9 @@ from app.problems import refusal
 from app.procedures.record import Model, Procedure
 from app.procedures.registry import PROCEDURES
 from app.task import Task
-from graph_store.files.tables import MEDIA_TYPES, read_edges, read_nodes
+from graph_store.files.delimited import Sheet
+from graph_store.files.shape import as_edges, as_nodes
+from graph_store.files.tables import DEFAULTS, MEDIA_TYPES, rows_to_table
 from graph_store.snapshot import Snapshot
 from graph_store.transaction import Transaction
 
@@ -127,11 +129,15 @@ def _snapshot(nodes: object, edges: object) -> Snapshot:
     if nodes is None and edges is None:
         raise Refusal('The body needs "nodes" or "edges", each an array of rows.', field="nodes")
     transaction = Transaction(Snapshot.empty())
-    if nodes is not None:
-        transaction.add_nodes(read_nodes(to_json(nodes), "json"))
-    if edges is not None:
-        transaction.add_edges(read_edges(to_json(edges), "json"))
+    transaction.add_nodes(as_nodes(_sheet("nodes", nodes), DEFAULTS))
+    transaction.add_edges(as_edges(_sheet("edges", edges), DEFAULTS))
     return transaction.snapshot
+
+
+def _sheet(name: str, rows: object) -> Sheet:
+    if not isinstance(rows, list | None):
+        raise Refusal(f"{name} must be an array of rows.", field=name)
+    return Sheet(rows_to_table(rows or []))
 
 
 def _reply(engine: Engine, mode: str, answer: Answer) -> Reply:

@@ -25,11 +25,11 @@ router = APIRouter(prefix="/v1/graphs/{graph}/edges", tags=["edges"])
 
 
 class EdgeFilter(Model):
-    from_: list[str] = Field([], alias="from")
+    from_: tuple[str, ...] = Field((), alias="from")
     """Only the edges that start at one of these nodes."""
-    to: list[str] = []
+    to: tuple[str, ...] = ()
     """Only the edges that end at one of these nodes."""
-    label: list[str] = []
+    label: tuple[str, ...] = ()
     """Only the edges with one of these labels."""
 
     @property

@@ -19,9 +19,9 @@ class Page(Model):
     """How many rows to skip."""
     limit: int | None = Field(None, ge=-1)
     """The most rows to return; -1 for all. By default 1,000 as JSON, and all in other formats."""
-    label: list[str] = []
+    label: tuple[str, ...] = ()
     """Only the rows with one of these labels."""
-    column: list[str] = []
+    column: tuple[str, ...] = ()
     """Only these columns, such as `_id` and a property."""
     format: TableFormat | None = None
     """The format, in place of `Accept`."""

@@ -1,6 +1,6 @@
 """What a task gives back, and how it goes on the wire."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, Protocol
@@ -74,15 +74,33 @@ class Rows:
         format = negotiate(accept) or self.default
         pieces = self._object() if format == "json" else write_table(self.table, format)
         headers = {**self.headers, "X-Row-Count": str(self.table.num_rows), "Vary": "Accept"}
-        if self.table.nbytes <= _WHOLE_BYTES:
-            return Response(b"".join(pieces), 200, headers, MEDIA_TYPES[format])
-        first = next(pieces)  # a refusal comes here, while it can still be a problem document
-        return StreamingResponse(chain([first], pieces), 200, headers, MEDIA_TYPES[format])
+        return _sent(pieces, self.table.nbytes, MEDIA_TYPES[format], headers)
 
     def _object(self) -> Iterator[bytes]:
         yield b'{"rows":'
         yield from write_table(self.table, "json")
         yield b"," + to_json(self.envelope)[1:] if self.envelope else b"}"
+
+
+@dataclass(frozen=True)
+class File:
+    """An answer with one form, made from `nbytes` of data a piece at a time."""
+
+    pieces: Callable[[], Iterator[bytes]]
+    nbytes: int
+    media_type: str
+    headers: Mapping[str, str]
+
+    def render(self, accept: str) -> Response:
+        return _sent(self.pieces(), self.nbytes, self.media_type, self.headers)
+
+
+def _sent(pieces: Iterator[bytes], size: int, media: str, headers: Mapping[str, str]) -> Response:
+    """A small answer goes whole, which saves a change of thread for each piece."""
+    if size <= _WHOLE_BYTES:
+        return Response(b"".join(pieces), 200, headers, media)
+    first = next(pieces)  # a refusal comes here, while it can still be a problem document
+    return StreamingResponse(chain([first], pieces), 200, headers, media)
 
 
 def negotiate(accept: str) -> TableFormat | None:

@@ -9,25 +9,17 @@ from fastapi import APIRouter, Query, Request, Response
 from app.http import uploads
 from app.http.calls import ACCEPTED, respond
 from app.http.context import engine_of
-from app.http.replies import Document, Reply
+from app.http.replies import File, Reply
 from app.http.schemas import BINARY, request_body
 from app.procedures.record import Model
 from app.task import Task
-from graph_store.files.graphs import GraphFormat, read_graph, write_graph
+from graph_store.files.graphs import GRAPH_MEDIA_TYPES, GraphFormat, graph_pieces, read_graph
 from graph_store.files.options import ReadOptions
 from graph_store.transaction import Transaction
 
 router = APIRouter(prefix="/v1/graphs/{graph}", tags=["files"])
 
-_FILES: dict[GraphFormat, tuple[str, str]] = {
-    "graphml": ("application/graphml+xml", "graphml"),
-    "gml": ("text/plain", "gml"),
-    "gexf": ("application/gexf+xml", "gexf"),
-    "node-link": ("application/json", "json"),
-    "edge-list": ("text/plain", "txt"),
-}
-_WRITING_EXPANSION = 10
-_WRITING_BYTES_A_ROW = 1000
+_SUFFIXES = {"node-link": "json", "edge-list": "txt"}
 
 
 class ImportOptions(ReadOptions):
@@ -73,23 +65,23 @@ def _add(transaction: Transaction, nodes: pa.Table, edges: pa.Table) -> GraphAdd
 
 
 @router.get(
-    "/export", responses={200: {"content": {media: {} for media, _ in _FILES.values()}}, **ACCEPTED}
+    "/export",
+    responses={200: {"content": {media: {} for media in GRAPH_MEDIA_TYPES.values()}}, **ACCEPTED},
 )
 async def export_graph(
     request: Request, graph: str, options: Annotated[ExportOptions, Query()]
 ) -> Response:
     """The graph as a file, with the labels that were written back."""
-    engine = engine_of(request)
-    media, suffix = _FILES[options.format]
-    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(graph)}.{suffix}"}
+    format = options.format
+    name = f"{quote(graph)}.{_SUFFIXES.get(format, format)}"
 
     def work(task: Task) -> Reply:
-        snapshot = engine.snapshot(graph)
-        rows = snapshot.node_count + snapshot.edge_count
-        needed = snapshot.nbytes * _WRITING_EXPANSION + rows * _WRITING_BYTES_A_ROW
-        engine.budget.check(needed + snapshot.nbytes, "This export")
-        with engine.budget.reserve(task, needed):
-            content = write_graph(snapshot.nodes, snapshot.edges, options.format)
-        return Document(content, 200, media, headers)
+        snapshot = engine_of(request).snapshot(graph)
+        return File(
+            lambda: graph_pieces(snapshot.nodes, snapshot.edges, format),
+            snapshot.nbytes,
+            GRAPH_MEDIA_TYPES[format],
+            {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"},
+        )
 
     return await respond(request, work, "export", graph)

@@ -1,0 +1,51 @@
+"""`python -m tests.gated` is `densigraph` with one more procedure, whose pace a test sets.
+
+`gated` runs until the file named by `gate` exists, and then puts every node in cluster 0.
+"""
+
+import time
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from app.cli import main
+from app.procedures.record import Column, Config, Model, NodeValues, Procedure, Result
+from app.procedures.registry import PROCEDURES
+
+
+class GatedConfig(Config):
+    gate: Path = Path("/")
+    memory: int = 0
+    crash: bool = False
+
+
+class GatedStats(Model):
+    node_count: int
+
+
+def compute(config, call):
+    waiting = call.workers.phase("waiting", 0.0, 1.0)
+    while not config.gate.exists():
+        waiting.checkpoint(0.5)
+        time.sleep(0.005)
+    if config.crash:
+        raise RuntimeError("a secret of the server's")
+    rows = np.arange(call.snapshot.node_count, dtype=np.int32)
+    table = pa.table({"nodeId": call.snapshot.node_ids, "cluster": np.zeros_like(rows)})
+    values = NodeValues(rows, {"cluster": table["cluster"].combine_chunks()}, rows[:0])
+    return Result(table, GatedStats(nodeCount=len(rows)), [], lambda: values)
+
+
+if __name__ == "__main__":
+    PROCEDURES["gated"] = Procedure(
+        name="gated",
+        summary="Waits for a file.",
+        config=GatedConfig,
+        columns=(Column("nodeId", pa.string(), ""), Column("cluster", pa.int32(), "")),
+        stats=GatedStats,
+        compute=compute,
+        memory=lambda config, snapshot: config.memory,
+        writable=("cluster",),
+    )
+    main()
