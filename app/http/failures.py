@@ -1,11 +1,12 @@
 """Failures as problem documents, the framework's own among them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.routing import Match
 
 from app.problems import Problem, problem, problem_of
 from app.validation import explained, keys_of
@@ -29,7 +30,16 @@ async def no_route(request: Request, error: HTTPException) -> Response:
     """A path or a method that the API does not have."""
     called = f"{request.method} {request.scope['path'][:200]}"
     detail = f"{error.detail}: {called}. /docs lists the routes."
-    return problem_response(problem(error.status_code, detail), error.headers)
+    headers = {"Allow": ", ".join(_methods(request))} if error.status_code == 405 else None
+    return problem_response(problem(error.status_code, detail), headers)
+
+
+def _methods(request: Request) -> Iterator[str]:
+    """The methods of all the routes on this path. The router names only those of the first."""
+    for method in ("GET", "POST", "PUT", "PATCH", "DELETE"):
+        scope = {**request.scope, "method": method}
+        if any(route.matches(scope)[0] is Match.FULL for route in request.app.routes):
+            yield method
 
 
 async def bad_parameters(request: Request, error: RequestValidationError) -> Response:
