@@ -1,0 +1,1 @@
+"""Points under a metric: one tree, searched sixteen points at a time."""

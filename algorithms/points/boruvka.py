@@ -1,0 +1,164 @@
+"""The minimum spanning tree of points under mutual reachability, by Borůvka's rounds.
+
+In each round a component takes its lightest link. Most are on the neighbour lists, and a
+link off a point's list weighs at least its last listed measure: only points whose bound
+is under their component's best link search the tree.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from algorithms.arrays import Floats, Rows
+from algorithms.kernels.jit import kernel
+from algorithms.kernels.union_find import union
+from algorithms.points.index import Index
+from algorithms.points.lanes import LANES, gather, greater, load, store, where
+from algorithms.points.links import Links, search_links, unlabelled_nodes
+from algorithms.points.neighbours import Neighbours, find_neighbours
+from algorithms.workers import Workers
+
+_MOST_LISTED = 32
+_CHUNK = 1 << 15
+
+
+class Edges(NamedTuple):
+    """Between positions, weighed as measures, in no order."""
+
+    source: Rows
+    target: Rows
+    weight: Floats
+
+
+class _Choices(NamedTuple):
+    """For each component: the weight and the source of its lightest known link, and its size."""
+
+    weight: Floats
+    source: Rows
+    size: Rows
+
+
+def _effort(dimensions: int) -> tuple[int, float]:
+    """Spare places in a list, and a search's slack: both save searches, which grow dearer."""
+    return (0, 1.0) if dimensions <= 3 else (4, 1.1) if dimensions <= 32 else (8, 1.5)
+
+
+def spanning_tree(index: Index, min_samples: int, workers: Workers) -> tuple[Edges, Floats]:
+    """The tree's edges and each position's core measure, for more than `min_samples` points."""
+    size, dimensions = index.points.shape
+    spare, slack = _effort(dimensions)
+    listed = min(max(min_samples + 1, 4) + spare, _MOST_LISTED, size)
+    stage = workers.phase("core distances", 0, 0.6)
+    near = find_neighbours(index, index.points, index.tree.points, listed, min_samples + 1, stage)
+
+    core = near.ranked
+    itself = np.minimum(np.arange(len(core), dtype=np.int32), size - 1)
+    proved = near.beyond[:, -1].flatten() if near.beyond.size else core.copy()
+    links = Links(itself, core, itself.copy(), np.zeros(len(core)), proved)
+    nodes = unlabelled_nodes(index.tree, core)
+    edges = Edges(np.empty(size - 1, np.int32), np.empty(size - 1, np.int32), np.empty(size - 1))
+    choices = _Choices(np.empty(size), np.empty(size, np.int32), np.ones(size, np.int32))
+    queries, parent = np.empty(size + 1, np.int32), np.empty(size, np.int32)
+
+    count = size
+    while count > 1:
+        done = 1 - np.log(count) / np.log(size)
+        stage = workers.phase("spanning tree", 0.6 + 0.4 * done, 0.6 + 0.4 * done)
+        stage.over(size, _CHUNK, _consult_lists, near, links)
+        _choose(links, choices, size, count)
+        # A component may sit out a round. The largest does, and so do those that would
+        # have to search while many others need not.
+        doubtful = queries[: _doubtful(links, choices, size, count, queries)]
+        searching = count < size or len(doubtful) > size // 2
+        if searching:
+            search_links(index, links, nodes, doubtful, choices.weight, slack, stage)
+        _settle(links, choices, doubtful, searching)
+        count = _merge(links, choices, parent[:count], edges, size - count)
+    return edges, core[:size]
+
+
+@kernel
+def _consult_lists(near: Neighbours, links: Links, start: int, stop: int) -> None:
+    """Give each point whose link now ends in its own component the best one on its list."""
+    for first in range(start, stop, LANES):
+        own, target = load(links.component, first), load(links.target, first)
+        weight = load(links.weight, first)
+        stale = weight < np.inf
+        if stale:
+            stale &= own == gather(links.component, target)
+        if not stale:
+            continue
+        listed, beyond = near.position[first // LANES], near.beyond[first // LANES]
+        weight, within = where(stale, np.inf, weight), len(listed) - len(beyond)
+        for place in range(len(listed)):
+            other = load(listed, place)
+            outside = stale & ~(own == gather(links.component, other))
+            if outside:
+                least = load(links.floor, first) if place < within else load(beyond, place - within)
+                link = greater(least, gather(links.floor, other))
+                better = outside & (link < weight)
+                target, weight = where(better, other, target), where(better, link, weight)
+        store(links.target, first, target)
+        store(links.weight, first, weight)
+
+
+@kernel
+def _choose(links: Links, choices: _Choices, size: int, count: int) -> None:
+    choices.weight[:count] = np.inf
+    for position in range(size):
+        component = np.uint32(links.component[position])
+        if links.weight[position] < choices.weight[component]:
+            choices.weight[component], choices.source[component] = links.weight[position], position
+
+
+@kernel
+def _doubtful(links: Links, choices: _Choices, size: int, count: int, queries: Rows) -> int:
+    """List the points that may have a lighter link than their component's choice."""
+    largest, found = 0, 0
+    for component in range(count):
+        if choices.size[component] > choices.size[largest]:
+            largest = component
+    choices.weight[largest], choices.source[largest] = 0.0, -1
+    for position in range(size):
+        queries[np.uint32(found)] = position
+        found += links.proved[position] < choices.weight[np.uint32(links.component[position])]
+    return found
+
+
+@kernel
+def _settle(links: Links, choices: _Choices, doubtful: Rows, searched: bool) -> None:
+    """Take the links that the search found or, with no search, withdraw the choices in doubt."""
+    for position in doubtful:
+        component = links.component[position]
+        if not searched:
+            choices.source[component] = -1
+        elif links.weight[position] < choices.weight[component]:
+            choices.weight[component], choices.source[component] = links.weight[position], position
+
+
+@kernel
+def _merge(links: Links, choices: _Choices, parent: Rows, edges: Edges, edge: int) -> int:
+    """Add the chosen links, number the components anew, and count them.
+
+    Choices can close a cycle only if all in it weigh the same, so any one may be left out.
+    """
+    for component in range(len(parent)):
+        parent[component] = component
+    for component in range(len(parent)):
+        source = choices.source[component]
+        if source >= 0 and union(parent, component, links.component[links.target[source]]):
+            edges.source[edge], edges.target[edge] = source, links.target[source]
+            edges.weight[edge] = choices.weight[component]
+            edge += 1
+    count = 0
+    for component in range(len(parent)):  # a parent precedes its children, so it has its number
+        size = choices.size[component]
+        if parent[component] == component:
+            parent[component], choices.size[count] = count, size
+            count += 1
+        else:
+            parent[component] = parent[parent[component]]
+            choices.size[parent[component]] += size
+    for position in range(len(links.component)):
+        links.component[position] = parent[np.uint32(links.component[position])]
+    return count

@@ -1,0 +1,68 @@
+"""The nearest of some chosen points, with ties going to the smallest row."""
+
+import numpy as np
+
+from algorithms.arrays import Floats, Mask, Rows
+from algorithms.kernels.jit import kernel
+from algorithms.points.index import Index
+from algorithms.points.lanes import LANES, copies, lesser, square_root, store, where
+from algorithms.points.links import unlabelled_nodes
+from algorithms.points.packet import Packet, board, descend, gaps, measures, padded, scan, search
+from algorithms.workers import Workers
+
+
+def find_closest(
+    index: Index, queries: Rows, among: Mask, limit: float, workers: Workers
+) -> tuple[Rows, Floats]:
+    """The row and measure of the nearest position `among`, under `limit`; else -1 and infinity."""
+    # With each chosen point's row as its floor, a node knows the smallest row that it offers.
+    offered = np.where(among, index.tree.row, np.inf)
+    least = unlabelled_nodes(index.tree, offered).floor
+    row, measure = np.empty((2, padded(len(queries))))
+    search(index, len(queries), workers, _search, queries, offered, least, limit, row, measure)
+    return row[: len(queries)].astype(np.int32), measure[: len(queries)]
+
+
+@kernel
+def _search(
+    index: Index,
+    packet: Packet,
+    queries: Rows,
+    offered: Floats,
+    least_offered: Floats,
+    limit: float,
+    rows: Floats,
+    found: Floats,
+    start: int,
+    stop: int,
+) -> None:
+    """Ties are judged on distances: measures a rounding error apart can share a square root."""
+    for first in range(start, stop, LANES):
+        count = min(LANES, stop - first)
+        for place in range(count):
+            packet.position[place] = queries[first + place]
+        height = board(index, packet, index.points, index.tree.points, count)
+        bound, row = copies(limit), copies(-1.0)
+        best = distance = copies(np.inf)
+        while height:
+            height -= 1
+            node = packet.stack[height]
+            if least_offered[node] == np.inf:
+                continue
+            gap = gaps(index, packet, node)
+            lanes = (gap < bound) & ((gap < best) | ~(row < least_offered[node]))
+            if lanes and node >= index.tree.leaf_count:
+                height = descend(index, packet, node, lanes, height)
+            elif lanes:
+                for other in packet.hit[: scan(index, packet, node, bound)]:
+                    if offered[other] == np.inf:
+                        continue
+                    measure = measures(index, packet, other)
+                    far = measure if index.manhattan else square_root(measure)
+                    tied = (far == distance) & ~(row < offered[other])
+                    better = (measure < bound) & ((far < distance) | tied)
+                    row, distance = where(better, offered[other], row), where(better, far, distance)
+                    best = where(better, measure, best)
+                    bound = lesser(best * (1 + 1e-15) + 1e-300, limit)
+        store(rows, first, row)
+        store(found, first, best)

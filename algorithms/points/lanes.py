@@ -1,0 +1,209 @@
+"""Sixteen numbers at once, for kernels: LLVM's vectors as a numba type.
+
+LLVM maps them to the processor's own registers (AVX-512, AVX2, NEON). Arithmetic rounds as
+it does on single numbers, and a single number beside lanes stands for sixteen copies of it.
+A comparison gives an integer with one bit for each lane. None of this runs outside a kernel.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin, models, register_model
+
+LANES = 16
+ALL = (1 << LANES) - 1
+
+Lanes = Any
+"""A value that only numba can type."""
+Emitter = Callable[..., ir.Value]
+
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+_FLAGS = ir.VectorType(ir.IntType(1), LANES)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: types.Type) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(_LanesType)
+class _Model(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: _LanesType) -> None:
+        vector = ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), LANES)
+        super().__init__(manager, lanes, vector)
+
+
+def _lanes_among(*arguments: types.Type) -> _LanesType | None:
+    return next((argument for argument in arguments if isinstance(argument, _LanesType)), None)
+
+
+def _copies(builder: ir.IRBuilder, number: ir.Value) -> ir.Value:
+    vector = ir.VectorType(number.type, LANES)(ir.Undefined)
+    first = builder.insert_element(vector, number, _INT32(0))
+    return builder.shuffle_vector(first, vector, ir.VectorType(_INT32, LANES)(None))
+
+
+def _call(builder: ir.IRBuilder, name: str, result: ir.Type, *values: ir.Value) -> ir.Value:
+    signature = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
+
+
+def _float_call(builder: ir.IRBuilder, name: str, *values: ir.Value) -> ir.Value:
+    vector = values[0].type
+    return _call(builder, f"llvm.{name}.v{LANES}{vector.element.intrinsic_name}", vector, *values)
+
+
+def _define(function: Any, result: Callable[..., Any], lower: Emitter, *overloads: Any) -> Any:
+    """Teach numba `function`: `result` types a call, and `lower` emits its instructions."""
+
+    class Template(AbstractTemplate):  # type: ignore[misc]
+        key = function
+
+        def generic(self, arguments: tuple[types.Type, ...], keywords: object) -> Any:
+            returned = result(*arguments)
+            return returned and returned(*map(types.unliteral, arguments))
+
+    infer_global(function, types.Function(Template))
+    for overload in overloads or [(types.VarArg(types.Any),)]:
+        lower_builtin(function, *overload)(lower)
+    return function
+
+
+def _operation(result: Callable[..., Any]) -> Callable[[Emitter], Callable[..., Any]]:
+    """Define a function of kernels by the Python function that emits its instructions."""
+    return lambda lower: _define(lower, result, lower)  # type: ignore[no-any-return]
+
+
+def _spread(context: Any, builder: ir.IRBuilder, kinds: Any, values: Any) -> list[ir.Value]:
+    """The values as lanes of one type."""
+    lanes = _lanes_among(*kinds)
+    assert lanes
+    return [
+        value
+        if kind == lanes
+        else _copies(builder, context.cast(builder, value, kind, lanes.dtype))
+        for kind, value in zip(kinds, values, strict=True)
+    ]
+
+
+def _lanewise(emit: Emitter) -> Callable[..., Any]:
+    def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        return emit(builder, *_spread(context, builder, signature.args, values))
+
+    return _operation(_lanes_among)(lower)
+
+
+def _define_operator(function: Any, on_floats: str, on_integers: str, *comparison: str) -> None:
+    def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        left, right = _spread(context, builder, signature.args, values)
+        name = on_integers if isinstance(left.type.element, ir.IntType) else on_floats
+        value = getattr(builder, name)(*comparison, left, right)
+        if comparison:
+            return builder.zext(builder.bitcast(value, ir.IntType(LANES)), _INT64)
+        return value
+
+    def result(*arguments: types.Type) -> Any:
+        lanes = _lanes_among(*arguments)
+        return types.int64 if lanes and comparison else lanes
+
+    _define(function, result, lower, (_LanesType, _LanesType), (_LanesType, types.Number))
+
+
+_define_operator(operator.add, "fadd", "add")
+_define_operator(operator.sub, "fsub", "sub")
+_define_operator(operator.mul, "fmul", "mul")
+_define_operator(operator.lt, "fcmp_ordered", "icmp_signed", "<")
+_define_operator(operator.le, "fcmp_ordered", "icmp_signed", "<=")
+_define_operator(operator.eq, "fcmp_ordered", "icmp_signed", "==")
+
+lesser = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+greater = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+absolute = _lanewise(lambda builder, a: _float_call(builder, "fabs", a))
+square_root = _lanewise(lambda builder, a: _float_call(builder, "sqrt", a))
+multiply_add = _lanewise(lambda builder, a, b, c: _float_call(builder, "fmuladd", a, b, c))
+
+
+@_operation(lambda number: _LanesType(types.unliteral(number)))
+def copies(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+    """`copies(number)`: the number in every lane."""
+    return _copies(builder, values[0])
+
+
+@_operation(lambda lanes: _LanesType(types.float32))
+def narrowed(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+    """`narrowed(lanes)`: float64 rounded to float32."""
+    return builder.fptrunc(values[0], ir.VectorType(ir.FloatType(), LANES))
+
+
+@_operation(lambda bits, chosen, other: _lanes_among(chosen, other))
+def where(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+    """`where(bits, chosen, other)`: `chosen` in the lanes whose bit is set."""
+    flags = builder.bitcast(builder.trunc(values[0], ir.IntType(LANES)), _FLAGS)
+    return builder.select(flags, *_spread(context, builder, signature.args[1:], values[1:]))
+
+
+@_operation(lambda lanes, index: lanes.dtype)
+def lane(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+    """`lane(lanes, index)`: one number."""
+    return builder.extract_element(*values)
+
+
+@_operation(lambda bits: types.int64)
+def first_lane(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+    """`first_lane(bits)`: the lowest lane whose bit is set."""
+    return builder.cttz(values[0], cgutils.true_bit)
+
+
+@_operation(lambda bits: types.int64)
+def lane_count(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+    """`lane_count(bits)`: how many bits are set."""
+    return builder.ctpop(values[0])
+
+
+def _address(context: Any, builder: ir.IRBuilder, kind: Any, array: Any, index: Any) -> ir.Value:
+    """The address of a row's first number, or of a flat array's element."""
+    index = builder.sext(index, _INT64)
+    indices = [index] + [_INT64(0)] * (kind.ndim - 1)
+    array = context.make_array(kind)(context, builder, array)
+    checked = context.enable_boundscheck
+    return cgutils.get_item_pointer(context, builder, kind, array, indices, boundscheck=checked)
+
+
+@_operation(lambda array, index: _LanesType(array.dtype))
+def load(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+    """`load(array, index)`: a row of `LANES` columns, or the run at `index` of a flat array."""
+    address = _address(context, builder, signature.args[0], *values)
+    vector = context.get_value_type(signature.return_type)
+    return builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
+
+
+@_operation(lambda array, index, lanes: types.void if lanes.dtype == array.dtype else None)
+def store(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+    """`store(array, index, lanes)`: the reverse of `load`."""
+    address = _address(context, builder, signature.args[0], *values[:2])
+    builder.store(values[2], builder.bitcast(address, values[2].type.as_pointer()), align=1)
+    return context.get_dummy_value()
+
+
+@_operation(lambda array, indices: _LanesType(array.dtype))
+def gather(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+    """`gather(array, indices)`: the elements of a flat array that the lanes name."""
+    gathered = context.get_value_type(signature.return_type)(ir.Undefined)
+    for place in map(_INT32, range(LANES)):
+        index = builder.extract_element(values[1], place)
+        number = builder.load(_address(context, builder, signature.args[0], values[0], index))
+        gathered = builder.insert_element(gathered, number, place)
+    return gathered
+
+
+@_operation(lambda array, row, column: array.dtype)
+def item(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+    """`item(array, row, column)`: indexing with no test for negative indexes."""
+    address = _address(context, builder, signature.args[0], *values[:2])
+    return builder.load(builder.gep(address, [values[2]]))

@@ -1,0 +1,188 @@
+"""The lightest link from a point to another component: the search of Borůvka and of DBSCAN.
+
+A link weighs the greatest of its measure and its two ends' `floor`. Components only grow,
+so what a search proves about a point holds for every later round.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from algorithms.arrays import Floats, Rows
+from algorithms.kernels.jit import inline, kernel
+from algorithms.points.index import Index
+from algorithms.points.lanes import (
+    LANES,
+    Lanes,
+    copies,
+    first_lane,
+    gather,
+    greater,
+    lane,
+    lesser,
+    load,
+    where,
+)
+from algorithms.points.packet import Packet, board, descend, gaps, measures, scan, search
+from algorithms.points.tree import Tree
+from algorithms.workers import Workers
+
+_MIXED, _EMPTY = -1, -2
+_REMEMBERED = 1024  # components whose best link a chunk keeps track of
+
+
+class Links(NamedTuple):
+    """By position. No link out of a point's component is under both its `weight` and `proved`."""
+
+    component: Rows
+    floor: Floats
+    """Infinite for a point that takes no links."""
+    target: Rows
+    weight: Floats
+    """Of the best link known, to `target`; infinite where there is none."""
+    proved: Floats
+
+
+class Nodes(NamedTuple):
+    """What lets a search skip a node: its least floor, and the one component in it, if one."""
+
+    floor: Floats
+    component: Rows
+
+
+def unlabelled_nodes(tree: Tree, floor: Floats) -> Nodes:
+    """The nodes' floors, with each node that has a linkable point marked as mixed."""
+    nodes = Nodes(np.empty(len(tree.box)), np.empty(len(tree.box), np.int32))
+    _least_floors(tree, floor, nodes)
+    return nodes
+
+
+@kernel
+def _least_floors(tree: Tree, floor: Floats, nodes: Nodes) -> None:
+    for node in range(len(nodes.floor)):
+        if node < tree.leaf_count:
+            least = np.inf
+            for value in floor[tree.leaf_start[node] : tree.leaf_start[node + 1]]:
+                least = min(least, value)
+        else:
+            least = min(nodes.floor[tree.children[node, 0]], nodes.floor[tree.children[node, 1]])
+        nodes.floor[node], nodes.component[node] = least, _MIXED if least < np.inf else _EMPTY
+
+
+@inline
+def _shared(one: int, other: int) -> int:
+    return max(one, other) if one == other or min(one, other) == _EMPTY else _MIXED
+
+
+@kernel
+def _label_nodes(tree: Tree, links: Links, nodes: Nodes) -> None:
+    label = nodes.component
+    for leaf in range(tree.leaf_count):
+        start, stop = tree.leaf_start[leaf], tree.leaf_start[leaf + 1]
+        if label[leaf] == _MIXED:
+            label[leaf] = _EMPTY
+            for position in range(start, stop):
+                if links.floor[position] < np.inf:
+                    label[leaf] = _shared(label[leaf], links.component[position])
+                    if label[leaf] == _MIXED:
+                        break
+        elif label[leaf] != _EMPTY:  # one component stays one
+            while links.floor[start] == np.inf:
+                start += 1
+            label[leaf] = links.component[start]
+    for node in range(tree.leaf_count, len(label)):
+        label[node] = _shared(label[tree.children[node, 0]], label[tree.children[node, 1]])
+
+
+def search_links(
+    index: Index,
+    links: Links,
+    nodes: Nodes,
+    queries: Rows,
+    lightest: Floats,
+    slack: float,
+    workers: Workers,
+) -> None:
+    """Find each component's lightest link from `queries`, if it is under `lightest`.
+
+    A point looks `slack` times as far as it must, which proves more for later rounds.
+    """
+    _label_nodes(index.tree, links, nodes)
+
+    def run(index: Index, packet: Packet, start: int, stop: int) -> None:
+        seen = np.full(_REMEMBERED, -1, np.int32), np.empty(_REMEMBERED)
+        _search(index, packet, links, nodes, queries[start:stop], lightest, slack, *seen)
+
+    search(index, len(queries), workers, run)
+
+
+@kernel
+def _search(
+    index: Index,
+    packet: Packet,
+    links: Links,
+    nodes: Nodes,
+    queries: Rows,
+    lightest: Floats,
+    slack: float,
+    seen: Rows,
+    seen_lightest: Floats,
+) -> None:
+    """Chunks share no bounds, so which of several equal links is found never depends on timing."""
+    count, bound = 0, copies(0.0)
+    for query in range(len(queries)):
+        position = queries[query]
+        component = links.component[position]
+        slot = component % _REMEMBERED
+        best = seen_lightest[slot] if seen[slot] == component else lightest[component]
+        packet.position[count] = position
+        bound = where(1 << count, min(best * slack, links.weight[position]), bound)
+        count += links.proved[position] < best
+        if count == LANES or (count and query == len(queries) - 1):
+            _walk(index, packet, links, nodes, where((1 << count) - 1, bound, 0.0), slack, count)
+            for position in packet.position[:count]:
+                component = links.component[position]
+                slot = component % _REMEMBERED
+                best = seen_lightest[slot] if seen[slot] == component else lightest[component]
+                seen[slot], seen_lightest[slot] = component, min(best, links.weight[position])
+            count = 0
+
+
+@inline
+def _walk(
+    index: Index, packet: Packet, links: Links, nodes: Nodes, bound: Lanes, slack: float, count: int
+) -> None:
+    height = board(index, packet, index.points, index.tree.points, count)
+    positions = load(packet.position, 0)
+    own, proved = gather(links.component, positions), gather(links.proved, positions)
+    floor = gather(links.floor, positions)
+    target, weight = gather(links.target, positions), gather(links.weight, positions)
+    while height:
+        height -= 1
+        node = packet.stack[height]
+        lanes = (greater(proved, nodes.floor[node]) < bound) & ~(own == nodes.component[node])
+        if lanes:
+            lanes &= gaps(index, packet, node) < bound
+        if lanes and node >= index.tree.leaf_count:
+            height = descend(index, packet, node, lanes, height)
+        elif lanes:
+            improved = 0
+            for hit in range(scan(index, packet, node, where(lanes, bound, 0.0))):
+                other = packet.hit[hit]
+                least = greater(floor, links.floor[other])
+                foreign = ~(own == links.component[other])
+                open_ = packet.hit_lanes[hit] & foreign & (least < bound)
+                if open_:
+                    link = greater(least, measures(index, packet, other))
+                    better = open_ & (link < bound)
+                    target, weight = where(better, other, target), where(better, link, weight)
+                    bound, improved = where(better, link, bound), improved | better
+            while improved:  # a lane's find is a bound for the lanes of the same component
+                place = first_lane(improved)
+                kin = own == lane(own, place)
+                bound = where(kin, lesser(bound, lane(weight, place) * slack), bound)
+                improved &= improved - 1
+    for place in range(count):
+        position = packet.position[place]
+        links.target[position], links.weight[position] = lane(target, place), lane(weight, place)
+        links.proved[position] = max(lane(proved, place), lane(bound, place))

@@ -1,0 +1,212 @@
+"""Sixteen query points that walk the tree together, each in its own lane with its own bound.
+
+Every search has the same shape: pop a node, find the lanes whose bound its box is under,
+then `descend` or `scan`. A lane is switched off by a bound of 0, as no measure is below that.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from algorithms.arrays import Floats, Rows
+from algorithms.kernels.jit import inline, kernel
+from algorithms.points.index import SCREEN_BLOCK, Index
+from algorithms.points.lanes import (
+    LANES,
+    Lanes,
+    absolute,
+    copies,
+    greater,
+    item,
+    lane_count,
+    lesser,
+    load,
+    multiply_add,
+    narrowed,
+    store,
+)
+from algorithms.workers import Workers
+
+_MAX_LEAF = 512
+
+
+class Packet(NamedTuple):
+    """One thread's working memory. Each two-dimensional array has a column for each lane."""
+
+    position: Rows
+    points: Floats
+    guide: Floats
+    """The coordinates that the tree was built on."""
+    screened: NDArray[np.float32]
+    norm: Floats
+    """The kept part of the squared length of each screened point."""
+    stack: Rows
+    hit: Rows
+    hit_lanes: Rows
+
+
+def lane_rows(count: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    """An uninitialised `count` x `LANES` array whose rows do not straddle cache lines."""
+    size = count * LANES * np.dtype(dtype).itemsize
+    memory = np.empty(size + 64, np.uint8)
+    return np.ndarray((count, LANES), dtype, memory, -memory.ctypes.data % 64)
+
+
+def padded(size: int) -> int:
+    """The length of an array with whole packets for `size` points."""
+    return -(-size // LANES) * LANES
+
+
+def search(
+    index: Index, count: int, workers: Workers, searcher: Callable[..., None], *shared: object
+) -> None:
+    """`searcher(index, packet, *shared, start, stop)` over `count` queries, in whole packets.
+
+    The chunks depend on the input alone, so that the number of threads changes no result.
+    """
+    size, dimensions = index.points.shape
+    guides = index.tree.points.shape[1]
+    longest = 1 << 14 if dimensions <= 3 else (1 << 31) // (size * dimensions)
+    chunk = padded(max(1, min(longest, max(count // 16, 2048 // dimensions))))
+
+    def run(start: int, stop: int) -> None:
+        floats = lane_rows(dimensions + guides + 1)
+        packet = Packet(
+            np.empty(LANES, np.int32),
+            floats[:dimensions],
+            floats[dimensions:-1] if index.axes.size else floats[:dimensions],
+            lane_rows(dimensions, np.float32),
+            floats[-1:],
+            np.empty(index.tree.depth + 1, np.int32),
+            np.empty(_MAX_LEAF, np.int32),
+            np.empty(_MAX_LEAF, np.int32),
+        )
+        searcher(index, packet, *shared, start, stop)
+
+    workers.over(count, chunk, run)
+
+
+@kernel
+def board(index: Index, packet: Packet, points: Floats, guide: Floats, count: int) -> int:
+    """Load the queries named by the first `count` of `packet.position`, and start a walk.
+
+    Spare lanes repeat the last query. Returns the height of the stack.
+    """
+    for place in range(LANES):
+        position = packet.position[place] = packet.position[min(place, count - 1)]
+        for dimension in range(points.shape[1]):
+            packet.points[dimension, place] = item(points, position, dimension)
+        for axis in range(index.axes.shape[1]):
+            packet.guide[axis, place] = item(guide, position, axis)
+    screen = index.screen
+    if len(screen.points):
+        norm = copies(0.0)
+        for dimension in range(points.shape[1]):
+            offset = (load(packet.points, dimension) - screen.centre[dimension]) * screen.scale
+            offset = lesser(greater(offset, -1e9), 1e9)  # only ever nearer, and fit for float32
+            store(packet.screened, dimension, narrowed(offset))
+            norm = norm + offset * offset
+        store(packet.norm, 0, norm * screen.kept)
+    packet.stack[0] = len(index.tree.box) - 1
+    return 1
+
+
+@inline
+def board_run(index: Index, packet: Packet, points: Floats, guide: Floats, first: int) -> int:
+    """`board` the queries from position `first` on."""
+    for place in range(LANES):
+        packet.position[place] = first + place
+    return board(index, packet, points, guide, min(LANES, len(points) - first))
+
+
+@inline
+def _term(index: Index, difference: Lanes) -> Lanes:
+    return absolute(difference) if index.manhattan else difference * difference
+
+
+@inline
+def measures(index: Index, packet: Packet, position: int) -> Lanes:
+    """The measure from each query to the point at `position`."""
+    total = _term(index, load(packet.points, 0) - item(index.points, position, 0))
+    for dimension in range(1, index.points.shape[1]):
+        difference = load(packet.points, dimension) - item(index.points, position, dimension)
+        total = total + _term(index, difference)
+    return total
+
+
+@inline
+def gaps(index: Index, packet: Packet, node: int) -> Lanes:
+    """For each query, a measure that no point of the node is under, rounding included."""
+    box, total = index.tree.box, copies(0.0)
+    for dimension in range(len(packet.guide)):
+        query = load(packet.guide, dimension)
+        low, high = item(box, node, 2 * dimension), item(box, node, 2 * dimension + 1)
+        total = total + _term(index, query - lesser(greater(query, low), high))
+    return total
+
+
+@inline
+def descend(index: Index, packet: Packet, node: int, lanes: int, height: int) -> int:
+    """Push a node's children, with the one that holds most of `lanes` on top."""
+    children = index.tree.children
+    on_left = lanes & (load(packet.guide, item(children, node, 2)) <= index.tree.split[node])
+    near = int(2 * lane_count(on_left) < lane_count(lanes))
+    packet.stack[np.uint32(height)] = item(children, node, 1 - near)
+    packet.stack[np.uint32(height + 1)] = item(children, node, near)
+    return height + 2
+
+
+@inline
+def _record(packet: Packet, count: int, position: int, lanes: int) -> int:
+    packet.hit[np.uint32(count)], packet.hit_lanes[np.uint32(count)] = position, lanes
+    return count + (lanes != 0)
+
+
+@inline
+def scan(index: Index, packet: Packet, leaf: int, bound: Lanes) -> int:
+    """List in `packet.hit` every point of a leaf that may be under a lane's bound; count them."""
+    start, stop, count = index.tree.leaf_start[leaf], index.tree.leaf_start[leaf + 1], 0
+    screen = index.screen
+    if len(screen.points):
+        # The last term covers what float32 loses to underflow.
+        least = (load(packet.norm, 0) - bound * screen.scale * screen.scale - 1e-30) * 0.5
+        return _screen(screen.points, screen.start, packet, narrowed(least), start, stop)
+    for position in range(start, stop):
+        count = _record(packet, count, position, measures(index, packet, position) < bound)
+    return count
+
+
+@inline
+def _screen(
+    points: NDArray[np.float32],
+    begin: NDArray[np.float32],
+    packet: Packet,
+    least: Lanes,
+    start: int,
+    stop: int,
+) -> int:
+    """The matrix product of the packet and a run of points, `SCREEN_BLOCK` points at a time."""
+    count = 0
+    for at in range(start, stop, SCREEN_BLOCK):
+        block = begin[at:]
+        a, b, c, d = copies(block[0]), copies(block[1]), copies(block[2]), copies(block[3])
+        e, f, g, h = copies(block[4]), copies(block[5]), copies(block[6]), copies(block[7])
+        for dimension in range(points.shape[1]):
+            query = load(packet.screened, dimension)
+            a = multiply_add(query, item(points, at, dimension), a)
+            b = multiply_add(query, item(points, at + 1, dimension), b)
+            c = multiply_add(query, item(points, at + 2, dimension), c)
+            d = multiply_add(query, item(points, at + 3, dimension), d)
+            e = multiply_add(query, item(points, at + 4, dimension), e)
+            f = multiply_add(query, item(points, at + 5, dimension), f)
+            g = multiply_add(query, item(points, at + 6, dimension), g)
+            h = multiply_add(query, item(points, at + 7, dimension), h)
+        most = greater(greater(greater(a, b), greater(c, d)), greater(greater(e, f), greater(g, h)))
+        if least <= most:
+            position = at
+            for product in (a, b, c, d, e, f, g, h):
+                count = _record(packet, count, position, (least <= product) * (position < stop))
+                position += 1
+    return count

@@ -1,0 +1,142 @@
+"""Points under a metric, as a `Space`. Rows and distances outside; positions and measures inside."""
+
+import numpy as np
+
+from algorithms.arrays import Floats, Mask, Rows
+from algorithms.kernels.jit import kernel
+from algorithms.kernels.sorting import ascending
+from algorithms.points.boruvka import spanning_tree
+from algorithms.points.closest import find_closest
+from algorithms.points.density import density_groups
+from algorithms.points.index import Index, build_index, project
+from algorithms.points.lanes import LANES, lane
+from algorithms.points.metrics import METRICS, MetricName
+from algorithms.points.neighbours import find_neighbours
+from algorithms.points.packet import Packet, board_run, measures, search
+from algorithms.points.tree import build_tree
+from algorithms.space import DensityGroups, Forest, Nearest
+from algorithms.workers import Workers
+
+
+class PointSpace:
+    """Finite points, one a row. The index is built by the first question that needs it.
+
+    For cosine no point is zero. For haversine a point is a latitude and a longitude in
+    degrees, and distances are in metres.
+    """
+
+    def __init__(self, points: Floats, metric: MetricName = "euclidean") -> None:
+        self._metric, self._manhattan = METRICS[metric], metric == "manhattan"
+        self._points = self._coordinates(points)
+        self._built: Index | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self._points)
+
+    @property
+    def nbytes(self) -> int:
+        return 4 * self._points.nbytes + 16 * self.size
+
+    def core_distances(self, min_samples: int, workers: Workers) -> Floats:
+        if min_samples >= self.size:
+            return np.full(self.size, np.inf)
+        index, rank = self._index(workers), min_samples + 1
+        stage = workers.phase("core distances", 0.1, 1)
+        listed = rank if rank <= 32 else 1
+        near = find_neighbours(index, index.points, index.tree.points, listed, rank, stage)
+        return self._distances_by_row(index, near.ranked)
+
+    def forest(self, min_samples: int, workers: Workers) -> Forest:
+        if min_samples >= self.size:
+            none = np.empty(0, np.int32)
+            return Forest(none, none, np.empty(0), np.full(self.size, np.inf))
+        index = self._index(workers)
+        edges, core = spanning_tree(index, min_samples, workers.phase("spanning tree", 0.1, 1))
+        order, row = ascending(edges.weight), index.tree.row
+        return Forest(
+            row.take(edges.source).take(order),
+            row.take(edges.target).take(order),
+            self._metric.distance(edges.weight.take(order)),
+            self._distances_by_row(index, core),
+        )
+
+    def dbscan(self, eps: float, min_pts: int, workers: Workers) -> DensityGroups:
+        if min_pts > self.size:
+            return DensityGroups(np.full(self.size, -1, np.int32), np.zeros(self.size, np.bool_))
+        index, reach = self._index(workers), self._metric.reach(eps)
+        return density_groups(index, reach, min_pts, workers.phase("cores", 0.1, 1))
+
+    def nearest(self, among: Mask, workers: Workers) -> Nearest:
+        rows = np.where(among, np.arange(self.size, dtype=np.int32), -1)
+        nearest = Nearest(rows, np.where(among, 0.0, np.inf))
+        if among.any():
+            index = self._index(workers)
+            chosen = among[index.tree.row]
+            others = np.flatnonzero(~chosen).astype(np.int32)
+            row, measure = find_closest(index, others, chosen, np.inf, workers)
+            nearest.row[index.tree.row[others]] = row
+            nearest.distance[index.tree.row[others]] = self._metric.distance(measure)
+        return nearest
+
+    def distances(self, sources: Rows, workers: Workers) -> Floats:
+        table = np.empty((len(sources), self.size))
+        if len(sources):
+            index, points = self._index(workers), self._points[sources]
+            search(index, len(points), workers, _tabulate, points, _guide(index, points), table)
+        return self._metric.distance(table)
+
+    def neighbours(self, queries: Floats, count: int, workers: Workers) -> tuple[Rows, Floats]:
+        """The `count` nearest rows to each new point, nearest first, and their distances."""
+        rows = np.full((len(queries), count), -1, np.int32)
+        distances = np.full(rows.shape, np.inf)
+        if len(queries) and (listed := min(count, self.size)):
+            index, points = self._index(workers), self._coordinates(queries)
+            grouped = build_tree(_guide(index, points), LANES, workers)
+            near = find_neighbours(index, points[grouped.row], grouped.points, listed, 0, workers)
+            position, measure = (
+                lists.transpose(0, 2, 1).reshape(-1, listed)[: len(points)] for lists in near[:2]
+            )
+            rows[grouped.row, :listed] = index.tree.row[position]
+            distances[grouped.row, :listed] = self._metric.distance(measure)
+        return rows, distances
+
+    def _coordinates(self, points: Floats) -> Floats:
+        points = self._metric.coordinates(np.asarray(points, np.float64))
+        return np.require(points, requirements=["C", "W", "A"])
+
+    def _index(self, workers: Workers) -> Index:
+        if self._built is None:
+            stage = workers.phase("index", 0, 0.1)
+            self._built = build_index(self._points, self._manhattan, stage)
+        return self._built
+
+    def _distances_by_row(self, index: Index, measure: Floats) -> Floats:
+        distance = np.empty(self.size)
+        distance[index.tree.row] = self._metric.distance(measure[: self.size])
+        return distance
+
+
+def _guide(index: Index, points: Floats) -> Floats:
+    """New points in the coordinates of the tree."""
+    if not index.axes.size:
+        return points
+    return project(points, index.screen.centre, index.axes, Workers())
+
+
+@kernel
+def _tabulate(
+    index: Index,
+    packet: Packet,
+    points: Floats,
+    guide: Floats,
+    table: Floats,
+    start: int,
+    stop: int,
+) -> None:
+    for first in range(start, stop, LANES):
+        board_run(index, packet, points, guide, first)
+        for position in range(len(index.points)):
+            measure = measures(index, packet, position)
+            for place in range(min(LANES, stop - first)):
+                table[first + place, index.tree.row[position]] = lane(measure, place)

@@ -1,0 +1,1 @@
+"""Densigraph beside its peers: `python -m benchmarks`."""

@@ -1,0 +1,123 @@
+"""Times one cell: our code and each peer, on the same data, each in a process of its own."""
+
+import multiprocessing
+import os
+import resource
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from algorithms.workers import Workers
+
+THREADS = len(os.sched_getaffinity(0))
+_REPEAT_FOR_S = 0.6
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One comparison. Its ratio is the fastest peer's time over ours: higher is better."""
+
+    group: str
+    name: str
+    target: float
+    """The least ratio that meets the target: 0.25 for 'within 4x'."""
+    data: Callable[[], Any]
+    """Makes the input, untimed."""
+    ours: Callable[[Any], Any]
+    peers: Mapping[str, Callable[[Any], Any]]
+    agree: Callable[[Any, Any, Mapping[str, Any]], bool | None] | None = None
+    """Judges our answer from the data, it, and the answers of the peers that finished."""
+    quick: bool = False
+    """Part of the quick form too."""
+
+
+class Timing(NamedTuple):
+    seconds: float
+    peak_bytes: int
+    """Above what the process held before the first run."""
+    answer: Any
+
+
+class Outcome(NamedTuple):
+    group: str
+    name: str
+    seconds: float
+    peak_mb: float
+    peer: str
+    peer_seconds: float
+    peer_finished: bool
+    """If not, its time and the ratio are lower bounds."""
+    target: float
+    agrees: bool | None
+
+    @property
+    def ratio(self) -> float:
+        return self.peer_seconds / self.seconds
+
+
+@cache
+def workers() -> Workers:
+    """All cores, for use inside a timed function."""
+    return Workers(ThreadPoolExecutor(THREADS), THREADS)
+
+
+def public_data() -> Path | None:
+    """The folder of public data sets, without which their cells are left out."""
+    folder = os.environ.get("DENSIGRAPH_TEST_DATA")
+    return Path(folder) if folder else None
+
+
+def _peak_bytes() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+
+def _repeat(function: Callable[[Any], Any], data: Any, pipe: Any) -> None:
+    workers.cache_clear()  # threads do not survive a fork
+    before, times, peak = _peak_bytes(), [], 0
+    while sum(times) < _REPEAT_FOR_S and len(times) < 200:
+        answer, start = None, time.perf_counter()
+        answer = function(data)
+        times.append(time.perf_counter() - start)
+        peak = peak or _peak_bytes()
+    pipe.send(Timing(min(times), peak - before, answer))
+
+
+def measure(function: Callable[[Any], Any], data: Any, patience_s: float) -> Timing | None:
+    """The best of the runs that fit in 0.6 s, or of one; None if it takes over `patience_s`."""
+    context = multiprocessing.get_context("fork")
+    ours, theirs = context.Pipe(duplex=False)
+    process = context.Process(target=_repeat, args=(function, data, theirs))
+    process.start()
+    theirs.close()
+    try:
+        return ours.recv() if ours.poll(patience_s + _REPEAT_FOR_S) else None
+    finally:
+        process.kill()
+        process.join()
+
+
+def run(cell: Cell, patience_s: float) -> Outcome:
+    """Time a cell. A peer is stopped once it has lost by twice the target and by `patience_s`."""
+    data = cell.data()
+    ours = measure(cell.ours, data, 3600)
+    assert ours
+    patience_s = max(patience_s, 2 * cell.target * ours.seconds)
+    timings = {name: measure(peer, data, patience_s) for name, peer in cell.peers.items()}
+    finished = {name: timing for name, timing in timings.items() if timing}
+    peer = min(finished, key=lambda name: finished[name].seconds, default=" / ".join(timings))
+    answers = {name: timing.answer for name, timing in finished.items()}
+    return Outcome(
+        cell.group,
+        cell.name,
+        ours.seconds,
+        ours.peak_bytes / 1e6,
+        peer,
+        finished[peer].seconds if finished else patience_s,
+        bool(finished),
+        cell.target,
+        cell.agree(data, ours.answer, answers) if cell.agree else None,
+    )
