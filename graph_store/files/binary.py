@@ -1,4 +1,6 @@
-"""Parquet and Arrow files, which carry their own types."""
+"""Parquet, Arrow and numpy files, which carry their own types."""
+
+import io
 
 import numpy as np
 import pyarrow as pa
@@ -40,6 +42,26 @@ def read_arrow(data: bytes) -> pa.Table:
         return _checked(len(data), table)
     except (pa.ArrowException, OSError, ValueError) as error:
         raise InvalidData(f"This is not a readable Arrow stream or file: {error}") from None
+
+
+def read_npy(data: bytes) -> pa.Table:
+    """A numpy matrix, a point in each row: as columns, or as one `vector` if there are many."""
+    try:
+        matrix = np.load(io.BytesIO(data), allow_pickle=False)
+    except (ValueError, EOFError, MemoryError) as error:
+        raise InvalidData(f"This is not a readable .npy file: {error}") from None
+    if (
+        not isinstance(matrix, np.ndarray)
+        or matrix.ndim not in (1, 2)
+        or matrix.dtype.kind not in "fiu"
+    ):
+        raise InvalidData("A .npy file must hold numbers, with one point in each row.")
+    matrix = matrix.astype(np.float64).reshape(len(matrix), -1)
+    if matrix.shape[1] > 16:
+        return pa.table(
+            {"vector": pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])}
+        )
+    return pa.table({f"column{at}": column for at, column in enumerate(matrix.T, 1)})
 
 
 def _unpacked_size(data: bytes) -> int:

@@ -44,7 +44,7 @@ def typed_columns(
     columns: Mapping[str, Column], decimal: str | None = None, delimiter: str = ","
 ) -> dict[str, Column]:
     """Each column with its type. The decimal mark is one for the whole table."""
-    mark = decimal or _decimal_mark(columns, delimiter)
+    mark = decimal or decimal_mark(columns, delimiter)
     if sum(map(len, columns.values())) < 100_000:
         return {name: typed(column, mark) for name, column in columns.items()}
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
@@ -209,7 +209,7 @@ def _lists(column: Column) -> Column | None:
     return pa.ListArray.from_arrays(lists.offsets, items, mask=column.is_null())
 
 
-def _decimal_mark(columns: Mapping[str, Column], delimiter: str) -> str:
+def decimal_mark(columns: Mapping[str, Column], delimiter: str) -> str:
     """The mark that some column can only be read with. `1,234` alone could be either."""
     comma, doubtful = False, None
     for name, column in columns.items():

@@ -144,7 +144,7 @@ def write(nodes: pa.Table, edges: pa.Table) -> Iterator[bytes]:
 
 def _keys(table: pa.Table, taken: set[str]) -> dict[str, tuple[str, str | None]]:
     """A key of letters, digits and `_` for each column, with the column's name and type."""
-    keys = {}
+    keys: dict[str, tuple[str, str | None]] = {}
     for field in table.schema:
         if field.name not in names.ID_COLUMNS:
             key = re.sub(r"[^A-Za-z0-9]+", "_", field.name).lstrip("_0123456789") or "property"

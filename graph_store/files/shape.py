@@ -66,6 +66,12 @@ def has_ends(sheet: Sheet) -> bool:
     return {"_from", "_to"} <= _roles(sheet) or bool(names.find_ends(sheet.table.column_names))
 
 
+def has_repeated_id(sheet: Sheet) -> bool:
+    """Whether a column is called `id`, and yet does not tell the rows apart."""
+    name = names.find("id", sheet.table.column_names)
+    return name is not None and not tells_apart(sheet.table[name])
+
+
 def _roles(sheet: Sheet) -> set[str | None]:
     if sheet.delimiter is None:
         return set(sheet.table.column_names)

@@ -8,12 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 _BATCH_BYTES = 1 << 20
+_COLUMN_BYTES = 1 << 14
 _CONTROLS = {chr(code): f"\\u{code:04x}" for code in range(32)} | {"\n": "\\n", "\t": "\\t"}
 
 
 def batches(table: pa.Table) -> Iterator[pa.RecordBatch]:
-    """The rows in pieces of about a megabyte."""
-    rows = max(1, _BATCH_BYTES * len(table) // max(table.nbytes, len(table) * table.num_columns, 1))
+    """The rows in pieces of about a megabyte: more where there are many columns to pay for."""
+    size = min(max(_BATCH_BYTES, _COLUMN_BYTES * table.num_columns), 16 * _BATCH_BYTES)
+    rows = max(1, size * len(table) // max(table.nbytes, len(table) * table.num_columns, 1))
     return (batch for batch in table.to_batches(rows) if len(batch))
 
 
@@ -79,8 +81,8 @@ def json_parts(column: pa.Array) -> tuple[str, pa.Array]:
         text = joined("[", pc.binary_join(spelled, ","), "]")
         return "", pc.if_else(lists.is_valid(), text, None) if lists.null_count else text
     if pa.types.is_nested(type_):  # structs and maps: only a query's answer has them
-        rows = (row and orjson.dumps(row, default=str) for row in column.to_pylist())
-        return "", pa.array([row or None for row in rows], pa.binary()).cast(pa.string())
+        rows = [orjson.dumps(row, str, orjson.OPT_UTC_Z) for row in column.to_pylist()]
+        return "", pc.if_else(column.is_valid(), pa.array(rows, pa.string()), None)
     if pa.types.is_integer(type_) or pa.types.is_decimal(type_) or type_ == pa.bool_():
         return "", column.cast(pa.string())
     return '"', replaced(plain(column), {"\\": "\\\\", '"': '\\"'} | _CONTROLS)
@@ -99,9 +101,9 @@ def _floats(column: pa.Array, *, finite: bool = False) -> pa.Array:
     text = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)
     commas = np.flatnonzero(np.frombuffer(text, np.uint8) == ord(","))
     offsets = np.empty(len(numbers) + 1, np.int32)
-    offsets[0], offsets[-1] = 1, len(text) - len(numbers)
-    offsets[1:-1] = commas - np.arange(len(commas))
-    buffers = pa.py_buffer(offsets), pa.py_buffer(text.replace(b",", b""))
+    offsets[0], offsets[-1] = 0, len(text) - len(numbers) - 1
+    offsets[1:-1] = commas - np.arange(1, len(numbers))
+    buffers = pa.py_buffer(offsets), pa.py_buffer(text.replace(b",", b""))[1:]
     cells = pa.StringArray.from_buffers(len(numbers), *buffers)
     if (is_finite := np.isfinite(numbers)).all():
         return cells

@@ -72,11 +72,15 @@ def _json_objects(batch: pa.RecordBatch, before: str, after: str) -> bytes:
     return spelling.text_bytes(spelling.joined(*parts, between + "}" + after))
 
 
-def write_delimited(table: pa.Table, delimiter: str = ",") -> Iterator[bytes]:
+def write_delimited(
+    table: pa.Table, delimiter: str = ",", *, declare: bool = True
+) -> Iterator[bytes]:
     """Text that is safe to open in a spreadsheet, and that reads back to the same values."""
     if not table.num_columns:
         return
-    titles = _cells(pa.array(headings(table)), delimiter).to_pylist()
+    titles = _cells(
+        pa.array(headings(table) if declare else table.column_names), delimiter
+    ).to_pylist()
     yield f"{delimiter.join(titles)}\n".encode()
     for batch in spelling.batches(table):
         *first, last = (_cells(column, delimiter) for column in batch.columns)
@@ -114,7 +118,7 @@ def _cells(column: pa.Array, delimiter: str) -> pa.Array:
     # Any delimiter is quoted, since a spreadsheet may cut the line at another one than ours.
     special = '",;|\t\r\n #%\xa0' + delimiter
     if any(mark.encode() in data for mark in special) or pc.any(pc.equal(text, "")).as_py():
-        inner = f'[",;|\\t\\r\\n\\x{ord(delimiter):02x}]'
+        inner = f'[";|\\t\\r\\n\\x{ord(delimiter):02x}]|,(\\D|$)'
         needs = pc.match_substring_regex(text, inner + r"|^[ #%\xa0]|[ \xa0]$|^$")
         quoted = spelling.joined('"', pc.replace_substring(text, '"', '""'), '"')
         text = pc.if_else(needs, quoted, text)

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 from graph_store.errors import InvalidData, StoreError, TooLarge
+from graph_store.files import spelling
 from graph_store.files.graphs import GRAPH_MEDIA_TYPES, read_graph, write_graph
 from graph_store.files.options import ReadOptions
 from graph_store.files.tables import read_edges, read_nodes
@@ -72,6 +73,16 @@ def test_an_empty_graph_reads_back(format):
     assert (
         stored(*read_graph(write_graph(empty.nodes, empty.edges, format), format)).node_count == 0
     )
+
+
+@pytest.mark.parametrize("format", GRAPH_MEDIA_TYPES)
+def test_floats_read_back_from_a_file_of_many_pieces(format, monkeypatch):
+    monkeypatch.setattr(spelling, "_BATCH_BYTES", 100)
+    chance = random.Random(2)
+    ids = [f"n{at}" for at in range(500)]
+    lengths = [chance.uniform(-1, 1) * 10.0 ** chance.randrange(-30, 30) for _ in ids]
+    edges = pa.table({"_from": ids, "_to": ids[::-1], "km": lengths})
+    assert read_graph(write_graph(pa.table({"_id": ids}), edges, format), format)[1] == edges
 
 
 @pytest.mark.parametrize("format", NETWORKX)
