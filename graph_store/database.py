@@ -152,7 +152,6 @@ class Database:
                 if old.get(place) is not new.get(place):
                     stored, layers = (side.get(place, Column()).layers for side in (old, new))
                     _save_layers(sql, (graph, *place), stored, layers)
-            self._check_room()
 
     def load(self, graph: int, lineage: object) -> Snapshot:
         with explained(self._path), closing(connect(self._path, "ro")) as sql:
@@ -173,24 +172,25 @@ class Database:
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
+        """Commit only what the file has room for, and take that room at once.
+
+        Otherwise a full disk could strand commits in the log. The log could then never be
+        emptied, and no write would fit again, not even a drop.
+        """
         with self._lock:
             try:
                 with explained(self._path), self._writer as sql:
                     sql.execute("BEGIN IMMEDIATE")
                     yield sql
+                    size = _pragma(sql, "page_count") * _pragma(sql, "page_size")
+                    growth = size - self._path.stat().st_size
+                    if growth > 0 and shutil.disk_usage(self._path).free < growth + _RESERVE_BYTES:
+                        raise StorageFull(_FULL)
             except StorageFull:
-                self._empty_log()
+                self._checkpoint("TRUNCATE")
                 raise
-
-    def _check_room(self) -> None:
-        """Refuse a write that fits in the log but could never move on into the file.
-
-        It would leave the disk too full even for dropping a graph.
-        """
-        size = _pragma(self._writer, "page_count") * _pragma(self._writer, "page_size")
-        growth = size - self._path.stat().st_size
-        if growth > 0 and shutil.disk_usage(self._path).free < growth + _RESERVE_BYTES:
-            raise StorageFull(_FULL)
+            if growth > 0:
+                self._checkpoint("PASSIVE")
 
     def _shrink(self) -> None:
         """Give space back if most of the file is free. Later writes reuse it in any case."""
@@ -199,11 +199,12 @@ class Database:
                 try:
                     self._writer.executescript("PRAGMA incremental_vacuum")
                 finally:
-                    self._empty_log()
+                    self._checkpoint("TRUNCATE")
 
-    def _empty_log(self) -> None:
+    def _checkpoint(self, mode: str) -> None:
+        """Move the log into the file. If that fails, the log still holds every commit."""
         with suppress(sqlite3.OperationalError):
-            self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            self._writer.execute(f"PRAGMA wal_checkpoint({mode})").fetchall()
 
 
 def _save_layers(

@@ -168,10 +168,10 @@ def _with_nodes(graph: Snapshot, nodes: NodeSet) -> Snapshot:
 def _with_rows(nodes: NodeSet, ids: pa.Array) -> tuple[NodeSet, Keys]:
     """The nodes with one for each new or missing id, and each row's key."""
     if ids.null_count:
-        fresh = fresh_ids(np.arange(nodes.next_key, nodes.next_key + len(ids)))
-        if ids.null_count == len(ids):
-            return _appended(nodes, fresh), np.arange(nodes.next_key, nodes.next_key + len(ids))
-        ids = pc.coalesce(ids.cast(pa.string()), fresh)
+        serials = np.arange(nodes.next_key, nodes.next_key + ids.null_count)
+        if len(serials) == len(ids):
+            return _appended(nodes, fresh_ids(serials)), serials
+        ids = pc.replace_with_mask(ids.cast(pa.string()), ids.is_null(), fresh_ids(serials))
     return _with_ids(nodes, ids)
 
 

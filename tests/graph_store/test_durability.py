@@ -91,6 +91,13 @@ def test_a_write_that_would_fill_the_disk_fails_alone(store, monkeypatch):
     fails_alone(store)
 
 
+def test_a_commit_takes_its_room_in_the_file_at_once(store, folder):
+    """Or a disk that fills later would leave it stuck in the log, and block all writes."""
+    with store.write("g") as writer:
+        writer.add_nodes(pa.table({"x": np.arange(1e5)}))
+    assert (folder / FILE_NAME).stat().st_size > 800_000
+
+
 def test_churn_does_not_grow_the_folder(store, folder):
     def churn(rounds):
         for _ in range(rounds):

@@ -242,3 +242,25 @@ class Graph(RuleBasedStateMachine):
 
 TestGraph = Graph.TestCase
 TestGraph.settings = settings(max_examples=40, stateful_step_count=40)
+
+
+def test_many_layers_against_a_dict(store):
+    """Batches of all sizes, so that the paths for large and for sparse columns meet."""
+    rng, model = np.random.default_rng(0), {}
+    for step in range(120):
+        numbers = rng.integers(0, 6000, int(5000 ** rng.random()))
+        batch = [f"n{number}" if number % 2 else str(number) for number in numbers]
+        with store.write("g") as writer:
+            if step % 3 == 2:
+                rows = writer.snapshot.rows_of(pa.array(batch))
+                writer.delete_nodes(rows[rows >= 0])
+                for node_id in batch:
+                    model.pop(node_id, None)
+            else:
+                writer.add_nodes(pa.table({"_id": batch, "at": range(len(batch))}))
+                model.update(zip(batch, range(len(batch)), strict=True))
+        store.evict(step % 7 == 0)
+        assert store.snapshot("g").nodes.select(["_id", "at"]).to_pydict() == {
+            "_id": list(model),
+            "at": list(model.values()),
+        }
