@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from app.distance.cache import Cache
     from graph_store.snapshot import Snapshot
 
+MAX_NEIGHBOURS = 10_000
+"""The greatest minSamples or minPts."""
+
 
 class Model(BaseModel):
     """A JSON object of the API: camelCase keys, none unknown, finite numbers."""
@@ -39,6 +42,22 @@ class Config(Model):
     yield_: list[str] | None = Field(None, alias="yield", min_length=1)
     """The columns wanted."""
 
+    @property
+    def reads(self) -> frozenset[str]:
+        """The node properties that the run reads, which its write must not replace."""
+        return frozenset()
+
+    def given(self, *fields: str) -> list[str]:
+        """The keys, as users write them, of those fields that the caller set."""
+        named = (name for name in fields if name in self.model_fields_set)
+        return [to_camel(name) for name in named if getattr(self, name) is not None]
+
+
+class Stats(Model):
+    """A procedure's summary, built by its fields' own names."""
+
+    model_config = ConfigDict(validate_by_name=True)
+
 
 class Notice(Model):
     """Something about a result that its reader should know."""
@@ -56,6 +75,8 @@ class Column:
     description: str
     default: bool = True
     """False for a column that is computed only where `yield` or a write names it."""
+    other_type: pa.DataType | None = None
+    """The type that it has instead under some configs."""
 
 
 @dataclass(frozen=True)

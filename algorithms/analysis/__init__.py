@@ -1,0 +1,1 @@
+"""Choosing parameters, and judging and using a clustering."""

@@ -1,0 +1,30 @@
+"""DBSCAN (Ester, Kriegel, Sander and Xu, 1996).
+
+Unlike the paper's, a border row joins its nearest core, so the order of rows does not matter.
+"""
+
+from typing import NamedTuple
+
+from algorithms.arrays import Mask, Rows
+from algorithms.hierarchy.numbering import number_clusters
+from algorithms.space import Space
+from algorithms.workers import Workers
+
+
+class DensityClusters(NamedTuple):
+    labels: Rows
+    """For each row, its cluster, or -1."""
+    sizes: Rows
+    is_core: Mask
+
+
+def dbscan(space: Space, eps: float, min_pts: int, workers: Workers) -> Rows:
+    """Each row's cluster, or -1. `min_pts` counts the row itself, and `eps` is inside."""
+    return density_clusters(space, eps, min_pts, workers).labels
+
+
+def density_clusters(space: Space, eps: float, min_pts: int, workers: Workers) -> DensityClusters:
+    """The labels, with the clusters' sizes and which rows are cores."""
+    group, is_core = space.dbscan(eps, min_pts, workers)
+    labels, sizes, _ = number_clusters(group, space.size)
+    return DensityClusters(labels, sizes, is_core)

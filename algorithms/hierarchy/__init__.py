@@ -1,0 +1,1 @@
+"""From a spanning forest to clusters: the condensed tree, selection and scores."""

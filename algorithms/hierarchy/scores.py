@@ -1,0 +1,56 @@
+"""How firmly each row belongs, from the place where it leaves the condensed tree."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from algorithms.arrays import Floats, Rows
+from algorithms.hierarchy.condensed_tree import CondensedTree
+from algorithms.kernels.jit import kernel
+from algorithms.space import Forest
+
+
+class Exits(NamedTuple):
+    """For each row, its last cluster in the tree and the distance at which it leaves."""
+
+    home: Rows
+    distance: Floats
+    """Infinite where the home is -1."""
+
+
+def exits_of(tree: CondensedTree, forest: Forest) -> Exits:
+    distance = np.append(forest.weight, np.inf)[np.where(tree.home < 0, -1, tree.exit_edge)]
+    return Exits(tree.home, distance)
+
+
+def outlier_scores(labels: Rows, core_distance: Floats) -> Floats:
+    """1 for noise, else c / (c + 1) for core distance c."""
+    scores = np.empty(len(labels))
+    _fill_outlier_scores(labels, core_distance, scores)
+    return scores
+
+
+def probabilities(tree: CondensedTree, holder: Rows, exits: Exits) -> Floats:
+    """A row's λ as a share of that at which its chosen cluster ends, at most 1; 0 for noise."""
+    ending = np.append(tree.density(tree.death), np.inf)[holder]
+    return np.minimum(tree.density(exits.distance) / ending[exits.home], 1.0)
+
+
+def glosh(tree: CondensedTree, exits: Exits) -> Floats:
+    """1 - λ / the greatest λ in the row's last cluster (Campello et al., 2015)."""
+    peak = np.append(tree.density(tree.death), 1.0)
+    _raise_peaks(tree.parent, peak)
+    return 1 - tree.density(exits.distance) / peak[exits.home]
+
+
+@kernel
+def _fill_outlier_scores(labels: Rows, core_distance: Floats, scores: Floats) -> None:
+    for row in range(len(labels)):
+        score = core_distance[row] / (core_distance[row] + 1)
+        scores[row] = 1.0 if labels[row] < 0 else score
+
+
+@kernel
+def _raise_peaks(parent: Rows, peak: Floats) -> None:
+    for cluster in range(len(parent)):
+        peak[parent[cluster]] = max(peak[parent[cluster]], peak[cluster])

@@ -1,0 +1,45 @@
+"""How large a config's space will be, found without building it."""
+
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from algorithms.graphs import memory as graph_memory
+from algorithms.points import memory as point_memory
+from app.distance.config import DistanceConfig, NodesConfig, listed
+from app.distance.names import labelled, node_values
+from graph_store.snapshot import Snapshot
+
+
+class Shape(NamedTuple):
+    size: int
+    """At least the number of nodes that will be clustered."""
+    dimensions: int
+    """0 under a graph distance."""
+
+
+def shape_of(config: NodesConfig, snapshot: Snapshot) -> Shape:
+    size = snapshot.node_count
+    if config.node_labels:
+        size = int(labelled(snapshot, listed(config.node_labels), "nodeLabels").sum())
+    return Shape(size, sum(width_of(snapshot, name) for name in config.coordinates))
+
+
+def width_of(snapshot: Snapshot, name: str) -> int:
+    """How many numbers a node has in a property, at most."""
+    if not pa.types.is_list(snapshot.node_types.get(name, pa.null())):
+        return 1
+    return int(pc.max(pc.list_value_length(node_values(snapshot, name, name))).as_py() or 1)
+
+
+def space_bytes(config: DistanceConfig, snapshot: Snapshot, shape: Shape, min_samples: int) -> int:
+    """The peak of reading the space and asking it one question."""
+    min_samples = min(min_samples, shape.size)
+    if shape.dimensions:
+        reading = 8 * shape.size * shape.dimensions * (3 if config.transform else 2)
+        return max(reading, reading // 3 + point_memory.peak_bytes(*shape, min_samples))
+    nodes, edges = snapshot.node_count, snapshot.edge_count
+    weighted = config.weight is not None or config.metric == "structural"
+    reading = 8 * nodes + (24 if weighted else 16) * edges
+    return reading + graph_memory.peak_bytes(nodes, edges, min_samples, weighted)

@@ -1,0 +1,35 @@
+"""Notices for a result that says little, with its likely cause and what to try."""
+
+from algorithms.arrays import Rows
+from app.distance.config import DistanceConfig
+from app.distance.measured import Measured
+from app.procedures.record import Notice
+
+_NEARLY_ALL = 0.9
+
+
+def noise_notices(measured: Measured, sizes: Rows, needed: int, advice: str) -> list[Notice]:
+    """Why all or nearly all nodes are noise. A cluster needs `needed` nodes."""
+    count = len(measured.rows)
+    noise = count - int(sizes.sum())
+    if 0 < count < needed:
+        message = (
+            f"All nodes are noise: these settings need {needed:,} nodes for a cluster, "
+            f"and there are {count:,}. {advice}"
+        )
+        return [Notice(code="tooFewNodes", message=message)]
+    explained = any(notice.code == "noEdges" for notice in measured.notices)
+    if not count or noise < _NEARLY_ALL * count or explained:
+        return []
+    message = f"{noise:,} of {count:,} nodes are noise: little is dense enough. {advice}"
+    return [Notice(code="mostlyNoise", message=message)]
+
+
+def one_cluster_notice(config: DistanceConfig, cause: str, advice: str) -> Notice:
+    """For a cluster that is no more than everything in reach."""
+    if not config.coordinates and config.weight is None and config.metric is None:
+        advice = (
+            'Hop counts tie too often to part communities: try metric "structural" or a weight. '
+            + advice
+        )
+    return Notice(code="oneCluster", message=f"{cause} {advice}")

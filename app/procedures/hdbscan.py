@@ -1,0 +1,167 @@
+"""The `hdbscan` procedure."""
+
+from functools import cache
+from typing import Annotated, Literal, Self
+
+import pyarrow as pa
+from pydantic import Field, model_validator
+
+from algorithms.hdbscan import Hierarchy, extract
+from algorithms.hierarchy.condensed_tree import condense
+from algorithms.hierarchy.scores import exits_of, glosh, outlier_scores, probabilities
+from algorithms.hierarchy.selection import Selection
+from app.distance.config import DistanceConfig
+from app.distance.measured import Measured, forest_of, measure
+from app.distance.memory import shape_of, space_bytes
+from app.procedures.degenerate import noise_notices, one_cluster_notice
+from app.procedures.per_node import (
+    CLUSTER,
+    NODE_ID,
+    ClusterStats,
+    ColumnMakers,
+    cluster_counts,
+    per_node_result,
+    with_noise_assigned,
+)
+from app.procedures.record import MAX_NEIGHBOURS, Call, Column, Notice, Procedure, Result
+from graph_store.snapshot import Snapshot
+
+_Size = Annotated[int, Field(ge=2, le=2**31 - 1)]
+
+
+class HierarchyConfig(DistanceConfig):
+    """HDBSCAN's parameters."""
+
+    min_cluster_size: _Size = 5
+    """The fewest nodes in a cluster."""
+    min_samples: int = Field(5, ge=1, le=MAX_NEIGHBOURS)
+    """A node's core distance is the distance to this many other nodes."""
+    cluster_selection_method: Literal["eom", "leaf"] = "eom"
+    """`eom` takes the most stable clusters; `leaf` takes the finest."""
+    cluster_selection_epsilon: float = Field(0.0, ge=0)
+    """Clusters that part at a smaller distance than this stay one."""
+    max_cluster_size: _Size | None = None
+    """A cluster with more nodes gives way to its parts, or to noise if it has none."""
+    allow_single_cluster: bool | None = None
+    """Whether a whole connected component may be a cluster. Unset: only if it never splits."""
+
+    @model_validator(mode="after")
+    def _sizes_in_order(self) -> Self:
+        if self.max_cluster_size and self.max_cluster_size < self.min_cluster_size:
+            raise ValueError(f"maxClusterSize is below minClusterSize, {self.min_cluster_size}")
+        return self
+
+
+class HdbscanConfig(HierarchyConfig):
+    assign_noise: bool = False
+    """Give each noise node the cluster of its nearest clustered node. `isNoise` still marks it."""
+
+
+class HdbscanStats(ClusterStats):
+    avg_outlier_score: float | None
+    """The mean of `outlierScore`; null with no nodes."""
+
+
+def fit_hierarchy(config: HierarchyConfig, measured: Measured, call: Call) -> Hierarchy:
+    """Run HDBSCAN, from the latest stage that the cache holds."""
+    forest = forest_of(measured, config.min_samples, call)
+    call.workers.phase("selecting", 0.9, 0.95)
+    tree = call.cache.get(
+        (measured.key, config.min_samples, config.min_cluster_size),
+        lambda: condense(forest, config.min_cluster_size),
+        lambda tree: tree.nbytes,
+    )
+    selection = Selection(
+        config.cluster_selection_method,
+        config.cluster_selection_epsilon,
+        config.max_cluster_size,
+        config.allow_single_cluster,
+    )
+    return extract(forest, tree, selection)
+
+
+def hierarchy_notices(config: HierarchyConfig, measured: Measured, fit: Hierarchy) -> list[Notice]:
+    sizes, groups = fit.clusters.sizes, fit.clusters.groups
+    advice = "Try a smaller minSamples or minClusterSize."
+    dominant = len(sizes) == 1 or (len(sizes) > 1 and 2 * sizes[0] > len(measured.rows))
+    notices = []
+    if dominant and fit.tree.parent[groups[0]] < 0:
+        whole = "all the nodes" if config.coordinates else "a whole connected component"
+        cause = f"Cluster 0 is just {whole}: it never splits into two of minClusterSize."
+        if fit.tree.splits[groups[0]]:
+            cause = f"Cluster 0 is just {whole}, which allowSingleCluster let win over its parts."
+            advice = "Leave allowSingleCluster out to see them."
+        notices.append(one_cluster_notice(config, cause, advice))
+    elif config.max_cluster_size or config.allow_single_cluster is False:
+        advice += " maxClusterSize and allowSingleCluster false also rule clusters out."
+    needed = max(config.min_cluster_size, config.min_samples + 1)
+    return notices + noise_notices(measured, sizes, needed, advice)
+
+
+def hierarchy_bytes(config: HierarchyConfig, snapshot: Snapshot) -> int:
+    shape = shape_of(config, snapshot)
+    return space_bytes(config, snapshot, shape, config.min_samples) + 40 * shape.size
+
+
+def _compute(config: HdbscanConfig, call: Call) -> Result:
+    measured = measure(config, call)
+    fit = fit_hierarchy(config, measured, call)
+    labels = fit.clusters.labels
+    scores = outlier_scores(labels, fit.forest.core_distance)
+    exits = cache(lambda: exits_of(fit.tree, fit.forest))
+    makers: ColumnMakers = {
+        "cluster": lambda: (
+            with_noise_assigned(measured, labels, call) if config.assign_noise else labels
+        ),
+        "outlierScore": lambda: scores,
+        "probability": lambda: probabilities(fit.tree, fit.holder, exits()),
+        "glosh": lambda: glosh(fit.tree, exits()),
+        "coreDistance": lambda: fit.forest.core_distance,
+        "isNoise": lambda: labels < 0,
+    }
+    stats = HdbscanStats(
+        **cluster_counts(measured, fit.clusters.sizes),
+        avg_outlier_score=float(scores.mean()) if len(scores) else None,
+    )
+    return per_node_result(measured, makers, stats, hierarchy_notices(config, measured, fit), call)
+
+
+OUTLIER_SCORE = Column(
+    "outlierScore", pa.float64(), "1 for noise, else c / (c + 1) for its core distance c."
+)
+PROBABILITY = Column(
+    "probability",
+    pa.float64(),
+    "How firmly it belongs: 1 if it stays until its cluster ends, 0 for noise.",
+    default=False,
+)
+GLOSH = Column(
+    "glosh",
+    pa.float64(),
+    "How outlying it is beside the densest part of the cluster that it leaves, from 0 to 1.",
+    default=False,
+)
+
+HDBSCAN = Procedure(
+    name="hdbscan",
+    summary="Find clusters of any shape and density, and the noise between them.",
+    config=HdbscanConfig,
+    columns=(
+        NODE_ID,
+        CLUSTER,
+        OUTLIER_SCORE,
+        PROBABILITY,
+        GLOSH,
+        Column(
+            "coreDistance",
+            pa.float64(),
+            "The distance to its minSamples-th nearest other node; null if too few are in reach.",
+            default=False,
+        ),
+        Column("isNoise", pa.bool_(), "Whether it was noise before assignNoise.", default=False),
+    ),
+    stats=HdbscanStats,
+    compute=_compute,
+    memory=hierarchy_bytes,
+    writable=("cluster", "outlierScore", "probability", "glosh", "coreDistance", "isNoise"),
+)

@@ -1,0 +1,92 @@
+"""What the procedures that label each node share: their first columns, stats and table."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from algorithms.arrays import Rows
+from algorithms.hierarchy.numbering import look_up
+from app.distance.measured import Measured
+from app.procedures.record import Call, Column, NodeValues, Notice, Result, Stats
+
+NODE_ID = Column("nodeId", pa.string(), "The node's id.")
+CLUSTER = Column("cluster", pa.int64(), "Its cluster, from 0 for the largest; -1 for noise.")
+
+ColumnMakers = Mapping[str, Callable[[], NDArray[Any] | pa.Array]]
+
+
+class NodeStats(Stats):
+    node_count: int
+    """The nodes in the run, not counting those skipped."""
+    skipped_count: int
+    """The nodes left out for a missing or non-finite value."""
+
+
+class ClusterStats(NodeStats):
+    cluster_count: int
+    """The clusters found."""
+    noise_count: int
+    """The nodes found to be in no cluster, whether or not `assignNoise` then gave them one."""
+
+
+def node_counts(measured: Measured) -> dict[str, Any]:
+    """The fields of `NodeStats`."""
+    return {"node_count": len(measured.rows), "skipped_count": len(measured.skipped)}
+
+
+def cluster_counts(measured: Measured, sizes: NDArray[Any]) -> dict[str, Any]:
+    """The fields of `ClusterStats`, from the clusters' sizes."""
+    noise_count = len(measured.rows) - int(sizes.sum())
+    return node_counts(measured) | {"cluster_count": len(sizes), "noise_count": noise_count}
+
+
+def to_arrow(values: NDArray[Any] | pa.Array) -> pa.Array:
+    """A column as the API gives it: 64-bit integers, and null for a number that is not finite."""
+    if isinstance(values, pa.Array):
+        return values
+    if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
+        return pa.array(values, mask=~finite)
+    return pa.array(values.astype(np.int64, copy=False) if values.dtype.kind == "i" else values)
+
+
+def table_of(makers: ColumnMakers, call: Call) -> pa.Table:
+    """Only the columns that the call will read."""
+    return pa.table(
+        {name: to_arrow(make()) for name, make in makers.items() if name in call.columns}
+    )
+
+
+def snapshot_order(rows: Rows, node_count: int) -> Rows:
+    """The order that puts distinct rows of a snapshot in ascending order."""
+    place = np.full(node_count, -1, np.int32)
+    place[rows] = np.arange(len(rows), dtype=np.int32)
+    return place if len(rows) == node_count else place[place >= 0]
+
+
+def per_node_result(
+    measured: Measured, makers: ColumnMakers, stats: Stats, notices: list[Notice], call: Call
+) -> Result:
+    """One row for each node, in the snapshot's order, from columns in the space's order."""
+    notices = measured.notices + notices
+    if not call.columns:
+        return Result(pa.table({}), stats, notices)
+    ids = call.snapshot.node_ids
+    order = snapshot_order(measured.rows, len(ids))
+    whole = len(order) == len(ids)
+    rows = np.arange(len(ids), dtype=np.int32) if whole else measured.rows[order]
+    wanted = [name for name in makers if name in call.columns]
+    columns = {name: to_arrow(makers[name]().take(order)) for name in wanted}
+    table = pa.table({"nodeId": ids if whole else ids.take(rows), **columns})
+    return Result(table, stats, notices, lambda: NodeValues(rows, columns, measured.skipped))
+
+
+def with_noise_assigned(measured: Measured, labels: Rows, call: Call) -> Rows:
+    """Each noise node takes the cluster of its nearest clustered node, if any is in reach."""
+    clustered = labels >= 0
+    if clustered.all() or not clustered.any():
+        return labels
+    nearest = measured.space.nearest(clustered, call.workers.phase("assigning", 0.9, 0.95))
+    return look_up(np.append(labels, np.int32(-1)), nearest.row)
