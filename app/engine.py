@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from threading import Event
 from typing import Any
 
+import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from algorithms.workers import Workers
@@ -40,11 +41,11 @@ class Engine:
         self.ready = Event()
         """Set once no call will wait for a compile."""
         threadpool_limits(1, "blas")  # the pool does the threading
+        pa.set_cpu_count(settings.threads)
 
     def warm_up(self, on_step: Callable[[str, int, int], None]) -> None:
         """Compile or load every kernel."""
         warm_up(Workers(), on_step)
-        threadpool_limits(1, "blas")  # the kernels may have loaded another BLAS
         self.ready.set()
 
     def require_graph(self, graph: str) -> None:

@@ -15,6 +15,7 @@ from app.errors import Refusal
 from app.problems import Problem, refusal
 
 Status = Literal["pending", "running", "completed", "failed", "cancelled"]
+UNFINISHED: tuple[Status, ...] = ("pending", "running")
 
 
 class TaskRecord(BaseModel):

@@ -12,7 +12,7 @@ from time import monotonic
 from app.journal import Journal
 from app.problems import problem, problem_of, refusal
 from app.settings import Settings
-from app.task import Status, Task, TaskRecord, read_only_refusal
+from app.task import UNFINISHED, Status, Task, TaskRecord, read_only_refusal
 
 log = logging.getLogger("densigraph")
 
@@ -133,7 +133,8 @@ class Tasks:
                 task.result = None
 
     def _save(self, record: TaskRecord) -> None:
-        expires = record.expires_at.timestamp() if record.expires_at else None
+        ended = record.status not in UNFINISHED
+        expires = record.expires_at.timestamp() if ended and record.expires_at else None
         self._journal.save(record.task_id, record.model_dump_json(), expires)
 
     def _fail_unfinished(self) -> None:
@@ -169,8 +170,7 @@ class Tasks:
             self._release(task)
             with self._lock:
                 self._recent.pop(task.id, None)
-        if expired:
-            self._journal.prune()
+        self._journal.prune()
 
     def drain(self, grace: float) -> None:
         """Take no more tasks, let the running ones go on for `grace` seconds, then stop them."""

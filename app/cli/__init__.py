@@ -1,5 +1,6 @@
 """The `densigraph` command. Only the module of the command that is called gets imported."""
 
+import os
 import sys
 from pkgutil import resolve_name
 
@@ -14,6 +15,7 @@ COMMANDS = {
 
 def main() -> None:
     """Run the command line. A refusal is one line on standard error, and exit status 1."""
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # our own pool does the threading
     try:
         _commands(sys.argv[1] if len(sys.argv) > 1 else "")(prog_name="densigraph")
     except Exception as error:

@@ -7,6 +7,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from app.engine import Engine
+from app.task import UNFINISHED
 
 _SECONDS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300, 1800)
 
@@ -42,7 +43,7 @@ class Metrics(Collector):
         engine = self._engine
         statuses = [task.status for task in engine.tasks.active()]
         active = GaugeMetricFamily("densigraph_tasks", "Unfinished tasks.", labels=["status"])
-        for status in ("pending", "running"):
+        for status in UNFINISHED:
             active.add_metric([status], statuses.count(status))
         finished = CounterMetricFamily(
             "densigraph_tasks_finished", "Tasks that have ended.", labels=["status"]

@@ -60,7 +60,7 @@ class _Server(uvicorn.Server):
                 proxy_headers=False,
                 server_header=False,
                 timeout_keep_alive=75,
-                timeout_graceful_shutdown=engine.settings.shutdown_grace + 1,
+                timeout_graceful_shutdown=engine.settings.shutdown_grace + 3,
             )
         )
 
@@ -91,4 +91,9 @@ class _Server(uvicorn.Server):
         log.info("Draining")
         grace = self._engine.settings.shutdown_grace
         draining = asyncio.to_thread(self._engine.tasks.drain, grace)
+        asyncio.get_running_loop().call_later(grace + 1, self._break_connections)
         await asyncio.gather(draining, super().shutdown(sockets))
+
+    def _break_connections(self) -> None:
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()

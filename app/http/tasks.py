@@ -11,7 +11,7 @@ from app.http.replies import Document, Reply, to_json
 from app.http.schemas import table_content
 from app.problems import refusal
 from app.procedures.record import Model
-from app.task import TaskRecord
+from app.task import UNFINISHED, TaskRecord
 from app.tasks import RECENT_TASKS
 from graph_store.files.tables import MEDIA_TYPES, TableFormat
 
@@ -62,7 +62,7 @@ def get_result(
     """What the call would have answered, its problem included. 409 until the task has ended."""
     tasks = engine_of(request).tasks
     record, task = tasks.get(task_id), tasks.live(task_id)
-    if record.status in ("pending", "running"):
+    if record.status in UNFINISHED:
         raise refusal(409, f"The task is still {record.status}. Ask again when it has completed.")
     if record.error:
         return problem_response(record.error)
