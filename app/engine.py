@@ -80,17 +80,20 @@ class Engine:
         config: Config,
         task: Task,
         write: Writer | None = None,
+        *,
+        once: bool = False,
     ) -> Answer:
-        """Run a procedure on any snapshot, within the memory budget."""
+        """Run a procedure on any snapshot, within the budget. `once` leaves nothing cached."""
         needed = procedure.memory(config, snapshot)
+        cache = Cache(needed) if once else self.cache
         if mode == "estimate":
-            answer = execute(procedure, mode, config, snapshot, task.workers, self.cache)
+            answer = execute(procedure, mode, config, snapshot, task.workers, cache)
             fits = needed + snapshot.nbytes <= self.budget.total
             answer.stats.update(budgetBytes=int(self.budget.total), fits=fits)
         else:
             self.budget.check(needed + snapshot.nbytes, "This run, with its graph,")
             with self.budget.reserve(task, needed, run=True):
-                answer = execute(procedure, mode, config, snapshot, task.workers, self.cache, write)
+                answer = execute(procedure, mode, config, snapshot, task.workers, cache, write)
         if mode == "write":
             task.durable = True
             answer.stats["task_id"] = task.id

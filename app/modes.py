@@ -112,6 +112,11 @@ def _properties(procedure: Procedure[Any], config: Any) -> dict[str, str]:
             raise Refusal(unknown("column to write", column, known), field="db")
     if len(set(targets.values())) < len(targets):
         raise Refusal("db sends two columns to one property. Give each its own.", field="db")
+    if replaced := config.reads.intersection(targets.values()):
+        name = min(replaced)
+        raise Refusal(
+            f"The run reads {name!r}, so writing would destroy it. Name another.", field="db"
+        )
     try:
         check_names(targets.values(), (ID, LABELS, FROM, TO, LABEL), "node")
     except InvalidData as error:

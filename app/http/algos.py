@@ -108,7 +108,8 @@ async def call_on_body(request: Request) -> Response:
             config = parse_config(procedure, mode, shallow(data))
             snapshot = _snapshot(nodes, edges)
             del nodes, edges
-        return _reply(engine, mode, engine.call_on(snapshot, procedure, mode, config, task))
+        answer = engine.call_on(snapshot, procedure, mode, config, task, once=True)
+        return _reply(engine, mode, answer)
 
     return await respond(request, work, procedure.name, None, mode, accept=accept)
 

@@ -8,7 +8,7 @@ from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
 from app.http.schemas import Schema, array_of, json_content, reference, request_body, table_content
 from app.modes import ROW_MODES, Estimate, config_model, modes_of
-from app.procedures.record import Notice, Procedure
+from app.procedures.record import Column, Notice, Procedure
 from app.procedures.registry import PROCEDURES
 
 _MODES = {
@@ -77,11 +77,17 @@ def _row(procedure: Procedure[Any]) -> Schema:
         "description": "The default columns, or those that `yield` names.",
         "type": "object",
         "properties": {
-            column.name: _value(column.type) | {"description": column.description}
+            column.name: _column(column) | {"description": column.description}
             for column in procedure.columns
         },
         "additionalProperties": False,
     }
+
+
+def _column(column: Column) -> Schema:
+    if column.other_type is None:
+        return _value(column.type)
+    return {"anyOf": [_value(column.type), _value(column.other_type)]}
 
 
 def _value(kind: pa.DataType) -> Schema:

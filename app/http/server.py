@@ -67,8 +67,11 @@ class _Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         host, port = self.servers[0].sockets[0].getsockname()[:2]
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-        fields = {"url": url, "data_dir": str(self._engine.settings.data_dir)}
+        settings = self._engine.settings
+        (settings.data_dir / "url").write_text(url)  # for commands that find the folder in use
+        fields = {"host": settings.host, "url": url, "data_dir": str(settings.data_dir)}
         log.info("Listening", extra={"fields": fields})
         Thread(target=self._warm_up, args=[url], name="warm-up", daemon=True).start()
 
@@ -77,7 +80,7 @@ class _Server(uvicorn.Server):
 
         def show(step: str, done: int, total: int) -> None:
             if monotonic() - started > _QUIET_SECONDS:
-                log.info("Compiling, this once: %s (%d of %d)", step, done, total)
+                log.info("Compiling, this once: %s (%d of %d)", step, done + 1, total)
 
         try:
             self._engine.warm_up(show)

@@ -104,6 +104,11 @@ def test_a_second_write_takes_the_label_from_a_skipped_node(api, line):
     assert "c" not in answered(api.get(f"{line}/nodes/n03"))
 
 
+def test_a_write_cannot_replace_its_own_input(api, line):
+    config = DBSCAN | {"db": {"property": "x"}}
+    assert "reads 'x'" in refused(api.post(f"{line}/algo/dbscan/write", json=config))
+
+
 def test_an_estimate_computes_nothing(api):
     estimate = answered(api.post(f"{HDBSCAN}/estimate"))
     assert (estimate["nodeCount"], estimate["edgeCount"], estimate["fits"]) == (15, 23, True)
