@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from algorithms.arrays import Floats, Longs, Rows
+from algorithms.graphs.prefetch import AHEAD, prefetch
 from algorithms.kernels.jit import inline, kernel
 from algorithms.workers import Workers
 
@@ -22,7 +23,7 @@ class Adjacency(NamedTuple):
     length: Floats
     """Empty where every edge is 1 long."""
     least: float
-    """No edge is shorter."""
+    """No edge that leaves a clustered node is shorter."""
 
     @property
     def nbytes(self) -> int:
@@ -37,6 +38,13 @@ class Adjacency(NamedTuple):
 @inline
 def length_at(graph: Adjacency, entry: int) -> float:
     return graph.length[entry] if len(graph.length) else 1.0
+
+
+@inline
+def prefetch_edges(graph: Adjacency, node: int) -> None:
+    prefetch(graph.neighbour, graph.start[node])
+    if len(graph.length):
+        prefetch(graph.length, graph.start[node])
 
 
 def build_adjacency(
@@ -82,6 +90,10 @@ def _scatter(
 ) -> None:
     """Fill each node's entries from the back, which brings its `start` down into place."""
     for edge in range(first, last):
+        if edge + 2 * AHEAD < last:
+            for ends in (source, target):
+                prefetch(graph.start, ends[edge + 2 * AHEAD])
+                prefetch_edges(graph, ends[edge + AHEAD])
         one, other = source[edge], target[edge]
         if one != other:
             graph.start[one] -= 1

@@ -1,94 +1,218 @@
-"""A node's ball: its few nearest clustered nodes, found by a search that stops early."""
+"""A node's ball: its few nearest nodes, itself first, found by a search that stops early.
+
+Every edge must lead to a clustered node (see `via`). Then no search reads more than a ball's
+width of any node's edges, so a hub costs no more than another node.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import Floats, Rows
-from algorithms.graphs.adjacency import Adjacency, length_at
+from algorithms.arrays import Floats, Longs, Mask, Rows
+from algorithms.graphs.adjacency import Adjacency, length_at, prefetch_edges
+from algorithms.graphs.prefetch import prefetch
 from algorithms.kernels.jit import inline, kernel
 from algorithms.workers import Workers
 
+LANES = 16
+"""Searches advance side by side, so that one's wait for memory covers the others'."""
 
-class Ball(NamedTuple):
-    """Room for a fixed number of distinct nodes, nearest first."""
 
+class Balls(NamedTuple):
+    """The state of the searches, a lane to each."""
+
+    bound: Floats
+    """Members are nearer than this."""
+    count: Longs
     row: Rows
     distance: Floats
+    seen: Longs
+    """A hash set of the members, each marked with the origin so that it needs no clearing."""
+    cursor: Longs
+    """For each member, the first of its edges that may lead to a new one."""
+    waiting: Longs
+    queue: Rows
+    reach: Floats
+    """A heap of the `waiting` members, by the distance at which their cursor's edge ends."""
 
 
-def empty_ball(width: int) -> Ball:
-    return Ball(np.empty(width, np.int32), np.empty(width))
+def empty_balls(width: int) -> Balls:
+    shape = LANES, width
+    return Balls(
+        bound=np.empty(LANES),
+        count=np.empty(LANES, np.int64),
+        row=np.empty(shape, np.int32),
+        distance=np.empty(shape),
+        seen=np.full((LANES, 4 << width.bit_length()), -1, np.int64),
+        cursor=np.empty(shape, np.int64),
+        waiting=np.empty(LANES, np.int64),
+        queue=np.empty(shape, np.int32),
+        reach=np.empty(shape),
+    )
 
 
 def searches_per_chunk(width: int) -> int:
-    """A search walks up to `width` edges from each of `width` nodes."""
-    return max(1, min(1 << 14, (1 << 23) // width**2))
+    """At worst a search reads `width` edges from each of `width` nodes."""
+    return max(LANES, min(1 << 14, (1 << 25) // width**2))
 
 
-def core_distances(
+def core_distances(graph: Adjacency, size: int, min_samples: int, workers: Workers) -> Floats:
+    """Each clustered node's distance to its `min_samples`-th nearest other."""
+    return _radii(graph, size, min_samples, np.inf, workers)
+
+
+def cores_under(
     graph: Adjacency, size: int, min_samples: int, bound: float, workers: Workers
-) -> Floats:
-    """Each clustered node's core distance where that is under `bound`, else infinity."""
-    core = np.empty(size)
+) -> Mask:
+    """Which clustered nodes have a core distance under `bound`."""
+    return _radii(graph, size, min_samples, bound, workers) < bound
+
+
+def _radii(graph: Adjacency, size: int, min_samples: int, bound: float, workers: Workers) -> Floats:
+    radius = np.zeros(size)
 
     def fill(first: int, last: int) -> None:
-        _fill_cores(graph, bound, empty_ball(min_samples + 1), core, first, last)
+        _fill_radii(graph, bound, empty_balls(min_samples + 1), radius, first, last)
 
-    workers.over(size, searches_per_chunk(min_samples + 1), fill)
-    return core
+    if min_samples:
+        workers.over(size, searches_per_chunk(min_samples + 1), fill)
+    return radius
+
+
+@kernel
+def _fill_radii(
+    graph: Adjacency, bound: float, balls: Balls, radius: Floats, first: int, last: int
+) -> None:
+    """Core distances: exact with no bound, and otherwise just on the right side of it."""
+    others, lanes = balls.row.shape[1] - 1, 0
+    for node in range(first, last):
+        start, degree = graph.start[node], graph.stop[node] - graph.start[node]
+        # Enough edges of its own cap a node's radius, and only two in a row could lower that.
+        cap = radius[node] = length_at(graph, start + others - 1) if degree >= others else np.inf
+        decided = cap < bound < np.inf
+        if degree and not decided and length_at(graph, start) + graph.least < min(cap, bound):
+            lanes = begin(balls, lanes, node, min(cap, bound))
+        if lanes == LANES or node == last - 1:
+            search(graph, balls, lanes)
+            for lane in range(lanes):
+                if balls.count[lane] > others:
+                    radius[balls.row[lane, 0]] = balls.distance[lane, others]
+            lanes = 0
 
 
 @inline
-def admit(ball: Ball, count: int, row: int, distance: float) -> int:
-    """Put `row` among the ball's `count` members unless it is there as near; the new count.
-
-    A full ball loses its last member, which the caller has found to be farther.
-    """
-    place = count - 1
-    while place >= 0 and ball.row[place] != row:
-        place -= 1
-    if place < 0:
-        count = min(count + 1, len(ball.row))
-        place = count - 1
-    elif ball.distance[place] <= distance:
-        return count
-    while place and ball.distance[place - 1] > distance:
-        ball.row[place], ball.distance[place] = ball.row[place - 1], ball.distance[place - 1]
-        place -= 1
-    ball.row[place], ball.distance[place] = row, distance
-    return count
+def begin(balls: Balls, lanes: int, origin: int, bound: float) -> int:
+    """Start a search in the next lane, and return how many are in use."""
+    balls.count[lanes] = balls.waiting[lanes] = 0
+    balls.row[lanes, 0], balls.bound[lanes] = origin, bound
+    _add(balls, lanes, origin, 0.0)
+    return lanes + 1
 
 
 @kernel
-def search(graph: Adjacency, size: int, origin: int, bound: float, ball: Ball) -> int:
-    """Fill the ball with the nearest nodes under `bound` from `origin`, and count them.
+def search(graph: Adjacency, balls: Balls, lanes: int) -> None:
+    """Complete the ball in each lane."""
+    for member in range(balls.row.shape[1] - 1):
+        active = 0
+        for lane in range(lanes):
+            if member < balls.count[lane] < balls.row.shape[1]:
+                prefetch_edges(graph, balls.row[lane, member])
+                active |= 1 << lane
+        if not active:
+            return
+        for lane in range(lanes):
+            if active >> lane & 1:
+                if len(graph.length):
+                    _add_nearest(graph, balls, lane, member)
+                else:
+                    _add_neighbours(graph, balls, lane, member)
 
-    This is Dijkstra's search with the ball as its queue. Every edge must lead to a clustered
-    node. Then a ball's width of edges from one node fills the ball, so a hub costs no more.
-    """
-    ball.row[0], ball.distance[0] = origin, 0.0
-    count = settled = int(origin < size)
-    node, reached, width = origin, 0.0, len(ball.row)
-    while settled < width and reached + graph.least < bound:
+
+@inline
+def _add_neighbours(graph: Adjacency, balls: Balls, lane: int, member: int) -> None:
+    """A step of breadth-first search."""
+    node, distance = balls.row[lane, member], balls.distance[lane, member] + 1
+    if distance < balls.bound[lane]:
         for entry in range(graph.start[node], graph.stop[node]):
-            distance = reached + length_at(graph, entry)
-            if distance >= bound:
+            _add(balls, lane, graph.neighbour[entry], distance)
+            prefetch(graph.start, graph.neighbour[entry])
+            if balls.count[lane] == balls.row.shape[1]:
                 break
-            count = admit(ball, count, graph.neighbour[entry], distance)
-            if count == width:
-                bound = ball.distance[width - 1]
-        if settled == count:
+
+
+@inline
+def _add_nearest(graph: Adjacency, balls: Balls, lane: int, newest: int) -> None:
+    """A step of Dijkstra's search, with only each member's next edge in the queue."""
+    balls.cursor[lane, newest] = graph.start[balls.row[lane, newest]]
+    reach = _advance(graph, balls, lane, newest)
+    if reach < np.inf:
+        balls.waiting[lane] += 1
+        _rise(balls, lane, balls.waiting[lane] - 1, newest, reach)
+    while balls.waiting[lane] and balls.count[lane] == newest + 1:
+        member = balls.queue[lane, 0]
+        _add(balls, lane, graph.neighbour[balls.cursor[lane, member]], balls.reach[lane, 0])
+        balls.cursor[lane, member] += 1
+        reach = _advance(graph, balls, lane, member)
+        if reach == np.inf:
+            balls.waiting[lane] = last = balls.waiting[lane] - 1
+            member, reach = balls.queue[lane, last], balls.reach[lane, last]
+        _rise(balls, lane, _sink_first(balls, lane), member, reach)
+
+
+@inline
+def _advance(graph: Adjacency, balls: Balls, lane: int, member: int) -> float:
+    """Move a cursor to the next edge that leaves the ball: where it ends, or infinity."""
+    for entry in range(balls.cursor[lane, member], graph.stop[balls.row[lane, member]]):
+        reach: float = balls.distance[lane, member] + graph.length[entry]
+        if reach >= balls.bound[lane]:
             break
-        node, reached = ball.row[settled], ball.distance[settled]
-        settled += 1
-    return count
+        if not _look_up(balls, lane, graph.neighbour[entry])[0]:
+            balls.cursor[lane, member] = entry
+            prefetch(graph.start, graph.neighbour[entry])
+            return reach
+    return np.inf
 
 
-@kernel
-def _fill_cores(
-    graph: Adjacency, bound: float, ball: Ball, core: Floats, first: int, last: int
-) -> None:
-    for node in range(first, last):
-        count = search(graph, len(core), node, bound, ball)
-        core[node] = ball.distance[count - 1] if count == len(ball.row) else np.inf
+@inline
+def _sink_first(balls: Balls, lane: int) -> int:
+    """Drop the queue's first, and return the leaf that is left vacant."""
+    place, last = 0, balls.waiting[lane] - 1
+    while 2 * place < last:
+        child = 2 * place + 1
+        child += balls.reach[lane, min(child + 1, last)] < balls.reach[lane, child]
+        balls.queue[lane, place] = balls.queue[lane, child]
+        balls.reach[lane, place] = balls.reach[lane, child]
+        place = child
+    return place
+
+
+@inline
+def _rise(balls: Balls, lane: int, place: int, member: int, reach: float) -> None:
+    while place and balls.reach[lane, (place - 1) >> 1] > reach:
+        balls.queue[lane, place] = balls.queue[lane, (place - 1) >> 1]
+        balls.reach[lane, place] = balls.reach[lane, (place - 1) >> 1]
+        place = (place - 1) >> 1
+    balls.queue[lane, place], balls.reach[lane, place] = member, reach
+
+
+@inline
+def _look_up(balls: Balls, lane: int, row: int) -> tuple[bool, int, int]:
+    """Whether `row` is a member; its slot in `seen`; and its mark there."""
+    origin, mask = balls.row[lane, 0], balls.seen.shape[1] - 1
+    slot, mark = (row * 0x9E3779B1 >> 16) & mask, origin << 32 | row
+    while balls.seen[lane, slot] != mark and balls.seen[lane, slot] >> 32 == origin:
+        slot = (slot + 1) & mask
+    return balls.seen[lane, slot] == mark, slot, mark
+
+
+@inline
+def _add(balls: Balls, lane: int, row: int, distance: float) -> None:
+    """Make `row` the last member, unless it is one already."""
+    known, slot, mark = _look_up(balls, lane, row)
+    count = balls.count[lane]
+    balls.seen[lane, slot], balls.row[lane, count], balls.distance[lane, count] = (
+        mark,
+        row,
+        distance,
+    )
+    balls.count[lane] += not known

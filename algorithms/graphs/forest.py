@@ -13,146 +13,172 @@ shortest path between them.
 Every offer weighs at least its ends' mutual reachability, so Kruskal's method on them is exact.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import Floats, Rows
+from algorithms.arrays import Floats, Longs, Rows
 from algorithms.graphs.adjacency import Adjacency, length_at
-from algorithms.graphs.balls import Ball, empty_ball, search, searches_per_chunk
+from algorithms.graphs.balls import LANES, Balls, begin, empty_balls, search, searches_per_chunk
+from algorithms.graphs.kruskal import Edges, Kruskal, add_edge, empty_edges
+from algorithms.graphs.prefetch import prefetch
 from algorithms.graphs.regions import nearest_sources
 from algorithms.kernels.jit import inline, kernel
-from algorithms.kernels.sorting import ascending
-from algorithms.kernels.union_find import union
-from algorithms.space import Nearest
 from algorithms.workers import Workers
 
 
-class Edges(NamedTuple):
-    source: Rows
-    target: Rows
-    weight: Floats
+class Owners(NamedTuple):
+    """The core distance of each clustered node, and the owner of every node."""
+
+    core: Floats
+    row: Rows
+    distance: Floats
 
 
 def spanning_forest(
     graph: Adjacency, shortcuts: Adjacency, core: Floats, width: int, workers: Workers
 ) -> Edges:
-    """The forest's edges, lightest first. Offers are sifted in batches, which bounds memory."""
-    size = len(core)
-    held, count = [_empty(0)], 0
-    for offers in _offers(graph, shortcuts, core, width, workers):
-        held.append(offers)
-        count += len(offers.weight)
-        if count > 6 * size + (1 << 20):
-            held, count = [_kruskal(held, size)], 0
-    return _kruskal(held, size)
+    """The forest's edges, lightest first. `shortcuts` is the graph whose balls have `width`."""
+    size, node_count = len(core), len(graph.start)
+    clustered = np.arange(size, dtype=np.int32)
+    owners = Owners(core, *nearest_sources(graph, clustered, np.inf, workers))
+    kruskal = Kruskal(size, len(graph.neighbour) // 2)
+
+    def crossings(first: int, last: int) -> Edges:
+        offers = empty_edges(graph.stop[last - 1] - graph.start[first])
+        return offers.first(_crossings(graph, owners, offers, first, last))
+
+    def bypasses(first: int, last: int) -> Edges:
+        offers, front = empty_edges((last - first) * width), np.empty(width, np.int64)
+        return offers.first(
+            _bypasses(shortcuts, owners, empty_balls(width), front, offers, first, last)
+        )
+
+    chunk = min(searches_per_chunk(width), max((1 << 17) // width, 1))
+    balls = [(first, min(first + chunk, node_count)) for first in range(0, node_count, chunk)]
+    _offer(kruskal, crossings, graph.spans(), workers.phase(workers.name, 0, 0.2))
+    _offer(kruskal, bypasses, balls, workers.phase(workers.name, 0.2, 0.8))
+    return kruskal.forest(workers.phase(workers.name, 0.8, 1))
 
 
-def _offers(
-    graph: Adjacency, shortcuts: Adjacency, core: Floats, width: int, workers: Workers
-) -> Iterator[Edges]:
-    owners = nearest_sources(graph, np.arange(len(core), dtype=np.int32), np.inf, workers)
-
-    def crossings(span: tuple[int, int]) -> Edges:
-        offers = _empty(graph.stop[span[1] - 1] - graph.start[span[0]])
-        return _first(offers, _crossings(graph, owners, core, offers, *span))
-
-    def bypasses(first: int) -> Edges:
-        last = min(first + chunk, len(graph.start))
-        offers, ball, front = _empty((last - first) * width), empty_ball(width), empty_ball(width)
-        return _first(offers, _bypasses(shortcuts, owners, core, ball, front, offers, first, last))
-
-    chunk = searches_per_chunk(width)
-    spans, starts = graph.spans(), range(0, len(graph.start), chunk)
-    for wave in range(0, len(spans), 8):
-        yield from workers.map(crossings, spans[wave : wave + 8])
-    for wave in range(0, len(starts), 8):
-        yield from workers.map(bypasses, starts[wave : wave + 8])
-
-
-def _empty(count: int) -> Edges:
-    return Edges(np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count))
-
-
-def _first(edges: Edges, count: int) -> Edges:
-    return Edges(*(column[:count].copy() for column in edges))
-
-
-def _kruskal(parts: list[Edges], size: int) -> Edges:
-    offers = Edges(*map(np.concatenate, zip(*parts, strict=True)))
-    forest, parent = _empty(size), np.arange(size, dtype=np.int32)
-    return _first(forest, _join(offers, ascending(offers.weight), parent, forest))
-
-
-@inline
-def _add(edges: Edges, count: int, source: int, target: int, weight: float) -> int:
-    edges.source[count], edges.target[count], edges.weight[count] = source, target, weight
-    return count + 1
+def _offer(
+    kruskal: Kruskal,
+    find: Callable[[int, int], Edges],
+    spans: list[tuple[int, int]],
+    workers: Workers,
+) -> None:
+    """Find offers on every thread, a few spans at a time, and hand them over in order."""
+    step = 4 * workers.threads
+    for first in range(0, len(spans), step):
+        last = min(first + step, len(spans))
+        wave = workers.phase(workers.name, first / len(spans), last / len(spans))
+        for offers in wave.map(lambda span: find(*span), spans[first:last]):
+            kruskal.add(offers, wave)
 
 
 @kernel
-def _join(offers: Edges, order: Rows, parent: Rows, forest: Edges) -> int:
-    count = 0
-    for offer in order:
-        source, target = offers.source[offer], offers.target[offer]
-        if union(parent, source, target):
-            count = _add(forest, count, source, target, offers.weight[offer])
-    return count
-
-
-@kernel
-def _crossings(
-    graph: Adjacency, owners: Nearest, core: Floats, offers: Edges, first: int, last: int
-) -> int:
-    count = 0
+def _crossings(graph: Adjacency, owners: Owners, offers: Edges, first: int, last: int) -> int:
+    count, core = 0, owners.core
     for node in range(first, last):
-        owner = owners.row[node]
+        owner, reached = _owner(owners, node)
         if owner < 0 or core[owner] == np.inf:
             continue
         for entry in range(graph.start[node], graph.stop[node]):
-            other = graph.neighbour[entry]
-            rival = owners.row[other]
-            if owner < rival:
-                distance = owners.distance[node] + length_at(graph, entry) + owners.distance[other]
-                count = _add(offers, count, owner, rival, max(distance, core[owner], core[rival]))
+            rival, beyond = _owner(owners, graph.neighbour[entry])
+            add_edge(offers, count, owner, rival, reached + length_at(graph, entry) + beyond)
+            count += owner < rival
+    for offer in range(count):
+        ends = max(core[offers.source[offer]], core[offers.target[offer]])
+        offers.weight[offer] = max(offers.weight[offer], ends)
     return count
+
+
+@inline
+def _owner(owners: Owners, node: int) -> tuple[int, float]:
+    return (node, 0.0) if node < len(owners.core) else (owners.row[node], owners.distance[node])
 
 
 @kernel
 def _bypasses(
     shortcuts: Adjacency,
-    owners: Nearest,
-    core: Floats,
-    ball: Ball,
-    front: Ball,
+    owners: Owners,
+    balls: Balls,
+    front: Longs,
     offers: Edges,
     first: int,
     last: int,
 ) -> int:
-    """Offer each member of a ball its lightest edge, through the centre, to a nearer member.
+    count, lanes, core = 0, 0, owners.core
+    for node in range(first, min(last, len(core))):
+        radius = _radius(shortcuts, node, core[node])
+        if radius > 0:
+            lanes = begin(balls, lanes, node, radius)
+        if lanes == LANES or node == min(last, len(core)) - 1:
+            search(shortcuts, balls, lanes)
+            for lane in range(lanes):
+                for member in range(balls.count[lane]):
+                    prefetch(core, balls.row[lane, member])
+            for lane in range(lanes):
+                rows, distances = balls.row[lane, : balls.count[lane]], balls.distance[lane]
+                count = _link(rows, distances, core, core[rows[0]], front, offers, count)
+            lanes = 0
+    # A path with a clustered node inside is dealt with there, so a via node needs no search.
+    for via in range(max(first, len(core)), last):
+        start, stop = shortcuts.start[via], shortcuts.stop[via]
+        if stop - start > 1 and core[owners.row[via]] < np.inf:
+            rows, distances = shortcuts.neighbour[start:stop], shortcuts.length[start:stop]
+            count = _link(rows, distances, core, core[owners.row[via]], front, offers, count)
+    return count
 
-    At any level those edges lead every member that has a partner to the nearest core. Only
-    members with a smaller core distance than all before them, the `front`, can be that end.
+
+@inline
+def _radius(shortcuts: Adjacency, node: int, level: float) -> float:
+    """How far to look for the ends of a path under `level` that runs through a clustered node.
+
+    Where no core lies inside a path, any clustered node inside may offer it. So leave it to the
+    one nearest its middle, which is at most half of one of its own edges off.
     """
-    count = 0
-    for node in range(first, last):
-        owner = owners.row[node]
-        if owner < 0 or not 2 * shortcuts.least < core[owner] < np.inf:
+    start, stop = shortcuts.start[node], shortcuts.stop[node]
+    if stop - start < 2 or level == np.inf:
+        return 0.0
+    room, longest = level - length_at(shortcuts, start), -np.inf
+    for entry in range(start + 1, stop):
+        if length_at(shortcuts, entry) >= room:
+            break
+        longest = length_at(shortcuts, entry)
+    return min(room, (level + longest) / 2)
+
+
+@kernel
+def _link(
+    rows: Rows,
+    distances: Floats,
+    core: Floats,
+    level: float,
+    front: Longs,
+    offers: Edges,
+    count: int,
+) -> int:
+    """Offer each member of a ball its lightest edge under `level` to a nearer member.
+
+    At any level, those edges lead every member that has a partner to the nearest core. `front`
+    stacks the members that may yet be a best partner: ever farther, with ever less core distance.
+    """
+    depth = 0
+    for member in range(len(rows)):
+        row, distance = rows[member], distances[member]
+        if core[row] >= level:
             continue
-        level, leaders = core[owner], 0
-        for member in range(search(shortcuts, len(core), node, level - shortcuts.least, ball)):
-            row, distance = ball.row[member], ball.distance[member]
-            if core[row] >= level:
+        while depth > 1 and distance + distances[front[depth - 1]] >= core[rows[front[depth - 2]]]:
+            depth -= 1
+        if depth:
+            partner = rows[front[depth - 1]]
+            weight = max(distance + distances[front[depth - 1]], core[partner], core[row])
+            add_edge(offers, count, partner, row, weight)
+            count += weight < level
+            if core[row] >= core[partner]:
                 continue
-            weight, partner = level, -1
-            for leader in range(leaders):
-                through = max(distance + front.distance[leader], core[front.row[leader]])
-                if through < weight:
-                    weight, partner = through, front.row[leader]
-            if partner >= 0:
-                count = _add(offers, count, partner, row, max(weight, core[row]))
-            if not leaders or core[row] < core[front.row[leaders - 1]]:
-                front.row[leaders], front.distance[leaders] = row, distance
-                leaders += 1
+        front[depth] = member
+        depth += 1
     return count

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from algorithms.arrays import Floats, Longs, Rows
+from algorithms.graphs.adjacency import Adjacency, prefetch_edges
+from algorithms.graphs.prefetch import prefetch
 from algorithms.kernels.jit import inline, kernel
 
 
@@ -18,12 +20,15 @@ class Heap(NamedTuple):
     """For each node, where it is in the heap, or -1."""
     count: Longs
     """One number: how many nodes wait."""
+    batch: Rows
 
 
 def empty_heap(node_count: int) -> Heap:
     tie, node = np.empty(node_count, np.int32), np.empty(node_count, np.int32)
     place = np.full(node_count, -1, np.int32)
-    return Heap(np.empty(node_count), tie, node, place, np.zeros(1, np.int64))
+    return Heap(
+        np.empty(node_count), tie, node, place, np.zeros(1, np.int64), np.empty(16, np.int32)
+    )
 
 
 @kernel
@@ -40,8 +45,23 @@ def push(heap: Heap, node: int, key: float, tie: int) -> None:
 
 
 @kernel
-def pop(heap: Heap) -> int:
-    """Remove and return the first node."""
+def pop_batch(heap: Heap, graph: Adjacency) -> int:
+    """Move the first few nodes to `batch`, fetch their edges together, and count them.
+
+    Only the very first is sure to be final. Another may be improved and pushed again, which is
+    rare, as a batch is a small share of the heap.
+    """
+    batch = heap.batch[: 1 + heap.count[0] // 64]
+    for index in range(len(batch)):
+        batch[index] = _pop(heap)
+        prefetch(graph.start, batch[index])
+    for node in batch:
+        prefetch_edges(graph, node)
+    return len(batch)
+
+
+@inline
+def _pop(heap: Heap) -> int:
     first, place = heap.node[0], 0
     heap.count[0] -= 1
     last = heap.count[0]

@@ -4,8 +4,9 @@ import numpy as np
 
 from algorithms.arrays import Rows
 from algorithms.graphs.adjacency import CHUNK, Adjacency, length_at
-from algorithms.graphs.heap import Heap, empty_heap, pop, push
-from algorithms.kernels.jit import kernel
+from algorithms.graphs.heap import Heap, empty_heap, pop_batch, push
+from algorithms.graphs.prefetch import prefetch
+from algorithms.kernels.jit import inline, kernel
 from algorithms.kernels.union_find import flatten, union
 from algorithms.space import Nearest
 from algorithms.workers import Workers
@@ -18,7 +19,11 @@ def nearest_sources(graph: Adjacency, sources: Rows, limit: float, workers: Work
     regions.row[sources], regions.distance[sources] = sources, 0.0
     if len(sources) < node_count:
         heap = empty_heap(node_count)
-        workers.alone().map(lambda span: _seed(graph, limit, regions, heap, *span), graph.spans())
+        spans = graph.spans()
+        for second in (False, True):
+            for span in spans:
+                workers.checkpoint(0.0)
+                _sweep(graph, limit, regions, heap, second, *span)
         while heap.count[0]:
             workers.checkpoint(0.0)
             _spread(graph, limit, regions, heap)
@@ -39,7 +44,39 @@ def linked_sources(graph: Adjacency, regions: Nearest, limit: float, workers: Wo
 
 
 @kernel
-def _relax(graph: Adjacency, limit: float, regions: Nearest, heap: Heap, node: int) -> None:
+def _sweep(
+    graph: Adjacency,
+    limit: float,
+    regions: Nearest,
+    heap: Heap,
+    second: bool,
+    first: int,
+    last: int,
+) -> None:
+    """Relax the sources, or second the nodes that they reached: often that leaves few to queue."""
+    for node in range(first, last):
+        if regions.row[node] >= 0 and (regions.row[node] != node) == second:
+            _relax(graph, limit, regions, heap, second, node)
+
+
+@kernel
+def _spread(graph: Adjacency, limit: float, regions: Nearest, heap: Heap) -> None:
+    work = 0
+    while heap.count[0] and work < CHUNK:
+        batch = heap.batch[: pop_batch(heap, graph)]
+        for node in batch:
+            for entry in range(graph.start[node], graph.stop[node]):
+                prefetch(regions.distance, graph.neighbour[entry])
+                prefetch(regions.row, graph.neighbour[entry])
+                work += 1
+        for node in batch:
+            _relax(graph, limit, regions, heap, True, node)
+
+
+@inline
+def _relax(
+    graph: Adjacency, limit: float, regions: Nearest, heap: Heap, queue: bool, node: int
+) -> None:
     source, reached = regions.row[node], regions.distance[node]
     for entry in range(graph.start[node], graph.stop[node]):
         distance, other = reached + length_at(graph, entry), graph.neighbour[entry]
@@ -47,26 +84,8 @@ def _relax(graph: Adjacency, limit: float, regions: Nearest, heap: Heap, node: i
             break
         if (distance, source) < (regions.distance[other], regions.row[other]):
             regions.distance[other], regions.row[other] = distance, source
-            if distance + graph.least <= limit:
+            if queue and distance + graph.least <= limit:
                 push(heap, other, distance, source)
-
-
-@kernel
-def _seed(
-    graph: Adjacency, limit: float, regions: Nearest, heap: Heap, first: int, last: int
-) -> None:
-    for node in range(first, last):
-        if regions.row[node] == node:
-            _relax(graph, limit, regions, heap, node)
-
-
-@kernel
-def _spread(graph: Adjacency, limit: float, regions: Nearest, heap: Heap) -> None:
-    work = 0
-    while heap.count[0] and work < CHUNK:
-        node = pop(heap)
-        _relax(graph, limit, regions, heap, node)
-        work += graph.stop[node] - graph.start[node]
 
 
 @kernel

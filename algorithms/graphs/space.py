@@ -6,8 +6,10 @@ import numpy as np
 
 from algorithms.arrays import NOISE, Floats, Mask, Rows
 from algorithms.graphs.adjacency import Adjacency, build_adjacency
-from algorithms.graphs.balls import core_distances
+from algorithms.graphs.balls import core_distances, cores_under
 from algorithms.graphs.forest import spanning_forest
+from algorithms.graphs.joining import joining_distances
+from algorithms.graphs.kruskal import empty_edges
 from algorithms.graphs.regions import linked_sources, nearest_sources
 from algorithms.graphs.steps import convert_to_steps, steps_within
 from algorithms.graphs.via import shortcut_graph
@@ -43,26 +45,38 @@ class GraphSpace:
         return 3 * given // 2 + given + 8 * self._node_count
 
     def core_distances(self, min_samples: int, workers: Workers) -> Floats:
-        graph, scale = self._indexed(workers)
-        return self._cores(graph, min_samples, math.inf, workers.phase("cores", 0.2, 1))[0] / scale
+        if min_samples >= self.size:
+            return np.full(self.size, np.inf)
+        _, scale = self._indexed(workers)
+        return self._cores(min_samples, workers.phase("core distances", 0.2, 1))[0] / scale
+
+    def joining_distances(self, min_samples: int, workers: Workers) -> Floats:
+        if min_samples >= self.size:
+            return np.full(self.size, np.inf)
+        _, scale = self._indexed(workers)
+        core, shortcuts = self._cores(min_samples, workers.phase("core distances", 0.2, 0.6))
+        stage = workers.phase("joining distances", 0.6, 1)
+        return joining_distances(shortcuts, core, min_samples + 1, stage) / scale
 
     def forest(self, min_samples: int, workers: Workers) -> Forest:
+        if min_samples >= self.size:
+            return Forest(*empty_edges(0), np.full(self.size, np.inf))
         graph, scale = self._indexed(workers)
-        core, shortcuts = self._cores(
-            graph, min_samples, math.inf, workers.phase("cores", 0.2, 0.5)
-        )
-        width = min(min_samples, self.size) + 1
-        edges = spanning_forest(graph, shortcuts, core, width, workers.phase("forest", 0.5, 1))
-        return Forest(edges.source, edges.target, edges.weight / scale, core / scale)
+        core, shortcuts = self._cores(min_samples, workers.phase("core distances", 0.2, 0.6))
+        stage = workers.phase("spanning forest", 0.6, 1)
+        source, target, weight = spanning_forest(graph, shortcuts, core, min_samples + 1, stage)
+        return Forest(source, target, weight / scale, core / scale)
 
     def dbscan(self, eps: float, min_pts: int, workers: Workers) -> DensityGroups:
+        if min_pts > self.size:
+            return DensityGroups(np.full(self.size, NOISE, np.int32), np.zeros(self.size, bool))
         graph, scale = self._indexed(workers)
         limit = steps_within(eps, scale)
         bound = math.nextafter(limit, math.inf)
-        is_core = (
-            self._cores(graph, min_pts - 1, bound, workers.phase("cores", 0.2, 0.7))[0] < bound
-        )
-        workers = workers.phase("linking", 0.7, 1)
+        stage = workers.phase("finding cores", 0.2, 0.7)
+        shortcuts = shortcut_graph(graph, self.size, min_pts, bound, stage)
+        is_core = cores_under(shortcuts, self.size, min_pts - 1, bound, stage)
+        workers = workers.phase("linking cores", 0.7, 1)
         regions = nearest_sources(graph, _rows(is_core), limit, workers)
         nearest = regions.row[: self.size]
         group = linked_sources(graph, regions, limit, workers)[nearest]
@@ -85,6 +99,12 @@ class GraphSpace:
         workers.map(fill, range(len(sources)))
         return distances
 
+    def _cores(self, min_samples: int, workers: Workers) -> tuple[Floats, Adjacency]:
+        """Core distances in steps, and the graph in which their balls were found."""
+        graph, _ = self._indexed(workers)
+        shortcuts = shortcut_graph(graph, self.size, min_samples + 1, math.inf, workers)
+        return core_distances(shortcuts, self.size, min_samples, workers), shortcuts
+
     def _indexed(self, workers: Workers) -> tuple[Adjacency, float]:
         """The adjacency with its lengths in steps, and the steps in a length of 1."""
         if self._index is None:
@@ -94,15 +114,6 @@ class GraphSpace:
             least = float(graph.length.min()) if len(graph.length) else 1.0
             self._index = graph._replace(least=least), scale
         return self._index
-
-    def _cores(
-        self, graph: Adjacency, min_samples: int, bound: float, workers: Workers
-    ) -> tuple[Floats, Adjacency]:
-        """Core distances under `bound`, in steps, and the graph in which to search for balls."""
-        if min_samples >= self.size:
-            return np.full(self.size, np.inf), graph
-        shortcuts = shortcut_graph(graph, self.size, min_samples + 1, bound, workers)
-        return core_distances(shortcuts, self.size, min_samples, bound, workers), shortcuts
 
 
 def _rows(mask: Mask) -> Rows:

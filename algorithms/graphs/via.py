@@ -4,14 +4,25 @@ A search for a ball could wander among such nodes for as long as the graph is la
 node gets edges straight to the nearest clustered nodes that it reaches across them alone.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from algorithms.arrays import Rows
 from algorithms.graphs.adjacency import CHUNK, Adjacency, length_at
-from algorithms.graphs.balls import Ball, admit
-from algorithms.graphs.heap import Heap, empty_heap, pop, push
+from algorithms.graphs.heap import Heap, empty_heap, pop_batch, push
+from algorithms.graphs.prefetch import prefetch
 from algorithms.kernels.jit import inline, kernel
 from algorithms.workers import Workers
+
+
+class Table(NamedTuple):
+    """Shortcuts in the making: up to `width` for each node, all under `bound`."""
+
+    shortcuts: Adjacency
+    size: int
+    width: int
+    bound: float
 
 
 def shortcut_graph(
@@ -23,110 +34,132 @@ def shortcut_graph(
         return graph
     start = np.arange(node_count, dtype=np.int64) * width
     neighbour, length = np.empty(node_count * width, np.int32), np.empty(node_count * width)
-    shortcuts = Adjacency(start, start.copy(), neighbour, length, graph.least)
-    spans = graph.spans(max(CHUNK * 16 // width**2, 1))
-    heap, passed_on = empty_heap(node_count), np.zeros(node_count, np.int32)
+    table = Table(
+        Adjacency(start, start.copy(), neighbour, length, graph.least), size, width, bound
+    )
+    spans = graph.spans(max(CHUNK * 256 // (16 + width) ** 2, 1))
+    heap, passed = empty_heap(node_count), np.zeros(node_count, np.int32)
 
-    workers.map(lambda span: _take_neighbours(graph, size, width, bound, shortcuts, *span), spans)
-    _queue_chained(graph, size, shortcuts, heap)
+    workers.map(lambda span: _take_neighbours(graph, table, *span), spans)
+    _queue_chained(graph, table, heap)
     while heap.count[0]:
         workers.checkpoint(0.0)
-        _pass_on(graph, size, width, bound, shortcuts, heap, passed_on)
-    workers.map(lambda span: _take_shortcuts(graph, size, width, bound, shortcuts, *span), spans)
-    return shortcuts
+        _pass_on(graph, table, heap, passed)
+    workers.map(lambda span: _take_shortcuts(graph, table, *span), spans)
+    nearest = length[start[:size][table.shortcuts.stop[:size] > start[:size]]]
+    return table.shortcuts._replace(least=float(nearest.min(initial=np.inf)))
+
+
+@inline
+def _prefetch_shortcuts(table: Table, node: int) -> None:
+    prefetch(table.shortcuts.stop, node)
+    for entry in (node * table.width, (node + 1) * table.width - 1):
+        prefetch(table.shortcuts.neighbour, entry)
+        prefetch(table.shortcuts.length, entry)
+
+
+@inline
+def _has_room(table: Table, node: int, distance: float) -> bool:
+    """Whether a shortcut of this length would be among the node's shortest."""
+    end = (node + 1) * table.width
+    full = table.shortcuts.stop[node] == end
+    return bool(distance < (table.shortcuts.length[end - 1] if full else table.bound))
+
+
+@inline
+def _admit(table: Table, node: int, row: int, distance: float) -> int:
+    """Insert a shortcut that has room, and return its rank: the width if one as short is there."""
+    rows, lengths = table.shortcuts.neighbour, table.shortcuts.length
+    start, stop = node * table.width, table.shortcuts.stop[node]
+    place = stop - 1
+    while place >= start and rows[place] != row:
+        place -= 1
+    if place < start:
+        place = min(stop, start + table.width - 1)
+        table.shortcuts.stop[node] = place + 1
+    elif lengths[place] <= distance:
+        return table.width
+    while place > start and lengths[place - 1] > distance:
+        rows[place], lengths[place] = rows[place - 1], lengths[place - 1]
+        place -= 1
+    rows[place], lengths[place] = row, distance
+    return int(place - start)
 
 
 @kernel
-def _offer(
-    shortcuts: Adjacency, width: int, bound: float, node: int, row: int, distance: float
-) -> bool:
-    """Give `node` a shortcut to `row`. False where that, and so any longer one, is too long."""
-    start = shortcuts.start[node]
-    count = shortcuts.stop[node] - start
-    if distance >= (bound if count < width else shortcuts.length[start + width - 1]):
-        return False
-    ball = Ball(shortcuts.neighbour[start : start + width], shortcuts.length[start : start + width])
-    shortcuts.stop[node] = start + admit(ball, count, row, distance)
-    return True
-
-
-@kernel
-def _take_neighbours(
-    graph: Adjacency,
-    size: int,
-    width: int,
-    bound: float,
-    shortcuts: Adjacency,
-    first: int,
-    last: int,
-) -> None:
+def _take_neighbours(graph: Adjacency, table: Table, first: int, last: int) -> None:
+    shortcuts = table.shortcuts
     for node in range(first, last):
         for entry in range(graph.start[node], graph.stop[node]):
-            row, length = np.int64(graph.neighbour[entry]), length_at(graph, entry)
-            if row < size and not _offer(shortcuts, width, bound, node, row, length):
-                break
+            row, length = graph.neighbour[entry], length_at(graph, entry)
+            if row < table.size and _has_room(table, node, length):
+                place = shortcuts.stop[node]
+                shortcuts.neighbour[place], shortcuts.length[place] = row, length
+                shortcuts.stop[node] += 1
 
 
 @kernel
-def _queue_chained(graph: Adjacency, size: int, shortcuts: Adjacency, heap: Heap) -> None:
+def _queue_chained(graph: Adjacency, table: Table, heap: Heap) -> None:
     """Queue the via nodes that have another as a neighbour."""
-    for node in range(size, len(graph.start)):
+    for node in range(table.size, len(graph.start)):
         for entry in range(graph.start[node], graph.stop[node]):
-            if graph.neighbour[entry] >= size:
-                _queue(shortcuts, heap, node, 0)
+            if graph.neighbour[entry] >= table.size:
+                _queue(table, heap, node, 0)
                 break
 
 
 @inline
-def _queue(shortcuts: Adjacency, heap: Heap, node: int, passed_on: int) -> None:
-    entry = shortcuts.start[node] + passed_on
-    if entry < shortcuts.stop[node]:
-        push(heap, node, shortcuts.length[entry], 0)
+def _queue(table: Table, heap: Heap, node: int, rank: int) -> None:
+    entry = node * table.width + rank
+    if entry < table.shortcuts.stop[node]:
+        push(heap, node, table.shortcuts.length[entry], 0)
 
 
 @kernel
-def _pass_on(
-    graph: Adjacency,
-    size: int,
-    width: int,
-    bound: float,
-    shortcuts: Adjacency,
-    heap: Heap,
-    passed_on: Rows,
-) -> None:
-    """Pass shortcuts among via nodes, shortest first, so that each is final when it is passed."""
-    work = 0
-    while heap.count[0] and work < CHUNK * 16:
-        node = pop(heap)
-        shortcut = shortcuts.start[node] + passed_on[node]
-        row, reached = np.int64(shortcuts.neighbour[shortcut]), shortcuts.length[shortcut]
-        passed_on[node] += 1
-        _queue(shortcuts, heap, node, passed_on[node])
-        for entry in range(graph.start[node], graph.stop[node]):
-            other, distance = np.int64(graph.neighbour[entry]), reached + length_at(graph, entry)
-            if other >= size and _offer(shortcuts, width, bound, other, row, distance):
-                _queue(shortcuts, heap, other, passed_on[other])
-        work += (graph.stop[node] - graph.start[node]) * (16 + width)
+def _pass_on(graph: Adjacency, table: Table, heap: Heap, passed: Rows) -> None:
+    """Pass shortcuts among via nodes, shortest first. A node has `passed` its first few."""
+    shortcuts, work = table.shortcuts, 0
+    while heap.count[0] and work < CHUNK * 64:
+        batch = heap.batch[: pop_batch(heap, graph)]
+        for node in batch:
+            _prefetch_shortcuts(table, node)
+            prefetch(passed, node)
+            for entry in range(graph.start[node], graph.stop[node]):
+                _prefetch_shortcuts(table, graph.neighbour[entry])
+                prefetch(passed, graph.neighbour[entry])
+        for node in batch:
+            # All that wait go together, but from a hub only so many as take a moment.
+            begin, degree = node * table.width + passed[node], graph.stop[node] - graph.start[node]
+            end = min(shortcuts.stop[node], begin + 1 + CHUNK // degree)
+            passed[node] += end - begin
+            _queue(table, heap, node, passed[node])
+            for entry in range(graph.start[node], graph.stop[node]):
+                other, length = graph.neighbour[entry], length_at(graph, entry)
+                work += 16
+                for shortcut in range(begin, end if other >= table.size else begin):
+                    distance = length + shortcuts.length[shortcut]
+                    if not _has_room(table, other, distance):
+                        break
+                    work += 16 + table.width
+                    rank = _admit(table, other, shortcuts.neighbour[shortcut], distance)
+                    if rank <= passed[other]:
+                        passed[other] = rank
+                        _queue(table, heap, other, rank)
 
 
 @kernel
-def _take_shortcuts(
-    graph: Adjacency,
-    size: int,
-    width: int,
-    bound: float,
-    shortcuts: Adjacency,
-    first: int,
-    last: int,
-) -> None:
+def _take_shortcuts(graph: Adjacency, table: Table, first: int, last: int) -> None:
     """Give each clustered node the shortcuts of its via neighbours."""
-    for node in range(first, min(last, size)):
+    shortcuts = table.shortcuts
+    for node in range(first, min(last, table.size)):
         for entry in range(graph.start[node], graph.stop[node]):
-            via, reached = graph.neighbour[entry], length_at(graph, entry)
-            if via < size:
+            _prefetch_shortcuts(table, graph.neighbour[min(entry + 8, len(graph.neighbour) - 1)])
+            via, length = graph.neighbour[entry], length_at(graph, entry)
+            if via < table.size:
                 continue
-            for shortcut in range(shortcuts.start[via], shortcuts.stop[via]):
-                row = np.int64(shortcuts.neighbour[shortcut])
-                distance = reached + shortcuts.length[shortcut]
-                if row != node and not _offer(shortcuts, width, bound, node, row, distance):
+            for shortcut in range(via * table.width, shortcuts.stop[via]):
+                row, distance = shortcuts.neighbour[shortcut], length + shortcuts.length[shortcut]
+                if not _has_room(table, node, distance):
                     break
+                if row != node:
+                    _admit(table, node, row, distance)

@@ -74,7 +74,10 @@ def cut(forest, eps):
 def test_forest(workers, graph, min_samples):
     space = graph.space()
     forest = space.forest(min_samples, workers)
-    assert_forest(forest, path_distances(*graph), min_samples)
+    dist = path_distances(*graph)
+    assert_forest(forest, dist, min_samples)
+    joining = np.maximum(dist, forest.core_distance).min(axis=1, initial=np.inf)
+    assert np.array_equal(space.joining_distances(min_samples, workers), joining)
     assert np.array_equal(space.core_distances(min_samples, workers), forest.core_distance)
 
 
