@@ -8,6 +8,7 @@ import typer
 
 COMMANDS = {
     "serve": ("app.cli.serve:serve", "Start the service."),
+    "shell": ("app.cli.shell:shell", "Run GQL on a server, at a prompt or from a script."),
     "backup": ("app.cli.backup:backup", "Copy a data folder, even while it is being served."),
 }
 """Each command's function, or `typer.Typer`, and its line in `densigraph --help`."""

@@ -29,7 +29,7 @@ class Remote:
     def stream(self, method: str, path: str = "", **options: Any) -> Iterator[httpx.Response]:
         """The response from the graph's `path`, its body unread. Any failure is a `Refusal`."""
         key = os.environ.get("DENSIGRAPH_API_KEY") or os.environ.get("DENSIGRAPH_READ_API_KEY")
-        headers = {"Authorization": f"Bearer {key.strip()}".encode()} if key else {}
+        headers = {b"Authorization": f"Bearer {key.strip()}".encode()} if key else {}
         try:
             with (
                 httpx.Client(headers=headers, timeout=httpx.Timeout(None, connect=10)) as client,

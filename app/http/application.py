@@ -6,7 +6,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from app.engine import Engine
-from app.http import algos, edges, failures, graphs, health, nodes, tasks, transfer
+from app.http import algos, edges, failures, graphs, health, nodes, query, tasks, transfer
 from app.http.access import Access
 from app.http.metrics import Metrics
 from app.http.observer import Observer
@@ -15,6 +15,7 @@ from app.http.openapi import describe_api
 ROUTERS = [
     health.router,
     algos.router,
+    query.router,
     graphs.router,
     nodes.router,
     edges.router,

@@ -1,0 +1,113 @@
+"""CALL, and the statements about procedures and tasks. All of them read the registry."""
+
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from app import modes
+from app.engine import Engine
+from app.gql.errors import QueryError, unknown
+from app.gql.syntax import Call, Command
+from app.procedures.record import Config, Procedure
+from app.procedures.registry import PROCEDURES
+from app.task import Task
+
+_TASK_COLUMNS = pa.schema(
+    {
+        **dict.fromkeys(("task_id", "graph", "procedure", "mode", "status", "phase"), pa.string()),
+        "progress": pa.int64(),
+        **dict.fromkeys(("started_at", "finished_at"), pa.timestamp("us", "UTC")),
+        "error": pa.string(),
+    }
+)
+
+
+class Request(NamedTuple):
+    procedure: Procedure[Any]
+    mode: str
+    config: Config
+
+
+def request_of(call: Call) -> Request:
+    """What a CALL asks for. Its two maps merge, and its YIELD chooses the columns to compute."""
+    prefix, *rest = call.procedure
+    if prefix.lower() != "algo" or len(rest) not in (1, 2):
+        raise QueryError("Call a procedure as algo.NAME or algo.NAME.MODE.", call.at)
+    procedure = _procedure(rest[0], call.at)
+    mode = rest[1] if len(rest) == 2 else "run"
+    if mode not in modes.modes_of(procedure):
+        raise unknown(f"mode of {procedure.name} named", mode, modes.modes_of(procedure), call.at)
+    config: dict[str, object] = {}
+    for place, argument in enumerate(call.arguments):
+        if place > 1 or argument.operator != "literal" or not isinstance(argument.detail, dict):
+            message = "A procedure takes one or two maps of literals and $parameters."
+            raise QueryError(message, argument.start_pos)
+        if twice := config.keys() & argument.detail.keys():
+            raise QueryError(f"Both maps have {min(twice)!r}.", argument.start_pos)
+        config |= argument.detail
+    if mode in modes.ROW_MODES and call.yields:
+        _check_yields(call, [column.name for column in procedure.columns])
+        config["yield"] = [yielded.column for yielded in call.yields]
+    return Request(procedure, mode, modes.parse_config(procedure, mode, config))
+
+
+def yielded_table(call: Call, answer: modes.Answer) -> pa.Table:
+    """The rows of an answer, or its stats as one row, under the names that YIELD gives."""
+    table = answer.table
+    if table is None:
+        notices = [notice.model_dump() for notice in answer.notices]
+        table = pa.Table.from_pylist([answer.stats | {"notices": notices}])
+    if not call.yields:
+        return table
+    _check_yields(call, table.column_names)
+    return pa.table({yielded.variable: table[yielded.column] for yielded in call.yields})
+
+
+def _check_yields(call: Call, columns: list[str]) -> None:
+    seen = set()
+    for column, variable, at in call.yields:
+        if column not in columns:
+            raise unknown("column", column, columns, at)
+        if variable in seen:
+            raise QueryError(f"{variable!r} is yielded twice. Rename one with AS.", at)
+        seen.add(variable)
+
+
+def _procedure(name: str, at: int) -> Procedure[Any]:
+    if name not in PROCEDURES:
+        raise unknown("procedure", name, PROCEDURES, at)
+    return PROCEDURES[name]
+
+
+def command_table(engine: Engine, command: Command, task: Task) -> pa.Table:
+    match command.name:
+        case "show algos":
+            return pa.Table.from_pylist(list(map(_overview, PROCEDURES.values())))
+        case "describe algo":
+            return _description(_procedure(command.subject.removeprefix("algo."), command.at))
+        case "show tasks":
+            records = [record for record in engine.tasks.list() if record.task_id != task.id]
+        case "stop":
+            records = [engine.tasks.cancel(command.subject, read_only=task.read_only)]
+    rows = [dict(record, error=record.error and record.error.detail) for record in records]
+    return pa.Table.from_pylist(rows, _TASK_COLUMNS)
+
+
+def _overview(procedure: Procedure[Any]) -> dict[str, object]:
+    offered = list(modes.modes_of(procedure))
+    return {"name": procedure.name, "modes": offered, "description": procedure.summary}
+
+
+def _description(procedure: Procedure[Any]) -> pa.Table:
+    """One row for each parameter, column and statistic."""
+    rows = []
+    for kind, model in (("parameter", procedure.config), ("statistic", procedure.stats)):
+        for field in model.model_fields.values():
+            default = field.get_default(call_default_factory=True)
+            shown = "required" if field.is_required() else None if default is None else str(default)
+            rows.append((kind, field.alias, shown, " ".join((field.description or "").split())))
+    for column in procedure.columns:
+        rows.append(
+            ("column", column.name, None if column.default else "on request", column.description)
+        )
+    return pa.table(list(zip(*rows, strict=True)), names=["kind", "name", "default", "description"])

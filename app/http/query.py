@@ -1,0 +1,56 @@
+"""The GQL route."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field
+
+from app.http.bodies import json_body
+from app.http.calls import ACCEPTED, respond
+from app.http.context import engine_of
+from app.http.replies import Rows, negotiate
+from app.http.schemas import json_content, request_body, table_content
+from app.procedures.record import Model, Notice
+from app.task import Task
+from app.validation import validated
+
+router = APIRouter(prefix="/v1", tags=["GQL"])
+
+
+class Query(Model):
+    query: str = Field(examples=["MATCH (n) RETURN n._id LIMIT 10"])
+    """One GQL statement."""
+    parameters: dict[str, Any] | None = None
+    """The value of each `$name` in it."""
+
+
+_RESULT = {
+    "type": "object",
+    "required": ["columns", "rows"],
+    "properties": {
+        "columns": {"type": "array", "items": {"type": "string"}},
+        "rows": {"type": "array", "items": {"type": "object"}},
+        "notices": {"type": "array", "items": Notice.model_json_schema()},
+    },
+}
+
+
+@router.post(
+    "/graphs/{graph}/query",
+    response_class=Response,
+    responses={200: {"content": table_content(_RESULT)}, **ACCEPTED},
+    openapi_extra=request_body(json_content(Query.model_json_schema())),
+)
+async def run_query(graph: str, request: Request) -> Response:
+    """Run one GQL statement as one transaction. Each row is an object keyed by column."""
+    engine, body = engine_of(request), validated(Query, await json_body(request))
+    negotiate(request.headers.get("accept", ""))  # refuse the format before anything is changed
+
+    def work(task: Task) -> Rows:
+        from app.gql.execution import execute  # DuckDB and lark load with the first query
+
+        table, notices = execute(engine, graph, body.query, body.parameters or {}, task)
+        envelope = {"columns": table.column_names}
+        return Rows(table, envelope | {"notices": notices} if notices else envelope)
+
+    return await respond(request, work, "query", graph)

@@ -1,0 +1,76 @@
+from dataclasses import replace
+
+import pytest
+
+from app.errors import Refusal
+from app.procedures.registry import PROCEDURES
+
+SMALL = "{minClusterSize: 2, minSamples: 1}"
+
+
+@pytest.fixture
+def during(monkeypatch):
+    """Call a function whenever hdbscan computes."""
+    hdbscan = PROCEDURES["hdbscan"]
+
+    def register(function):
+        def compute(config, call):
+            function(call)
+            return hdbscan.compute(config, call)
+
+        monkeypatch.setitem(PROCEDURES, "hdbscan", replace(hdbscan, compute=compute))
+
+    return register
+
+
+def test_only_the_yielded_columns_are_computed(people, during):
+    asked = []
+    during(lambda call: asked.append(call.columns))
+    people(f"CALL algo.hdbscan({SMALL}) YIELD glosh AS g WHERE g >= 0 RETURN count(*)")
+    assert asked == [{"glosh"}]
+
+
+def test_others_may_write_while_a_call_computes(people, during):
+    during(lambda _: people("MATCH (n {_id: 'a'}) DETACH DELETE n"))
+    text = f"""CALL algo.hdbscan({SMALL}) YIELD nodeId, cluster
+               MATCH (n {{_id: nodeId}}) SET n.c = cluster RETURN nodeId"""
+    assert people(text) == [("b",), ("7",), ("d",)]
+
+
+def test_a_write_and_what_follows_it_are_one_transaction(people):
+    write = f"CALL algo.hdbscan.write({SMALL}, {{db: {{property: 'c'}}}}) YIELD nodesWritten AS w"
+    with pytest.raises(Refusal, match="Division by zero"):
+        people(f"{write} RETURN w / 0")
+    assert "c" not in people.snapshot.node_types
+    assert people(f"{write} MATCH (n) RETURN w, count(n.c)") == [(4, 4)]
+
+
+def test_the_order_of_a_call_survives_a_match(people):
+    call = "CALL algo.dbscan({nodeProperty: 'age', eps: 1, minPts: 2, order: 'asc'}) YIELD nodeId"
+    found = people(f"{call} MATCH (n WHERE n._id = nodeId) RETURN n._id")
+    assert found == people(call) == [("b",), ("a",), ("7",)]
+
+
+def test_show_algos_lists_the_registry(gql):
+    assert [row["name"] for row in gql.rows("show algos")] == list(PROCEDURES)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("CALL hdbscan()", "algo.NAME"),
+        ("CALL algo.hdbscn()", "Did you mean 'hdbscan'"),
+        ("CALL algo.hdbscan.stat()", "Did you mean 'stats'"),
+        ("CALL algo.hdbscan({minSample: 1})", "Did you mean 'minSamples'"),
+        ("CALL algo.hdbscan() YIELD nodeid", "column 27: There is no column 'nodeid'"),
+        ("CALL algo.hdbscan.stats() YIELD cluster", "no column 'cluster'"),
+        ("CALL algo.hdbscan() YIELD nodeId AS a, cluster AS a", "yielded twice"),
+        ("CALL algo.hdbscan({minSamples: n.k})", "maps of literals"),
+        ("CALL algo.hdbscan({limit: 1}, {limit: 2})", "Both maps"),
+        ("CALL algo.hdbscan.write({})", "db"),
+    ],
+)
+def test_refusals(people, text, message):
+    with pytest.raises(Refusal) as refusal:
+        people(text)
+    assert message in str(refusal.value)

@@ -1,0 +1,89 @@
+from concurrent.futures import ThreadPoolExecutor
+from time import sleep
+
+import duckdb
+import pyarrow as pa
+import pytest
+
+from algorithms.errors import Cancelled
+from app.gql.database import Limits, connect
+from app.gql.errors import QueryError
+from app.task import Task
+
+ENDLESS = "MATCH (a), (b), (c), (d) WHERE a.x + b.x + c.x + d.x < 0 RETURN count(*)"
+
+
+@pytest.fixture
+def crowd(gql):
+    with gql.engine.store.write(gql.name) as transaction:
+        transaction.add_nodes(pa.table({"_id": range(2000), "x": range(2000)}))
+    return gql
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT * FROM read_text('{file}')",
+        "COPY (SELECT 1) TO '{file}'",
+        "ATTACH '{file}.db'",
+        "LOAD '{file}'",
+        "SET enable_external_access = true",
+        "SET memory_limit = '1TB'",
+    ],
+)
+def test_the_database_reaches_no_file_or_extension(tmp_path, sql):
+    file = tmp_path / "mine.txt"
+    file.write_text("kept")
+    with connect(Limits(2**26, 10)) as sealed, pytest.raises(duckdb.Error, match=r"disabled|lock"):
+        sealed.execute(sql.format(file=file))
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["kept"]
+
+
+@pytest.mark.parametrize(
+    "ending", ["RETURN a, b, c", "RETURN collect(a.x + b.x + c.x)", "INSERT (a)-[:r]->(b)"]
+)
+def test_a_runaway_match_is_refused_for_its_memory(crowd, ending):
+    with pytest.raises(QueryError, match=r"needs over 80\.0 MiB of memory"):
+        crowd(f"MATCH (a), (b), (c) {ending}")
+    assert crowd.engine.budget.reserved == 0
+    assert crowd("MATCH (a) RETURN count(*)") == [(2000,)]
+
+
+def test_a_runaway_match_is_stopped_at_the_time_limit(crowd, monkeypatch):
+    hurried = crowd.engine.settings.model_copy(update={"query_timeout": 0.1})
+    monkeypatch.setattr(crowd.engine, "settings", hurried)
+    with pytest.raises(QueryError, match=r"stopped after 0\.1 s"):
+        crowd(ENDLESS)
+
+
+def test_stopping_the_task_interrupts_the_match_and_undoes_the_statement(crowd):
+    task = Task("query")
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(crowd.rows, f"INSERT ({{x: 1}}) {ENDLESS}", task)
+        while not running.done():
+            sleep(0.2)
+            task.stop()
+    assert isinstance(running.exception(), Cancelled)
+    assert crowd("MATCH (a) RETURN count(*)") == [(2000,)]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("MATCH ()" + "->()" * 20 + " RETURN 1", "40 nodes and edges"),
+        ("RETURN " + "[" * 9 + "]" * 9, "nest 8 deep"),
+        ("RETURN " + "(true IN [" * 20 + "1 = 1" + "])" * 20, "too much to compute"),
+    ],
+)
+def test_statements_past_a_limit(gql, text, message):
+    with pytest.raises(QueryError, match=message):
+        gql(text)
+
+
+def test_statements_just_inside_the_limits(crowd):
+    assert crowd("RETURN 0" + " + 1" * 99) == [(99,)]
+    assert crowd("RETURN " + "abs(" * 99 + "1" + ")" * 99 + " AS a, count(*) ORDER BY a") == [
+        (1, 1)
+    ]
+    either = " OR ".join(f"n.x = {2 * x}" for x in range(1200))
+    assert crowd(f"MATCH (n) WHERE {either} RETURN count(*)") == [(1000,)]

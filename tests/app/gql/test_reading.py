@@ -1,0 +1,186 @@
+import itertools
+import random
+
+import pytest
+
+from app.gql.errors import QueryError
+
+VALUES = {
+    "7 / 2": 3,
+    "-7 / 2": -3,
+    "7 / 2.0": 3.5,
+    "-7 % 2": -1,
+    "1 - -1": 2,
+    "2 + 3 * 4": 14,
+    "2147483647 + 1": 2147483648,
+    "-9223372036854775808": -(2**63),
+    "0.1 + 0.2": 0.1 + 0.2,
+    "1 = 1.0": True,
+    "1<-1": False,
+    "null = null": None,
+    "null + 1": None,
+    "NOT null": None,
+    "null OR true": True,
+    "true XOR true": False,
+    "NOT 1 = 2 AND 2 != 3": True,
+    "1 IN [1, null]": True,
+    "2 IN [1, null]": None,
+    "2 NOT IN [1, 1 + 2]": True,
+    "2 IN [1, 1 + null]": None,
+    "2 IN [1 + 1, null]": True,
+    "null IN [1, 1 + null]": None,
+    "null IN []": False,
+    "1 IN null": None,
+    "1 IN [1.0]": True,
+    "[1, 2.5]": [1.0, 2.5],
+    "[10, 20][0]": 10,
+    "[10, 20][-1]": 20,
+    "[10, 20][2]": None,
+    "[1] || [2.5]": [1.0, 2.5],
+    "size([]) + size('héé')": 3,
+    "{a: 1, A: 1 + 1, `b c`: ['x']}": {"a": 1, "A": 2, "b c": ["x"]},
+    "{a: 1, A: 1 + 1}.A": 2,
+    "[{a: 1}, {a: null}]": [{"a": 1}, {"a": None}],
+    "'it''s' || \"\\t\\u00e9\\ud83d\\ude00\"": "it's\té😀",
+    "'--' + '/* x */'": "--/* x */",
+    "'100%' STARTS WITH '1_'": False,
+    "upper(left('abc', 2))": "AB",
+    "CAST('7' AS INTEGER)": 7,
+    "CAST('2.7' AS INT)": 2,
+    "CAST(-2.7 AS INTEGER)": -2,
+    "CAST(7 AS STRING)": "7",
+    "CAST(null AS FLOAT)": None,
+    "round(2.5) + round(1.234, 1)": 4.2,
+    "coalesce(null, 2, 3.5)": 2.0,
+    "CASE 2 WHEN 1 THEN 'a' WHEN 2 THEN 'b' END": "b",
+    "CASE WHEN false THEN 1 / 0 ELSE 1 END": 1,
+    "datetime('2031-01-01T02:00+02:00') = datetime('2031-01' || '-01')": True,
+}
+
+
+def test_values_and_their_types(gql):
+    found = {text: gql(f"RETURN {text}")[0][0] for text in VALUES}
+    assert {text: repr(value) for text, value in found.items()} == {
+        text: repr(value) for text, value in VALUES.items()
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("MATCH (n) RETURN n._id", [("a",), ("b",), ("7",), ("d",)]),
+        ("match (n:admin|device) return n._id // why", [("b",), ("d",)]),
+        ("MATCH (n:user&!admin) RETURN n._id SKIP 1 LIMIT 5;", [("7",)]),
+        ("MATCH (n) WHERE n:admin OR n IS NOT LABELED user RETURN id(n)", [("b",), ("d",)]),
+        ("MATCH (n {age: 30}) RETURN n.name", [("Ann",), (None,)]),
+        ("MATCH (n {nope: 1}) RETURN n", []),
+        ("MATCH (n:nope) RETURN count(*), sum(n.age), collect(n.age)", [(0, 0, [])]),
+        ("MATCH (n) RETURN max(n.nope), avg(n.nope), collect(n.nope)", [(None, None, [])]),
+        ("MATCH (n) WHERE n.age <> 30 RETURN n._id", [("b",)]),
+        ("MATCH (n) WHERE 'x' IN n.tags RETURN n._id", [("a",)]),
+        ("MATCH (n) WHERE n.zero <> 0 AND 1 / n.zero > 0 RETURN n._id", []),
+        ("MATCH (n) WHERE n.born < datetime('2002-01-01') RETURN n._id", [("a",)]),
+        ("MATCH (a)-[e:knows]->(b) RETURN a._id, e.km, b._id", [("a", 1, "b"), ("b", 2, "7")]),
+        ("MATCH ({_id: 'b'})<-(x) RETURN x._id", [("a",)]),
+        ("MATCH ({_id: 'd'})-[e]-(x) RETURN type(e), x._id", [("uses", "a"), ("pings", "d")]),
+        ("MATCH (a)->(a) RETURN a._id", [("d",)]),
+        ("MATCH (a {_id: 'a'})-()-(c) RETURN c._id", [("7",), ("d",)]),
+        ("MATCH ()-[e:uses]->() MATCH (a)<-[e]-() RETURN a._id", [("d",)]),
+        ("MATCH (a WHERE a.age < b.age), (b) FILTER b.name IS NULL RETURN a._id", [("b",)]),
+        ("MATCH (n) RETURN n.age, count(*)", [(20, 1), (30, 2), (None, 1)]),
+        ("MATCH (n) RETURN DISTINCT n.age ORDER BY n.age DESC", [(30,), (20,), (None,)]),
+        ("MATCH (n) RETURN n._id ORDER BY n.age DESC NULLS FIRST LIMIT 2", [("d",), ("a",)]),
+        ("MATCH (n) RETURN n.age AS n ORDER BY n LIMIT 1", [(20,)]),
+        ("MATCH (n:user) RETURN n.age / 10 AS d, count(*) * 2 GROUP BY d", [(2, 2), (3, 4)]),
+        ("MATCH (n:user) RETURN n.age, n.age + count(*)", [(20, 21), (30, 32)]),
+        ("MATCH (n) RETURN DISTINCT count(*) GROUP BY n.age", [(1,), (2,)]),
+        ("MATCH (n) RETURN n.age, min(n._id) ORDER BY count(*) DESC LIMIT 1", [(30, "7")]),
+        ("MATCH (n)->() RETURN n.name, count(*) GROUP BY n LIMIT 1", [("Ann", 2)]),
+        ("MATCH (n) RETURN collect(n.age), collect(DISTINCT n.age)", [([30, 20, 30], [20, 30])]),
+        ("MATCH (n) RETURN count(DISTINCT n.age), sum(DISTINCT n.age)", [(2, 50)]),
+        ("MATCH (n:admin) RETURN collect({i: n._id, I: n.age})", [([{"i": "b", "I": 20}],)]),
+        ("MATCH (order:admin) RETURN order.limit AS desc ORDER BY desc DESC", [(None,)]),
+    ],
+)
+def test_queries(people, text, rows):
+    assert people(text) == rows
+
+
+def test_columns_are_named_as_written_and_elements_come_whole(people):
+    [row] = people.rows('MATCH (n)-[e:uses]->() RETURN e, (n.age+1) *2, collect(n) AS `a"ll`')
+    assert list(row) == ["e", "(n.age+1) *2", 'a"ll']
+    assert row["e"] == {"_from": "a", "_to": "d", "_label": "uses", "km": None}
+    assert [(node["_id"], node["tags"]) for node in row['a"ll']] == [("a", ["x", "y"])]
+
+
+def test_names_and_values_never_become_sql(gql):
+    names = ["Size", "size", 'a"b', "a.b", "c0", "x'; DROP TABLE t0; --", "$p0", "Xánthi"]
+    text = "'); SELECT * FROM read_csv('x'); --\\\0"
+    gql("INSERT ($all)", all={name: f"{text}{name}" for name in names})
+    for name in names:
+        query = f"MATCH (t0 {{`{name}`: $v}}) RETURN t0.`{name}` AS `{name}`"
+        assert gql.rows(query, v=text + name) == [{name: text + name}]
+
+
+def test_parameters(people):
+    query = "MATCH (n $like) WHERE n._id IN $ids RETURN n._id, $like.age LIMIT $most"
+    ids = [str(number) for number in range(20_000)]
+    assert people(query, like={"age": 30}, ids=ids, most=9) == [("7", 30)]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("RETURN '7' = 7", "column 8: Cannot compare a string with an integer"),
+        ("MATCH (n {_id: 7}) RETURN n", "Cannot compare a string with an integer"),
+        ("RETURN 7 IN ['7']", "Cannot compare"),
+        ("RETURN true = 1", "Cannot compare a boolean"),
+        ("RETURN [1.5, true]", "mixes a float with a boolean"),
+        ("RETURN '1' + 1", "Here it has a string and an integer"),
+        ("MATCH (n) RETURN sum(n.name)", "Here it has a string"),
+        ("MATCH (n) WHERE n.age RETURN n", "true or false, but this is an integer"),
+        ("RETURN 9223372036854775807 + 1", "overflowed"),
+        ("RETURN 9223372036854775808", "64 bits"),
+        ("RETURN 1e999", "64 bits"),
+        ("MATCH (n) RETURN sum(9223372036854775807)", "out of range"),
+        ("MATCH (n) RETURN 1.0 / n.zero", "Division by zero"),
+        ("RETURN sqrt(-1)", "no square root"),
+        ("RETURN CAST('x' AS INTEGER)", "not a value of the type"),
+        ("RETURN datetime('soon' || '!')", "not a time"),
+        ("RETURN {a: datetime('infinity' || '')}", "outside the years"),
+        ("MATCH (node) RETURN Node", "no variable 'Node'. Did you mean 'node'"),
+        ("RETURN $x", "no parameter 'x'"),
+        ("RETURN read_csv('x')", "no function 'read_csv'"),
+        ("MATCH (n) WHERE count(*) > 1 RETURN n", "only in RETURN"),
+        ("MATCH (n) RETURN n.name, count(*) GROUP BY n.age", "column 18: This may differ"),
+        ("MATCH (n) RETURN DISTINCT n.age ORDER BY n.name", "This may differ"),
+        ("MATCH (n) RETURN n.age, n.age", "Two columns"),
+        ("MATCH (n)-[n]->() RETURN n", "n is a node, not an edge"),
+        ("MATCH (n)", "End it with RETURN"),
+        ("RETURN 1 LIMIT -1", "Expected"),
+        ("RETURN 1 LIMIT 1.5", "whole number"),
+    ],
+)
+def test_refusals(people, text, message):
+    with pytest.raises(QueryError) as refusal:
+        people(text)
+    assert message in str(refusal.value)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_paths_are_those_that_brute_force_finds(gql, seed):
+    rng = random.Random(seed)
+    edges = [(rng.randrange(5), rng.randrange(5)) for _ in range(9)]
+    links = [f"(n{one})-[{{k: {k}}}]->(n{other})" for k, (one, other) in enumerate(edges)]
+    gql("INSERT " + ", ".join([*(f"(n{i} {{_id: {i}, i: {i}}})" for i in range(5)), *links]))
+    forwards = {(one, k, other) for k, (one, other) in enumerate(edges)}
+    backwards = {step[::-1] for step in forwards}
+    steps = {"-[%s]->": forwards, "<-[%s]-": backwards, "-[%s]-": forwards | backwards}
+    for first, second in itertools.product(steps, repeat=2):
+        rest = f"{first % 'e'}(b){second % 'f'}(c) RETURN a.i, e.k, b.i, f.k, c.i"
+        found = gql(f"MATCH (a){rest}")
+        assert gql(f"MATCH (a {{_id: '1'}}){rest}") == [row for row in found if row[0] == 1]
+        pairs = itertools.product(steps[first], steps[second])
+        assert sorted(found) == sorted(
+            (*one, *other[1:]) for one, other in pairs if one[2] == other[0] and one[1] != other[1]
+        )
