@@ -1,6 +1,7 @@
 """The `densigraph` command. Only the module of the command that is called gets imported."""
 
 import os
+import re
 import sys
 from pkgutil import resolve_name
 
@@ -9,6 +10,9 @@ import typer
 COMMANDS = {
     "serve": ("app.cli.serve:serve", "Start the service."),
     "shell": ("app.cli.shell:shell", "Run GQL on a server, at a prompt or from a script."),
+    "cluster": ("app.cli.cluster:cluster", "Cluster a table or a graph file, with no server."),
+    "import": ("app.cli.transfer:import_files", "Add files to a stored graph."),
+    "export": ("app.cli.transfer:export_file", "Write a stored graph to a file."),
     "backup": ("app.cli.backup:backup", "Copy a data folder, even while it is being served."),
 }
 """Each command's function, or `typer.Typer`, and its line in `densigraph --help`."""
@@ -27,13 +31,18 @@ def main() -> None:
         sys.exit(f"error: {error}")
 
 
+def kebab(key: str) -> str:
+    """The option for a key of the API: `minPts` is `min-pts`, and either may be typed."""
+    return re.sub("(?<=[a-z])[A-Z]", lambda capital: f"-{capital[0].lower()}", key)
+
+
 def _commands(called: str) -> typer.Typer:
     cli = typer.Typer(
         help="Exact, fast density clustering for graphs: HDBSCAN, DBSCAN and SUBCLU.",
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings={"help_option_names": ["-h", "--help"], "token_normalize_func": kebab},
     )
     for name, (target, summary) in COMMANDS.items():
         command = resolve_name(target) if name == called else lambda: None

@@ -1,0 +1,257 @@
+"""`densigraph cluster`: run a procedure on files, with no server."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any, cast
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+import typer
+from pydantic.fields import FieldInfo
+from threadpoolctl import threadpool_limits
+
+from algorithms.workers import Workers
+from app import modes
+from app.budget import readable
+from app.cli import files, kebab, labelled
+from app.cli.defaults import with_distance
+from app.cli.options import Given, fields_of, values_for, with_options
+from app.cli.terminal import progress_bar, say
+from app.distance.cache import Cache
+from app.errors import Refusal
+from app.procedures.record import Procedure
+from app.procedures.registry import PROCEDURES
+from app.settings import load_settings
+from app.validation import validated
+from graph_store.files.graphs import (
+    GRAPH_MEDIA_TYPES,
+    GraphFormat,
+    graph_pieces,
+    without_empty_columns,
+)
+from graph_store.files.options import ReadOptions
+from graph_store.files.tables import TableFormat
+from graph_store.snapshot import Snapshot
+from graph_store.transaction import Transaction
+
+_FIELDS = {name: fields_of(procedure.config) for name, procedure in PROCEDURES.items()}
+
+
+def _panels() -> dict[str, dict[str, FieldInfo]]:
+    """Each config key once, under the names of the procedures that take it."""
+    panels: dict[str, dict[str, FieldInfo]] = {}
+    for key in dict.fromkeys(key for fields in _FIELDS.values() for key in fields):
+        takers = [name for name, fields in _FIELDS.items() if key in fields]
+        title = "all procedures" if len(takers) == len(_FIELDS) else ", ".join(takers)
+        panels.setdefault(f"For {title}", {})[key] = _FIELDS[takers[0]][key]
+    return panels
+
+
+@with_options([*_panels().items(), ("Reading", fields_of(ReadOptions))])
+def cluster(
+    paths: files.Inputs,
+    algorithm: Annotated[
+        str, typer.Option("--algorithm", "-a", metavar="NAME", help=f"{', '.join(PROCEDURES)}.")
+    ] = "hdbscan",
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            help="A table or a graph file, by its suffix. - is standard output.",
+            show_default="FILE.hdbscan.csv, here",
+        ),
+    ] = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print the summary as JSON, on standard output.")
+    ] = False,
+    format: files.InputFormat = None,
+    kind: files.InputKind = None,
+    threads: Annotated[int | None, typer.Option(min=1, show_default="the usable cores")] = None,
+    **given: Any,
+) -> None:
+    """Cluster a table, an edge list or a graph file, and write it out with the labels.
+
+    The options are those of the API. Write a list as x,y,z and anything nested as JSON.
+    """
+    procedure = modes.find_procedure(algorithm)
+    config = _config(procedure, given)
+    options = validated(ReadOptions, values_for(fields_of(ReadOptions), given))
+    if as_json and output == files.STANDARD:
+        raise Refusal("--json and --output - both need standard output. Write the rows to a file.")
+    output = output or _default_output(paths[0], procedure)
+    files.check_destination(output, paths)
+    output_format = _output_format(output, procedure)
+    with progress_bar() as show:
+        loaded = [files.load(path, format, kind, options, merge=len(paths) > 1) for path in paths]
+        job = _prepared(procedure, config, loaded, options)
+        answer, graph = _run(job, output_format in GRAPH_MEDIA_TYPES, threads, show)
+        show("writing", 1.0)
+        files.save(output, _pieces(job, answer, graph, output, output_format))
+    _summarise(job, answer, as_json)
+    if output != files.STANDARD:
+        say(f"Wrote {output}")
+
+
+@dataclass(frozen=True)
+class Job:
+    """A procedure, ready to run on what the files held."""
+
+    procedure: Procedure[Any]
+    config: dict[str, Any]
+    graph: Snapshot
+    own: files.Loaded | None
+    """The file whose rows the results go beside, if one table holds all the nodes."""
+    options: ReadOptions
+
+
+def _config(procedure: Procedure[Any], given: Given) -> dict[str, Any]:
+    fields = _FIELDS[procedure.name]
+    for other, theirs in _FIELDS.items():
+        for key in theirs.keys() - fields.keys():
+            if given.get(f"{key}_") is not None:
+                raise Refusal(
+                    f"--{kebab(key)} is not an option of {procedure.name}. "
+                    f"It is one of {other}: add --algorithm {other}."
+                )
+    return values_for(fields, given)
+
+
+def _default_output(path: Path, procedure: Procedure[Any]) -> Path:
+    """A name that no file here has."""
+    if path == files.STANDARD:
+        return path
+    stem = f"{Path(path.name.removesuffix('.gz')).stem}.{procedure.name}"
+    names = (Path(f"{stem}{f'-{number}' * (number > 1)}.csv") for number in count(1))
+    return next(name for name in names if not name.exists())
+
+
+def _output_format(output: Path, procedure: Procedure[Any]) -> files.Format:
+    format = files.output_format(output)
+    if format == "edge-list" or (format in GRAPH_MEDIA_TYPES and not procedure.writable):
+        raise Refusal(f"{output} could not hold the results of {procedure.name}. Write a table.")
+    return format
+
+
+def _prepared(
+    procedure: Procedure[Any],
+    config: dict[str, Any],
+    loaded: list[files.Loaded],
+    options: ReadOptions,
+) -> Job:
+    if len(loaded) == 1:
+        loaded = [_with_row_numbers(loaded[0])]
+    transaction = Transaction(Snapshot.empty())
+    counts = files.add_all(transaction, loaded)
+    graph = transaction.snapshot
+    for file in loaded:
+        for note in file.notes:
+            say(note)
+    if not graph.node_count:
+        raise Refusal(f"{loaded[0].path} has no rows to cluster.")
+    edges = f" and {counts['edges']:,} edges" if counts["edges"] else ""
+    merged = f", after merging {counts['merged']:,} rows by id" if counts["merged"] else ""
+    say(f"Read {graph.node_count:,} nodes{edges}{merged}.")
+    config, choices = with_distance(config, _FIELDS[procedure.name], graph, bool(edges))
+    for choice in choices:
+        say(choice)
+    tables = [file for file in loaded if file.nodes is not None]
+    rows = [len(file.nodes) for file in loaded if file.nodes is not None]
+    is_whole = rows == [graph.node_count + counts["merged"]]
+    return Job(procedure, config, graph, tables[0] if is_whole else None, options)
+
+
+def _with_row_numbers(file: files.Loaded) -> files.Loaded:
+    """Rows with no ids are known by their numbers, padded so that they sort in order."""
+    if file.nodes is None or "_id" in file.nodes.column_names:
+        return file
+    numbers = pa.array(np.arange(1, len(file.nodes) + 1)).cast(pa.string())
+    ids = pc.ascii_lpad(numbers, len(str(len(numbers))), "0")
+    return file._replace(nodes=file.nodes.append_column("_id", ids))
+
+
+def _run(
+    job: Job, into_graph: bool, threads: int | None, show: Callable[[str, float], None]
+) -> tuple[modes.Answer, Snapshot]:
+    """The answer, and the graph: with the results as properties, if `into_graph`."""
+    procedure, settings = job.procedure, load_settings(threads=threads)
+    config = modes.parse_config(procedure, "run", job.config)
+    wanted = config.yield_ or [column.name for column in procedure.columns if column.default]
+    if into_graph:
+        columns = [name for name in wanted if name in procedure.writable]
+        db = {name: labelled.free_name(name, job.graph.node_types) for name in columns}
+        config = modes.parse_config(procedure, "write", job.config | {"db": db})
+    elif procedure.writable:
+        config = config.model_copy(update={"yield_": ["nodeId", *wanted]})
+    needed = procedure.memory(config, job.graph) + job.graph.nbytes
+    if needed > settings.memory_budget:
+        raise Refusal(
+            f"This run may need {readable(needed)}, and the budget is "
+            f"{readable(settings.memory_budget)} (DENSIGRAPH_MEMORY_BUDGET)."
+        )
+    transaction = Transaction(job.graph)
+    with ThreadPoolExecutor(settings.threads) as pool, threadpool_limits(1, "blas"):
+        answer = modes.execute(
+            procedure,
+            "write" if into_graph else "run",
+            config,
+            job.graph,
+            Workers(pool, settings.threads, on_progress=show),
+            Cache(settings.memory_budget // 4),
+            lambda: nullcontext(transaction),
+        )
+    return answer, transaction.snapshot
+
+
+def _pieces(
+    job: Job, answer: modes.Answer, graph: Snapshot, path: Path, format: files.Format
+) -> Iterator[bytes]:
+    if answer.table is None:
+        return graph_pieces(graph.nodes, graph.edges, cast(GraphFormat, format))
+    format = cast(TableFormat, format)
+    if not job.procedure.writable:  # its rows are not nodes
+        return files.table_pieces(answer.table, path, format)
+    keep_order = not {"limit", "order"} & job.config.keys()
+    sheet = job.own and job.own.sheet
+    if sheet and job.own and job.own.nodes is not None:
+        is_one_each = len(sheet.table) == graph.node_count
+        own, ids = sheet.table, graph.node_ids if is_one_each else job.own.nodes["_id"]
+    else:
+        own, ids = without_empty_columns(graph.nodes), graph.node_ids
+    table = labelled.beside(own, ids.cast(pa.string()), answer.table, keep_order=keep_order)
+    if sheet and sheet.delimiter:
+        return labelled.pieces_like(sheet, job.options, table, path, format)
+    return files.table_pieces(table, path, format)
+
+
+def _summarise(job: Job, answer: modes.Answer, as_json: bool) -> None:
+    if as_json:
+        notices = [notice.model_dump() for notice in answer.notices]
+        print(orjson.dumps(answer.stats | {"notices": notices, "config": job.config}).decode())
+        return
+    say(f"\n{job.procedure.name}")
+    lines = {kebab(key).replace("-", " "): value for key, value in answer.stats.items()}
+    if answer.table and job.procedure.writable and "cluster" in answer.table.column_names:
+        clusters = answer.table["cluster"].to_numpy()
+        sizes = np.bincount(clusters[clusters >= 0])
+        if len(sizes) and "limit" not in job.config:
+            lines["cluster sizes"] = " ".join(map(str, sizes[:10])) + " …" * (len(sizes) > 10)
+    width = max(map(len, lines))
+    for name, value in lines.items():
+        if value is not None:
+            say(f"  {name:{width}}  {_shown(value)}")
+    for notice in answer.notices:
+        say(f"\nNotice: {notice.message}")
+    say("")
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:,.6g}"
+    return f"{value:,}" if type(value) is int else str(value)[:200]

@@ -1,0 +1,68 @@
+"""The user's own table, with the results beside each row."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from app.cli import files
+from graph_store.files import cells, spelling
+from graph_store.files.delimited import Sheet
+from graph_store.files.options import ReadOptions
+from graph_store.files.tables import TableFormat
+from graph_store.files.writers import write_delimited
+
+
+def free_name(name: str, taken: Collection[str]) -> str:
+    """`cluster`, or `cluster_2` if the user has a `cluster`."""
+    numbered = (f"{name}_{count}" for count in range(2, len(taken) + 3))
+    return next(each for each in (name, *numbered) if each not in taken)
+
+
+def beside(own: pa.Table, ids: pa.Array, results: pa.Table, *, keep_order: bool) -> pa.Table:
+    """Each of the `own` rows, whose nodes are `ids`, with each result for its node.
+
+    With `keep_order` all rows stay, in place, and one with no result gets nulls. Without it the
+    rows are those of `results`.
+    """
+    if not results["nodeId"].equals(pa.chunked_array([ids]) if isinstance(ids, pa.Array) else ids):
+        left = pa.table({"nodeId": ids, "own": np.arange(len(own))})
+        right = pa.table({"nodeId": results["nodeId"], "result": np.arange(len(results))})
+        pairs = left.join(right, "nodeId", join_type="left outer" if keep_order else "inner")
+        order = ("own", "result") if keep_order else ("result", "own")
+        pairs = pairs.sort_by([(name, "ascending") for name in order])
+        own, results = own.take(pairs["own"]), results.take(pairs["result"])
+    for name in results.column_names:
+        if name != "nodeId":
+            own = own.append_column(free_name(name, own.column_names), results[name])
+    return own
+
+
+def pieces_like(
+    sheet: Sheet, options: ReadOptions, table: pa.Table, path: Path, format: TableFormat
+) -> Iterator[bytes]:
+    """`table`, which starts with the text of `sheet`: as it was written, or else with types."""
+    assert sheet.delimiter
+    own = {name: table[name] for name in sheet.table.column_names}
+    added = table.drop_columns(list(own))
+    if format != "csv":
+        typed = cells.typed_columns(own, options.decimal, sheet.delimiter)
+        return files.table_pieces(pa.table(typed | _columns(added)), path, format)
+    if (options.decimal or cells.decimal_mark(own, sheet.delimiter)) == ",":
+        own |= {name: _with_commas(column) for name, column in _columns(added).items()}
+        table = pa.table(own)
+    delimiter = "," if sheet.delimiter == " " else sheet.delimiter
+    is_tabbed = files.suffix_of(path) in ("tsv", "tab")
+    return write_delimited(table, "\t" if is_tabbed else delimiter, declare=False)
+
+
+def _columns(table: pa.Table) -> dict[str, pa.ChunkedArray]:
+    return dict(zip(table.column_names, table.columns, strict=True))
+
+
+def _with_commas(column: pa.ChunkedArray) -> cells.Column:
+    if not pa.types.is_floating(column.type):
+        return column
+    return pc.replace_substring(spelling.plain(column.combine_chunks()), ".", ",")

@@ -1,0 +1,176 @@
+"""`densigraph import` and `export`: on the data folder, or through the server that has it."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Annotated, Any, cast
+
+import pyarrow as pa
+import typer
+
+from app.cli import files
+from app.cli.options import fields_of, values_for, with_options
+from app.cli.remote import Remote
+from app.cli.terminal import say
+from app.errors import Refusal
+from app.settings import load_settings
+from app.validation import validated
+from graph_store.errors import FolderUnusable
+from graph_store.files.graphs import (
+    GRAPH_MEDIA_TYPES,
+    graph_pieces,
+    without_empty_columns,
+)
+from graph_store.files.options import ReadOptions
+from graph_store.files.tables import TableFormat
+from graph_store.files.writers import write_table
+from graph_store.snapshot import Snapshot
+from graph_store.store import Store
+from graph_store.transaction import Transaction
+
+Graph = Annotated[str, typer.Argument(help="The graph's name.")]
+DataDir = Annotated[
+    Path | None, typer.Option(help="Where the graphs are kept.", show_default="your data folder")
+]
+Url = Annotated[
+    str | None,
+    typer.Option(
+        help="A server to use in place of the data folder. Its key is DENSIGRAPH_API_KEY.",
+        show_default="DENSIGRAPH_URL",
+    ),
+]
+
+
+@with_options([("Reading", fields_of(ReadOptions))])
+def import_files(
+    graph: Graph,
+    paths: files.Inputs,
+    format: files.InputFormat = None,
+    kind: files.InputKind = None,
+    data_dir: DataDir = None,
+    url: Url = None,
+    **given: Any,
+) -> None:
+    """Add files to a graph, which is created if need be. Nodes merge on their ids."""
+    options = validated(ReadOptions, values_for(fields_of(ReadOptions), given))
+    loaded = [files.load(path, format, kind, options) for path in paths]
+    with _opened(graph, data_dir, url) as (place, where):
+        if isinstance(place, Remote):
+            counts = _send(place, loaded, options)
+        else:
+            counts = _store(place, graph, loaded)
+    for file in loaded:
+        for note in file.notes:
+            say(note)
+    merged = f", and merged {counts['merged']:,} rows into nodes with their ids"
+    say(
+        f"Added {counts['nodes']:,} nodes and {counts['edges']:,} edges to {graph!r} {where}"
+        f"{merged if counts['merged'] else ''}."
+    )
+
+
+def _store(store: Store, graph: str, loaded: list[files.Loaded]) -> Counter[str]:
+    is_new = store.create(graph)
+    try:
+        with store.write(graph) as transaction:
+            return files.add_all(transaction, loaded)
+    except BaseException:
+        if is_new:
+            store.drop(graph)
+        raise
+
+
+def _send(remote: Remote, loaded: list[files.Loaded], options: ReadOptions) -> Counter[str]:
+    """A request for each file. They are tried here first, so that a bad one stops them all."""
+    files.add_all(Transaction(Snapshot.empty()), loaded)
+    remote.request("PUT")
+    counts: Counter[str] = Counter()
+    ordered = sorted(loaded, key=lambda file: file.nodes is None)
+    for done, file in enumerate(ordered):
+        try:
+            nodes, edges = _send_file(remote, file, options)
+        except Refusal as error:
+            added = ", ".join(str(earlier.path) for earlier in ordered[:done]) or "Nothing"
+            raise Refusal(f"{file.path}: {error} {added} had been added before it.") from None
+        counts.update(
+            nodes=nodes.get("created", 0) + edges.get("nodesCreated", 0),
+            merged=nodes.get("merged", 0),
+            edges=edges.get("created", 0),
+        )
+    return counts
+
+
+def _send_file(remote: Remote, file: files.Loaded, options: ReadOptions) -> tuple[Any, Any]:
+    """The server's counts of nodes and of edges."""
+    if file.nodes is not None and file.edges is not None:
+        query = options.model_dump(by_alias=True, exclude_none=True) | {"format": file.format}
+        answer = remote.request("POST", "/import", params=query, content=file.data).json()
+        return answer["nodes"], answer["edges"]
+    path, table = ("/nodes", file.nodes) if file.edges is None else ("/edges", file.edges)
+    query = {"format": "arrow", "idColumn": ""}
+    answer = remote.request("POST", path, params=query, content=write_table(table, "arrow")).json()
+    return (answer, {}) if file.edges is None else ({}, answer)
+
+
+def export_file(
+    graph: Graph,
+    path: Annotated[Path, typer.Argument(metavar="FILE", help="- is standard output.")],
+    format: Annotated[
+        files.Format | None,
+        typer.Option(metavar="FORMAT", help="The file's format.", show_default="by suffix"),
+    ] = None,
+    edges: Annotated[
+        bool, typer.Option("--edges", help="For a table: the edges, not the nodes.")
+    ] = False,
+    data_dir: DataDir = None,
+    url: Url = None,
+) -> None:
+    """Write a graph to a graph file, or its nodes or edges to a table."""
+    by_suffix: dict[str, files.Format] = {"json": "node-link", "txt": "edge-list"}
+    format = format or by_suffix.get(files.suffix_of(path)) or files.output_format(path)
+    files.check_destination(path)
+    with _opened(graph, data_dir, url) as (place, where):
+        if isinstance(place, Remote) and format in GRAPH_MEDIA_TYPES:
+            with place.stream("GET", "/export", params={"format": format}) as response:
+                files.save(path, response.iter_bytes())
+        elif isinstance(place, Store) and format in GRAPH_MEDIA_TYPES:
+            snapshot = place.snapshot(graph)
+            files.save(path, graph_pieces(snapshot.nodes, snapshot.edges, format))
+        else:
+            table = without_empty_columns(_rows(place, graph, "edges" if edges else "nodes"))
+            files.save(path, files.table_pieces(table, path, cast(TableFormat, format)))
+    say(f"Wrote {path} from {graph!r} {where}.")
+
+
+def _rows(place: Store | Remote, graph: str, kind: files.Kind) -> pa.Table:
+    if isinstance(place, Store):
+        return getattr(place.snapshot(graph), kind)
+    answer = place.request("GET", f"/{kind}", params={"format": "arrow"})
+    return pa.ipc.open_stream(answer.content).read_all()
+
+
+@contextmanager
+def _opened(
+    graph: str, data_dir: Path | None, url: str | None
+) -> Iterator[tuple[Store | Remote, str]]:
+    """The store, or the server that is named or that holds the folder; and words for which."""
+    if url and data_dir:
+        raise Refusal("Give --url or --data-dir, not both.")
+    if not data_dir:
+        url = url or os.environ.get("DENSIGRAPH_URL")
+    if not url:
+        folder = load_settings(data_dir=data_dir).data_dir
+        try:
+            store = Store(folder)
+        except FolderUnusable as error:
+            is_held = getattr(error.__cause__, "sqlite_errorname", "") == "SQLITE_BUSY"
+            if not is_held or not (folder / "url").exists():
+                raise
+            url = (folder / "url").read_text().strip()
+        else:
+            with closing(store):
+                yield store, f"in {folder}"
+            return
+    yield Remote(url, graph), f"at {url}"
