@@ -7,10 +7,8 @@ from lark import Token, Transformer, v_args
 
 from app.gql import syntax
 from app.gql.errors import QueryError
-from app.gql.syntax import Expression, Pattern
+from app.gql.syntax import MAX_DEPTH, Expression, Pattern
 
-MAX_DEPTH = 100
-MAX_TERMS = 10_000
 MAX_CLAUSES = 100
 _CONSTANTS = {"TRUE": True, "FALSE": False, "NULL": None}
 
@@ -18,14 +16,7 @@ _CONSTANTS = {"TRUE": True, "FALSE": False, "NULL": None}
 def _node(operator: str, parts: tuple[Any, ...], detail: object = None) -> Expression:
     """The expression that spans `parts`; those that are expressions are its operands."""
     operands = tuple(part for part in parts if isinstance(part, Expression))
-    start, end = parts[0].start_pos, parts[-1].end_pos
-    depth = 1 + max((operand.depth for operand in operands), default=0)
-    if depth > MAX_DEPTH:
-        raise QueryError(f"This expression nests more than {MAX_DEPTH} deep.", start)
-    terms = 1 + sum(operand.terms for operand in operands)
-    if terms > MAX_TERMS:
-        raise QueryError(f"This expression has more than {MAX_TERMS:,} terms.", start)
-    return Expression(operator, operands, detail, start, end, depth, terms)
+    return Expression(operator, operands, detail, parts[0].start_pos, parts[-1].end_pos)
 
 
 def _folded(parts: tuple[Any, ...], members: list[Expression], value: object) -> Expression | None:

@@ -1,5 +1,6 @@
 """CALL, and the statements about procedures and tasks. All of them read the registry."""
 
+import json
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -100,14 +101,15 @@ def _overview(procedure: Procedure[Any]) -> dict[str, object]:
 
 def _description(procedure: Procedure[Any]) -> pa.Table:
     """One row for each parameter, column and statistic."""
-    rows = []
-    for kind, model in (("parameter", procedure.config), ("statistic", procedure.stats)):
-        for field in model.model_fields.values():
-            default = field.get_default(call_default_factory=True)
-            shown = "required" if field.is_required() else None if default is None else str(default)
-            rows.append((kind, field.alias, shown, " ".join((field.description or "").split())))
+    rows: list[tuple[str, str, str | None, str]] = []
+    config = procedure.config.model_json_schema()
+    for name, field in config["properties"].items():
+        default = None if field.get("default") is None else json.dumps(field["default"])
+        shown = "required" if name in config.get("required", ()) else default
+        rows.append(("parameter", name, shown, field.get("description", "")))
     for column in procedure.columns:
-        rows.append(
-            ("column", column.name, None if column.default else "on request", column.description)
-        )
+        shown = None if column.default else "on request"
+        rows.append(("column", column.name, shown, column.description))
+    for name, field in procedure.stats.model_json_schema()["properties"].items():
+        rows.append(("statistic", name, None, field.get("description", "")))
     return pa.table(list(zip(*rows, strict=True)), names=["kind", "name", "default", "description"])

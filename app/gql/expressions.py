@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from app.gql import values
 from app.gql.errors import QueryError, outside_subset, unknown
-from app.gql.frame import Frame, Variable, check_length
+from app.gql.frame import Frame, Variable
 from app.gql.operators import CASTS, FUNCTIONS, OPERATORS, apply
 from app.gql.syntax import Expression
 from app.gql.values import BOOLEAN, EDGE, INTEGER, NODE, NULL, STRING, Value, common, describe
@@ -27,7 +27,7 @@ class Compiler:
 
     def value(self, expression: Expression) -> Value:
         value = self._compile(expression)
-        check_length(value.sql, expression.start_pos)
+        self.frame.count_sql(value.sql, expression.start_pos)
         if values.nesting(value.type) > values.MAX_NESTING:
             message = f"Lists and maps may nest {values.MAX_NESTING} deep."
             raise QueryError(message, expression.start_pos)
@@ -72,12 +72,10 @@ class Compiler:
         return f"(NOT {joined})" if labels.operator == "NOT" else f"({joined})"
 
     def _compile(self, expression: Expression) -> Value:
-        operator, operands, at = expression.operator, expression.operands, expression.start_pos
+        operator, operands = expression.operator, expression.operands
         match operator:
             case "literal":
-                type = values.type_of(expression.detail, at)
-                bound = self.frame.bind(values.masked_constant(expression.detail))
-                return Value(f"CAST({bound} AS {values.sql_type(type)})", type)
+                return self.frame.bind(expression)
             case "variable":
                 return self.frame.variable(expression).value()
             case "property":

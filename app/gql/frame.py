@@ -12,7 +12,18 @@ from numpy.typing import NDArray
 from app.gql import database
 from app.gql.errors import QueryError, unknown
 from app.gql.syntax import Expression
-from app.gql.values import INTEGER, NODE, NULL, Value, masked_array, plain, restored
+from app.gql.values import (
+    INTEGER,
+    NODE,
+    NULL,
+    Value,
+    masked_array,
+    masked_constant,
+    plain,
+    restored,
+    sql_type,
+    type_of,
+)
 from app.task import Task
 from graph_store.snapshot import Snapshot
 from graph_store.transaction import Transaction
@@ -83,7 +94,10 @@ class Frame:
     variables: dict[str, Variable] = field(default_factory=dict)
     sources: list[Source] = field(default_factory=list)
     conditions: list[str] = field(default_factory=list)
-    parameters: dict[str, object] = field(default_factory=dict)
+    _literals: dict[Expression, Value] = field(default_factory=dict)
+    _parameters: dict[str, tuple[object, int]] = field(default_factory=dict)
+    """Each bound value, and about how many bytes DuckDB takes for each use of it."""
+    _compiled: int = 0
 
     @property
     def snapshot(self) -> Snapshot:
@@ -107,10 +121,19 @@ class Frame:
             raise unknown("variable", name.detail, self.variables, name.start_pos)
         return self.variables[name.detail]
 
-    def bind(self, constant: object) -> str:
-        name = f"p{len(self.parameters)}"
-        self.parameters[name] = constant
-        return f"${name}"
+    def bind(self, literal: Expression) -> Value:
+        if literal not in self._literals:
+            name, type = f"p{len(self._literals)}", type_of(literal.detail, literal.start_pos)
+            self._literals[literal] = Value(f"CAST(${name} AS {sql_type(type)})", type)
+            size = len(repr(literal.detail)) * (16 if type.num_fields else 1)
+            self._parameters[name] = masked_constant(literal.detail), size
+        return self._literals[literal]
+
+    def count_sql(self, sql: str, at: int | None = None) -> None:
+        """Refuse SQL that is too long, alone or with all that was compiled before it."""
+        self._compiled += len(sql)
+        if len(sql) > MAX_SQL or self._compiled > 20 * MAX_SQL:
+            raise QueryError("This statement has too much to compute. Split it into several.", at)
 
     def order(self) -> list[str]:
         """The keys of the rows' own order: by the first source, then by the second, and so on."""
@@ -118,15 +141,17 @@ class Frame:
 
     def select(self, values: Sequence[Value], tail: str, distinct: bool = False) -> list[pa.Array]:
         """Run the query, with `tail` after its WHERE. Nodes and edges come back whole."""
-        self.order()
+        self.order()  # gives every source a column
         columns = ", ".join(f"{value.sql} AS v{place}" for place, value in enumerate(values))
         sql = f"SELECT {'DISTINCT ' * distinct}{columns}"
         if self.sources:
             sql += f" FROM {', '.join(source.name for source in self.sources)}"
         sql += f" WHERE {' AND '.join(self.conditions) or 'true'} {tail}"
-        check_length(sql)
+        self.count_sql(sql)
+        uses = re.findall(r"\$(p\d+)", sql)
+        self.limits.check(sum(self._parameters[name][1] for name in uses))
         tables = {source.name: pa.table(dict(source.columns.values())) for source in self.sources}
-        bound = {name: self.parameters[name] for name in re.findall(r"\$(p\d+)", sql)}
+        bound = {name: self._parameters[name][0] for name in uses}
         rows = database.select(sql, tables, bound, self.limits, self.task)
         pairs = zip(rows.columns, values, strict=True)
         return [restored(each.combine_chunks(), value.type, self._whole) for each, value in pairs]
@@ -155,8 +180,3 @@ class Frame:
         table = self.snapshot.nodes if type == NODE else self.snapshot.edges
         columns = [column.combine_chunks() for column in self.limits.take(table, rows).columns]
         return pa.StructArray.from_arrays(columns, table.column_names, mask=rows.is_null())
-
-
-def check_length(sql: str, at: int | None = None) -> None:
-    if len(sql) > MAX_SQL:
-        raise QueryError("This statement has too much to compute. Split it into several.", at)

@@ -9,9 +9,9 @@ from typing import Any
 import orjson
 from lark import Lark, Token, UnexpectedToken
 
-from app.gql.builder import MAX_DEPTH, Builder
+from app.gql.builder import Builder
 from app.gql.errors import QueryError, outside_subset, unknown
-from app.gql.syntax import Statement
+from app.gql.syntax import MAX_DEPTH, Statement
 from app.gql.tokens import scan, unquote
 
 MAX_CHARACTERS = 10_000_000
@@ -113,7 +113,7 @@ class _Reader:
             case "string":
                 kind, value = "STRING", unquote(found)
             case "quoted":
-                kind, value = "NAME", unquote(found)
+                kind, value = "NAME" if len(spelling) > 2 else "STRAY", unquote(found)
             case "parameter":
                 kind, value = "PARAMETER", self._parameter(spelling[1:], found.start())
             case "cypher":

@@ -17,8 +17,8 @@ MAX_COLUMNS = 1000
 def project(frame: Frame, clause: Return, text: str) -> pa.Table:
     """Ties and unsorted rows keep the frame's order; groups are in the order of their keys."""
     items = _items(frame, clause, text)
-    sorts = [_unaliased(sort.expression, items, frame) for sort in clause.ordering]
-    keys = _keys(clause, items, frame)
+    sorts = _written_out([sort.expression for sort in clause.ordering], items)
+    keys = _keys(clause, items)
     if keys is None:
         compiler, tail, ties = Compiler(frame), "", frame.order()
     else:
@@ -57,19 +57,30 @@ def _items(frame: Frame, clause: Return, text: str) -> dict[str, Expression]:
     return items
 
 
-def _unaliased(key: Expression, items: dict[str, Expression], frame: Frame) -> Expression:
-    """A key of GROUP BY or ORDER BY, with the columns that it names written out."""
-    if key.operator == "variable" and key.detail in items:
-        return items[key.detail]
-    if is_aggregate(key) or any(key.meaning == item.meaning for item in items.values()):
-        return key
-    return replace(key, operands=tuple(_unaliased(part, items, frame) for part in key.operands))
+def _written_out(keys: list[Expression], items: dict[str, Expression]) -> list[Expression]:
+    """The keys of GROUP BY or ORDER BY, with each column's name replaced by its expression."""
+    returned = {item.meaning for item in items.values()} if keys else set()
+
+    def written_out(key: Expression) -> Expression:
+        if key.operator == "variable" and key.detail in items:
+            return items[key.detail]
+        if is_aggregate(key) or key.meaning in returned:
+            return key
+        return replace(key, operands=tuple(map(written_out, key.operands)))
+
+    for place, key in enumerate(keys):
+        if key.operator == "literal":
+            message = "A key is a column's name or an expression, not a position or a string."
+            raise QueryError(message, key.start_pos)
+        if place == MAX_COLUMNS:
+            raise QueryError(f"There may be {MAX_COLUMNS:,} keys.", key.start_pos)
+    return list(map(written_out, keys))
 
 
-def _keys(clause: Return, items: dict[str, Expression], frame: Frame) -> list[Expression] | None:
+def _keys(clause: Return, items: dict[str, Expression]) -> list[Expression] | None:
     """What the rows are grouped by, if they are: by default, the columns with no aggregate."""
     if clause.grouping is not None:
-        return [_unaliased(key, items, frame) for key in clause.grouping]
+        return _written_out(clause.grouping, items)
     keys = [item for item in items.values() if not any(map(is_aggregate, item.walk()))]
     return keys if clause.distinct or len(keys) < len(items) else None
 

@@ -7,6 +7,9 @@ from typing import Any, Literal, NamedTuple
 
 from app.gql.errors import QueryError
 
+MAX_DEPTH = 100
+MAX_TERMS = 10_000
+
 
 @dataclass(eq=False)
 class Expression:
@@ -21,8 +24,16 @@ class Expression:
     detail: Any
     start_pos: int
     end_pos: int
-    depth: int = 1
-    terms: int = 1
+
+    def __post_init__(self) -> None:
+        self.depth: int = 1
+        self.terms: int = 1
+        for operand in self.operands:
+            self.depth, self.terms = max(self.depth, operand.depth + 1), self.terms + operand.terms
+        if self.depth > MAX_DEPTH:
+            raise QueryError(f"This expression nests more than {MAX_DEPTH} deep.", self.start_pos)
+        if self.terms > MAX_TERMS:
+            raise QueryError(f"This expression has more than {MAX_TERMS:,} terms.", self.start_pos)
 
     @cached_property
     def meaning(self) -> tuple[object, ...]:

@@ -73,11 +73,13 @@ def test_stopping_the_task_interrupts_the_match_and_undoes_the_statement(crowd):
         ("MATCH ()" + "->()" * 20 + " RETURN 1", "40 nodes and edges"),
         ("RETURN " + "[" * 9 + "]" * 9, "nest 8 deep"),
         ("RETURN " + "(true IN [" * 20 + "1 = 1" + "])" * 20, "too much to compute"),
+        ("RETURN " + "1 + " * 90 + "1 AS a ORDER BY a" + " + 1" * 90, "100 deep"),
+        ("RETURN $big AS a ORDER BY [" + "a, " * 5000 + "a]", "of memory"),
     ],
 )
 def test_statements_past_a_limit(gql, text, message):
     with pytest.raises(QueryError, match=message):
-        gql(text)
+        gql(text, big=[1] * 10_000)
 
 
 def test_statements_just_inside_the_limits(crowd):

@@ -156,6 +156,8 @@ def test_parameters(people):
         ("MATCH (n) RETURN DISTINCT n.age ORDER BY n.name", "This may differ"),
         ("MATCH (n) RETURN n.age, n.age", "Two columns"),
         ("MATCH (n)-[n]->() RETURN n", "n is a node, not an edge"),
+        ("MATCH (n) RETURN n.age ORDER BY 1", "not a position"),
+        ("INSERT (:``)", "Expected"),
         ("MATCH (n)", "End it with RETURN"),
         ("RETURN 1 LIMIT -1", "Expected"),
         ("RETURN 1 LIMIT 1.5", "whole number"),
