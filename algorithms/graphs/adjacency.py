@@ -22,12 +22,8 @@ class Adjacency(NamedTuple):
     neighbour: Rows
     length: Floats
     """Empty where every edge is 1 long."""
-    least: float
+    least: float = 0.0
     """No edge that leaves a clustered node is shorter."""
-
-    @property
-    def nbytes(self) -> int:
-        return self.start.nbytes + self.neighbour.nbytes + self.length.nbytes
 
     def spans(self, chunk: int = CHUNK) -> list[tuple[int, int]]:
         """Ranges of nodes that cover the graph, each with about `chunk` entries."""
@@ -58,16 +54,14 @@ def build_adjacency(
     np.cumsum(offsets, out=offsets)
     neighbour = np.empty(offsets[-1], np.int32)
     lengths = np.empty(offsets[-1] if len(given) else 0)
-    graph = Adjacency(offsets[:-1], offsets[1:], neighbour, lengths, 1.0)
+    graph = Adjacency(offsets[:-1], offsets[1:], neighbour, lengths)
     workers.alone().over(len(source), CHUNK, _scatter, source, target, given, graph)
 
     spans = graph.spans()
     workers.map(lambda span: _sort(graph, *span), spans)
     kept, seen_by = np.zeros_like(offsets), np.full(node_count, -1, np.int32)
     workers.alone().map(lambda span: _drop_repeats(graph, kept, seen_by, *span), spans)
-    lengths = lengths[: kept[-1]]
-    least = float(lengths.min()) if len(lengths) else 1.0
-    return Adjacency(kept[:-1], kept[1:], neighbour[: kept[-1]], lengths, least)
+    return Adjacency(kept[:-1], kept[1:], neighbour[: kept[-1]], lengths[: kept[-1]])
 
 
 def degrees(node_count: int, source: Rows, target: Rows) -> Rows:

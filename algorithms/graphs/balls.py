@@ -88,8 +88,9 @@ def _fill_radii(
     for node in range(first, last):
         start, degree = graph.start[node], graph.stop[node] - graph.start[node]
         # Enough edges of its own cap a node's radius, and only two in a row could lower that.
-        cap = radius[node] = length_at(graph, start + others - 1) if degree >= others else np.inf
-        decided = cap < bound < np.inf
+        cap = length_at(graph, start + others - 1) if degree >= others else np.inf
+        decided = cap < bound < np.inf or radius[node] == np.inf
+        radius[node] = cap
         if degree and not decided and length_at(graph, start) + graph.least < min(cap, bound):
             lanes = begin(balls, lanes, node, min(cap, bound))
         if lanes == LANES or node == last - 1:
@@ -97,6 +98,9 @@ def _fill_radii(
             for lane in range(lanes):
                 if balls.count[lane] > others:
                     radius[balls.row[lane, 0]] = balls.distance[lane, others]
+                elif balls.bound[lane] == np.inf:  # a whole component, too small for any core
+                    for member in range(balls.count[lane]):
+                        radius[balls.row[lane, member]] = np.inf
             lanes = 0
 
 

@@ -27,6 +27,10 @@ from algorithms.graphs.regions import nearest_sources
 from algorithms.kernels.jit import inline, kernel
 from algorithms.workers import Workers
 
+OFFERS_PER_CHUNK = 1 << 16
+WAVE = 32
+"""How many chunks' offers wait for Kruskal's method at once."""
+
 
 class Owners(NamedTuple):
     """The core distance of each clustered node, and the owner of every node."""
@@ -55,9 +59,9 @@ def spanning_forest(
             _bypasses(shortcuts, owners, empty_balls(width), front, offers, first, last)
         )
 
-    chunk = min(searches_per_chunk(width), max((1 << 17) // width, 1))
+    chunk = min(searches_per_chunk(width), max(OFFERS_PER_CHUNK // width, 1))
     balls = [(first, min(first + chunk, node_count)) for first in range(0, node_count, chunk)]
-    _offer(kruskal, crossings, graph.spans(), workers.phase(workers.name, 0, 0.2))
+    _offer(kruskal, crossings, graph.spans(OFFERS_PER_CHUNK), workers.phase(workers.name, 0, 0.2))
     _offer(kruskal, bypasses, balls, workers.phase(workers.name, 0.2, 0.8))
     return kruskal.forest(workers.phase(workers.name, 0.8, 1))
 
@@ -69,11 +73,10 @@ def _offer(
     workers: Workers,
 ) -> None:
     """Find offers on every thread, a few spans at a time, and hand them over in order."""
-    step = 4 * workers.threads
-    for first in range(0, len(spans), step):
-        last = min(first + step, len(spans))
+    for first in range(0, len(spans), WAVE):
+        last = min(first + WAVE, len(spans))
         wave = workers.phase(workers.name, first / len(spans), last / len(spans))
-        for offers in wave.map(lambda span: find(*span), spans[first:last]):
+        for offers in wave.map(lambda span: Edges(*map(np.copy, find(*span))), spans[first:last]):
             kruskal.add(offers, wave)
 
 

@@ -1,6 +1,33 @@
 """How much memory a question about a graph needs."""
 
+from algorithms.graphs.balls import LANES
+from algorithms.graphs.forest import OFFERS_PER_CHUNK, WAVE
+from algorithms.graphs.kruskal import room
 
-def peak_bytes(node_count: int, edge_count: int, min_samples: int, weighted: bool) -> int:
-    """An upper bound on what a `GraphSpace` allocates."""
-    return node_count * (200 + 12 * min_samples) + edge_count * (80 if weighted else 60) + (1 << 20)
+
+def peak_bytes(
+    node_count: int,
+    edge_count: int,
+    min_samples: int,
+    weighted: bool,
+    *,
+    via: bool = False,
+    forest: bool = True,
+) -> int:
+    """An upper bound on what building a space and asking it one question allocates.
+
+    `weighted` includes structural lengths, and `via` is whether any node is not clustered.
+    `forest` False leaves room for any question but the forest.
+    """
+    width = min(min_samples, node_count) + 1
+    building = 24 * node_count + (42 if weighted else 8) * edge_count
+    held = 8 * node_count + (24 if weighted else 8) * edge_count
+    if via:
+        held += (16 + 12 * width) * node_count
+    working = 46 * node_count
+    if forest:
+        offers = room(node_count, edge_count)
+        waiting = 16 * min(WAVE * OFFERS_PER_CHUNK, 2 * offers)
+        working = 40 * node_count + (40 if weighted else 24) * offers + waiting
+    searching = 4 * LANES * 96 * width
+    return max(building, held + working) + searching + (2 << 20)

@@ -1,6 +1,7 @@
 """A graph as a `Space`."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,20 @@ from algorithms.graphs.steps import convert_to_steps, steps_within
 from algorithms.graphs.via import shortcut_graph
 from algorithms.space import DensityGroups, Forest, Nearest
 from algorithms.workers import Workers
+
+
+class _Given(NamedTuple):
+    node_count: int
+    source: Rows
+    target: Rows
+    length: Floats | None
+
+
+class _Indexed(NamedTuple):
+    graph: Adjacency
+    """With its lengths in steps."""
+    scale: float
+    """The steps in a length of 1."""
 
 
 class GraphSpace:
@@ -35,14 +50,8 @@ class GraphSpace:
         size: int | None = None,
     ) -> None:
         self.size = node_count if size is None else size
-        self._node_count = node_count
-        self._edges = source, target, length
-        self._index: tuple[Adjacency, float] | None = None
-
-    @property
-    def nbytes(self) -> int:
-        given = sum(column.nbytes for column in self._edges if column is not None)
-        return 3 * given // 2 + given + 8 * self._node_count
+        self.nbytes = 8 * node_count + (8 if length is None else 24) * len(source)
+        self._graph: _Given | _Indexed = _Given(node_count, source, target, length)
 
     def core_distances(self, min_samples: int, workers: Workers) -> Floats:
         if min_samples >= self.size:
@@ -105,15 +114,17 @@ class GraphSpace:
         shortcuts = shortcut_graph(graph, self.size, min_samples + 1, math.inf, workers)
         return core_distances(shortcuts, self.size, min_samples, workers), shortcuts
 
-    def _indexed(self, workers: Workers) -> tuple[Adjacency, float]:
-        """The adjacency with its lengths in steps, and the steps in a length of 1."""
-        if self._index is None:
-            workers = workers.phase("indexing", 0, 0.2)
-            graph = build_adjacency(self._node_count, *self._edges, workers)
-            scale = convert_to_steps(graph.length, workers)
-            least = float(graph.length.min()) if len(graph.length) else 1.0
-            self._index = graph._replace(least=least), scale
-        return self._index
+    def _indexed(self, workers: Workers) -> _Indexed:
+        """Index the edges once, and let go of them. Threads that race here build the same."""
+        given = self._graph
+        if isinstance(given, _Indexed):
+            return given
+        workers = workers.phase("indexing edges", 0, 0.2)
+        graph = build_adjacency(*given, workers)
+        scale = convert_to_steps(graph.length, workers)
+        least = float(graph.length.min()) if len(graph.length) else 1.0
+        self._graph = indexed = _Indexed(graph._replace(least=least), scale)
+        return indexed
 
 
 def _rows(mask: Mask) -> Rows:

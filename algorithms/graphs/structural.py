@@ -20,33 +20,42 @@ def structural_space(
     N[] holds a node and its neighbours, `via` nodes included; the fraction is the similarity
     of SCAN (Xu, Yuruk, Feng and Schweiger, 2007). An edge costs the degree of its smaller end.
     """
-    graph = build_adjacency(node_count, source, target, None, workers)
+    workers = workers.phase("comparing neighbours", 0, 1)
+    graph = build_adjacency(node_count, source, target, None, workers.phase(workers.name, 0, 0.2))
+    edges, count = empty_edges(len(graph.neighbour) // 2 + 1), 0
+    for span in graph.spans():
+        workers.checkpoint(0.2)
+        count = _list_edges(graph, edges, count, *span)
 
-    def measure(span: tuple[int, int]) -> Edges:
-        edges = empty_edges(graph.stop[span[1] - 1] - graph.start[span[0]])
-        return edges.first(_measure(graph, np.zeros(node_count, np.uint8), edges, *span))
+    def measure(first: int, last: int) -> None:
+        _measure(graph, np.zeros(node_count, np.uint8), edges, first, last)
 
-    parts = [empty_edges(0), *workers.map(measure, graph.spans(CHUNK // 4))]
-    source, target, length = map(np.concatenate, zip(*parts, strict=True))
-    return GraphSpace(node_count, source, target, length, size=size)
+    workers.phase(workers.name, 0.2, 1).over(count, CHUNK // 8, measure)
+    return GraphSpace(node_count, *edges.first(count), size=size)
 
 
 @kernel
-def _measure(
-    graph: Adjacency, marked: NDArray[np.uint8], edges: Edges, first: int, last: int
-) -> int:
-    """List and measure each edge from its larger end, by walking the other's neighbours."""
-    count = 0
+def _list_edges(graph: Adjacency, edges: Edges, count: int, first: int, last: int) -> int:
+    """Append each edge once, from the end with more neighbours."""
     for node in range(first, last):
         for entry in range(graph.start[node], graph.stop[node]):
             other = graph.neighbour[entry]
             add_edge(edges, count, node, other, 0.0)
             count += _rank(graph, other) < _rank(graph, node)
-    node = first
-    for edge in range(count):
-        prefetch(graph.start, edges.target[min(edge + AHEAD, count - 1)])
-        prefetch_edges(graph, edges.target[min(edge + AHEAD // 2, count - 1)])
-        if not edge or edges.source[edge] != node:
+    return count
+
+
+@kernel
+def _measure(
+    graph: Adjacency, marked: NDArray[np.uint8], edges: Edges, first: int, last: int
+) -> None:
+    """Mark each source's neighbours once, and count the marks around each of its targets."""
+    node = edges.source[first]
+    _mark(graph, marked, node, 1)
+    for edge in range(first, last):
+        prefetch(graph.start, edges.target[min(edge + AHEAD, last - 1)])
+        prefetch_edges(graph, edges.target[min(edge + AHEAD // 2, last - 1)])
+        if edges.source[edge] != node:
             _mark(graph, marked, node, 0)
             node = edges.source[edge]
             _mark(graph, marked, node, 1)
@@ -56,7 +65,6 @@ def _measure(
         exact = 1 - shared / np.sqrt((_degree(graph, node) + 1) * (_degree(graph, other) + 1))
         # Down, but not past a round number that float error has just missed.
         edges.weight[edge] = np.floor(exact * 1e12 + 1e-3) / 1e12
-    return count
 
 
 @inline

@@ -34,9 +34,7 @@ def shortcut_graph(
         return graph
     start = np.arange(node_count, dtype=np.int64) * width
     neighbour, length = np.empty(node_count * width, np.int32), np.empty(node_count * width)
-    table = Table(
-        Adjacency(start, start.copy(), neighbour, length, graph.least), size, width, bound
-    )
+    table = Table(Adjacency(start, start.copy(), neighbour, length), size, width, bound)
     spans = graph.spans(max(CHUNK * 256 // (16 + width) ** 2, 1))
     heap, passed = empty_heap(node_count), np.zeros(node_count, np.int32)
 
