@@ -24,17 +24,19 @@ class Remote:
     def __init__(self, url: str, graph: str) -> None:
         self.url = url if "://" in url else f"http://{url}"
         self._graph = f"{self.url.rstrip('/')}/v1/graphs/{quote(graph, safe='')}"
+        key = os.environ.get("DENSIGRAPH_API_KEY") or os.environ.get("DENSIGRAPH_READ_API_KEY")
+        self._client = httpx.Client(
+            headers={b"Authorization": f"Bearer {key.strip()}".encode()} if key else {},
+            timeout=httpx.Timeout(None, connect=10),
+            limits=httpx.Limits(max_keepalive_connections=0),  # so there is nothing to close
+            mounts=dict.fromkeys(("all://127.0.0.1", "all://localhost")),  # never through a proxy
+        )
 
     @contextmanager
     def stream(self, method: str, path: str = "", **options: Any) -> Iterator[httpx.Response]:
         """The response from the graph's `path`, its body unread. Any failure is a `Refusal`."""
-        key = os.environ.get("DENSIGRAPH_API_KEY") or os.environ.get("DENSIGRAPH_READ_API_KEY")
-        headers = {b"Authorization": f"Bearer {key.strip()}".encode()} if key else {}
         try:
-            with (
-                httpx.Client(headers=headers, timeout=httpx.Timeout(None, connect=10)) as client,
-                client.stream(method, self._graph + path, **options) as response,
-            ):
+            with self._client.stream(method, self._graph + path, **options) as response:
                 if not response.is_success:
                     raise _refusal(response)
                 yield response
