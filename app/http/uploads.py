@@ -1,11 +1,13 @@
 """Adding the rows of a request's body to a graph: all or nothing, within the memory budget."""
 
+import re
 from collections.abc import Callable
 
 import pyarrow as pa
 from fastapi import Request, Response
 from pydantic import BaseModel
 
+from app.errors import Refusal
 from app.http.bodies import JSON_EXPANSION, receive
 from app.http.calls import respond
 from app.http.context import engine_of, require_write
@@ -28,6 +30,8 @@ _EXPANSION = {
 _OTHER_EXPANSION = 24
 _STORING_EXPANSION = 4
 _STORING_BYTES_A_ROW = 100
+_JSON_START = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*[\[{]")
+"""A bracket, after any byte-order mark and spaces."""
 
 
 class BatchOptions(ReadOptions):
@@ -79,6 +83,11 @@ async def upload(
         with engine.budget.reserve(task, body.size):
             data = content(body.take())
         engine.budget.check(len(data) * expansion, "Reading this body")
+        if format == "json" and not _JSON_START.match(data):
+            raise Refusal(
+                "The body is not a JSON array of rows. For another format, set Content-Type (such "
+                "as text/csv) or ?format=, and with curl send it by --data-binary."
+            )
         with engine.budget.reserve(task, len(data) * expansion):
             tables = read(data)
         del data

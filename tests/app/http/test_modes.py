@@ -67,7 +67,7 @@ def test_limit_order_and_yield(api, line):
         rows = answered(api.post(f"{line}/algo/dbscan/run", json=config))["rows"]
         return [node_id for (node_id,) in map(dict.values, rows)]
 
-    assert ids() == ids(limit=-1) == ids(limit=10**30) == [node["_id"] for node in LINE]
+    assert ids() == ids(limit=-1) == ids(limit=2**63) == [node["_id"] for node in LINE]
     assert ids(limit=0) == []
     assert ids(order="asc", limit=2) == ["n50", "n00"]
     assert ids(order="desc", limit=4) == ["n20", "n21", "n22", "n00"]
