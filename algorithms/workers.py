@@ -2,14 +2,28 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, wait
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from threading import Event
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from algorithms.errors import Cancelled
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+
+
+class Cluster(Protocol):
+    """Other machines, for the work of one run."""
+
+    def spread(
+        self,
+        workers: "Workers",
+        function: Callable[..., Outcome],
+        resident: object,
+        shared: tuple[object, ...],
+        items: Sequence[Any],
+    ) -> list[Outcome]:
+        """What `Workers.spread` returns, computed wherever that is quickest."""
 
 
 @dataclass(frozen=True)
@@ -26,12 +40,16 @@ class Workers:
     on_progress: Callable[[str, float], None] | None = None
     name: str = "computing"
     span: tuple[float, float] = (0.0, 1.0)
+    cluster: Cluster | None = None
 
     def phase(self, name: str, start: float, end: float) -> "Workers":
         """The workers of a stage that covers the shares `start` to `end` of this one."""
         first, last = self.span
         width = last - first
-        stage = replace(self, name=name, span=(first + start * width, first + end * width))
+        span = first + start * width, first + end * width
+        stage = Workers(
+            self.pool, self.threads, self.stop, self.on_progress, name, span, self.cluster
+        )
         stage.checkpoint(0.0)
         return stage
 
@@ -52,6 +70,9 @@ class Workers:
 
         The calling thread works too, so a busy pool slows a run but never blocks it.
         """
+        if len(items) == 1:
+            self.checkpoint(0.0)
+            return [function(items[0])]
         outcomes: list[Any] = [None] * len(items)
         waiting = iter(range(len(items)))
 
@@ -74,6 +95,22 @@ class Workers:
         for helper in helpers:
             helper.result()
         return outcomes
+
+    def spread(
+        self,
+        function: Callable[..., Outcome],
+        resident: object,
+        shared: tuple[object, ...],
+        items: Sequence[Any],
+    ) -> list[Outcome]:
+        """`function(resident, *shared, item)` for each item, on the cluster if there is one.
+
+        The function is a module's own, and may be run twice for an item. `resident` never
+        changes, so a machine gets it once a run; it gets its copy of `shared` once a call.
+        """
+        if self.cluster:
+            return self.cluster.spread(self, function, resident, shared, items)
+        return self.map(lambda item: function(resident, *shared, item), items)
 
     def over(
         self, size: int, chunk: int, function: Callable[..., Outcome], *shared: object

@@ -11,6 +11,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from threadpoolctl import threadpool_limits
+
 from algorithms.workers import Workers
 
 THREADS = len(os.sched_getaffinity(0))
@@ -61,7 +63,8 @@ class Outcome(NamedTuple):
 
 @cache
 def workers() -> Workers:
-    """All cores, for use inside a timed function."""
+    """All cores, for use inside a timed function. As in the service, BLAS then takes one."""
+    threadpool_limits(1, "blas")
     return Workers(ThreadPoolExecutor(THREADS), THREADS)
 
 
@@ -101,14 +104,16 @@ def measure(function: Callable[[Any], Any], data: Any, patience_s: float) -> Tim
 
 
 def run(cell: Cell, patience_s: float) -> Outcome:
-    """Time a cell. A peer is stopped once it has lost by twice the target and by `patience_s`."""
+    """Time a cell. A peer is stopped after `patience_s`, or once another has beaten it."""
     data = cell.data()
     ours = measure(cell.ours, data, 3600)
     assert ours
     patience_s = max(patience_s, 2 * cell.target * ours.seconds)
-    timings = {name: measure(peer, data, patience_s) for name, peer in cell.peers.items()}
-    finished = {name: timing for name, timing in timings.items() if timing}
-    peer = min(finished, key=lambda name: finished[name].seconds, default=" / ".join(timings))
+    finished: dict[str, Timing] = {}
+    for name, function in cell.peers.items():
+        if timing := measure(function, data, patience_s):
+            finished[name], patience_s = timing, min(patience_s, timing.seconds)
+    peer = min(finished, key=lambda name: finished[name].seconds, default=" / ".join(cell.peers))
     answers = {name: timing.answer for name, timing in finished.items()}
     return Outcome(
         cell.group,

@@ -1,5 +1,7 @@
 """The nearest of some chosen points, with ties going to the smallest row."""
 
+from typing import Any
+
 import numpy as np
 
 from algorithms.arrays import Floats, Mask, Rows
@@ -7,7 +9,18 @@ from algorithms.kernels.jit import kernel
 from algorithms.points.index import Index
 from algorithms.points.lanes import LANES, copies, lesser, square_root, store, where
 from algorithms.points.links import unlabelled_nodes
-from algorithms.points.packet import Packet, board, descend, gaps, measures, padded, scan, search
+from algorithms.points.packet import (
+    Packet,
+    Parts,
+    Search,
+    board,
+    descend,
+    gaps,
+    measures,
+    padded,
+    scan,
+    search,
+)
 from algorithms.workers import Workers
 
 
@@ -19,8 +32,14 @@ def find_closest(
     offered = np.where(among, index.tree.row, np.inf)
     least = unlabelled_nodes(index.tree, offered).floor
     row, measure = np.empty((2, padded(len(queries))))
-    search(index, len(queries), workers, _search, queries, offered, least, limit, row, measure)
+    shared = queries, offered, least, limit, row, measure
+    search(index, len(queries), workers, Search(_search, _written), *shared)
     return row[: len(queries)].astype(np.int32), measure[: len(queries)]
+
+
+def _written(*shared: Any) -> Parts:
+    *_, row, measure, start, stop = shared
+    return [(row, slice(start, stop)), (measure, slice(start, stop))]
 
 
 @kernel

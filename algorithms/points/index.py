@@ -16,7 +16,8 @@ from algorithms.workers import Workers
 
 SCREEN_BLOCK = 8
 """Points screened together, each in a register of its own."""
-_SCREEN_FROM = 8
+MAX_LEAF = 128
+_SCREEN_FROM = 5
 _GUIDE_DIMENSIONS = 32
 _SAMPLE = 1024
 _ROUNDING = 1e-9  # far above the relative error of a float64 projection
@@ -72,7 +73,7 @@ def build_index(points: Floats, manhattan: bool, workers: Workers) -> Index:
 
 
 def _leaf_size(dimensions: int) -> int:
-    return 16 if dimensions <= 3 else 32 if dimensions < _SCREEN_FROM else 128
+    return 24 if dimensions < _SCREEN_FROM else 64 if dimensions <= 12 else MAX_LEAF
 
 
 def project(points: Floats, centre: Floats, axes: Floats, workers: Workers) -> Floats:

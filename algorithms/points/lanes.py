@@ -77,7 +77,7 @@ def _define(function: Any, result: Callable[..., Any], lower: Emitter, *overload
 
 def _operation(result: Callable[..., Any]) -> Callable[[Emitter], Callable[..., Any]]:
     """Define a function of kernels by the Python function that emits its instructions."""
-    return lambda lower: _define(lower, result, lower)  # type: ignore[no-any-return]
+    return lambda lower: _define(lower, result, lower)
 
 
 def _spread(context: Any, builder: ir.IRBuilder, kinds: Any, values: Any) -> list[ir.Value]:

@@ -23,7 +23,17 @@ from algorithms.points.lanes import (
     load,
     where,
 )
-from algorithms.points.packet import Packet, board, descend, gaps, measures, scan, search
+from algorithms.points.packet import (
+    Packet,
+    Parts,
+    Search,
+    board,
+    descend,
+    gaps,
+    measures,
+    scan,
+    search,
+)
 from algorithms.points.tree import Tree
 from algorithms.workers import Workers
 
@@ -62,7 +72,7 @@ def _least_floors(tree: Tree, floor: Floats, nodes: Nodes) -> None:
     for node in range(len(nodes.floor)):
         if node < tree.leaf_count:
             least = np.inf
-            for value in floor[tree.leaf_start[node] : tree.leaf_start[node + 1]]:
+            for value in floor[tree.span[node, 0] : tree.span[node, 1]]:
                 least = min(least, value)
         else:
             least = min(nodes.floor[tree.children[node, 0]], nodes.floor[tree.children[node, 1]])
@@ -78,7 +88,7 @@ def _shared(one: int, other: int) -> int:
 def _label_nodes(tree: Tree, links: Links, nodes: Nodes) -> None:
     label = nodes.component
     for leaf in range(tree.leaf_count):
-        start, stop = tree.leaf_start[leaf], tree.leaf_start[leaf + 1]
+        start, stop = tree.span[leaf, 0], tree.span[leaf, 1]
         if label[leaf] == _MIXED:
             label[leaf] = _EMPTY
             for position in range(start, stop):
@@ -108,12 +118,27 @@ def search_links(
     A point looks `slack` times as far as it must, which proves more for later rounds.
     """
     _label_nodes(index.tree, links, nodes)
+    inquiry = _Inquiry(links, nodes, queries, lightest, slack)
+    search(index, len(queries), workers, Search(_run, _written), inquiry)
 
-    def run(index: Index, packet: Packet, start: int, stop: int) -> None:
-        seen = np.full(_REMEMBERED, -1, np.int32), np.empty(_REMEMBERED)
-        _search(index, packet, links, nodes, queries[start:stop], lightest, slack, *seen)
 
-    search(index, len(queries), workers, run)
+class _Inquiry(NamedTuple):
+    links: Links
+    nodes: Nodes
+    queries: Rows
+    lightest: Floats
+    slack: float
+
+
+def _run(index: Index, packet: Packet, inquiry: _Inquiry, start: int, stop: int) -> None:
+    links, nodes, queries, lightest, slack = inquiry
+    seen = np.full(_REMEMBERED, -1, np.int32), np.empty(_REMEMBERED)
+    _search(index, packet, links, nodes, queries[start:stop], lightest, slack, *seen)
+
+
+def _written(inquiry: _Inquiry, start: int, stop: int) -> Parts:
+    links, positions = inquiry.links, inquiry.queries[start:stop]
+    return [(links.target, positions), (links.weight, positions), (links.proved, positions)]
 
 
 @kernel

@@ -3,6 +3,7 @@
 Cosine and haversine order pairs as the chord between points on the unit sphere does.
 """
 
+import math
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
@@ -22,16 +23,14 @@ class Metric(NamedTuple):
     coordinates: Callable[[Floats], Floats]
     distance: Callable[[Floats], Floats]
     """Never falls as the measure grows."""
+    measure: Callable[[float], float]
+    """The inverse, to within a few roundings."""
 
     def reach(self, eps: float) -> float:
-        """The greatest measure whose distance is at most `eps`, found among the floats' bits."""
-        low, high = 0, int(np.float64(1e308).view(np.int64))
-        while high - low > 1:
-            step = (high - low) // 256 + 1
-            tried = np.arange(low, high, step)
-            low = int(tried[self.distance(tried.view(np.float64)) <= eps][-1])
-            high = min(high, low + step)
-        return float(np.int64(low).view(np.float64))
+        """The greatest measure whose distance is at most `eps`, among the floats near it."""
+        guess = int(np.float64(min(self.measure(float(eps)), 1e308)).view(np.int64))
+        tried = np.arange(max(guess - 64, 0), guess + 64).view(np.float64)
+        return float(tried[self.distance(tried) <= eps].max(initial=tried[0]))
 
 
 def _as_given(points: Floats) -> Floats:
@@ -45,12 +44,11 @@ def _as_given(points: Floats) -> Floats:
 
 def _unit_length(vectors: Floats) -> Floats:
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-    if np.all((lengths > 1e-140) & (lengths < np.inf)):
-        return vectors / lengths[:, None]
-    # Some squares left the range of floats. Scaling by a power of two changes no direction.
-    exponent = np.frexp(np.abs(vectors).max(axis=1, keepdims=True))[1]
-    scaled = np.ldexp(vectors, -exponent)
-    units: Floats = scaled / np.sqrt(np.einsum("ij,ij->i", scaled, scaled))[:, None]
+    if not np.all((lengths > 1e-140) & (lengths < np.inf)):
+        # Some squares left the range of floats. Scaling by a power of two changes no direction.
+        vectors = np.ldexp(vectors, -np.frexp(np.abs(vectors).max(axis=1, keepdims=True))[1])
+        lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    units: Floats = vectors / lengths[:, None]
     return units
 
 
@@ -65,9 +63,14 @@ def _arc_m(measure: Floats) -> Floats:
     return np.where(measure < np.inf, arc, np.inf)
 
 
+def _squared_chord(arc_m: float) -> float:
+    angle = arc_m / EARTH_RADIUS_M
+    return (2 * math.sin(angle / 2)) ** 2 if angle < math.pi else math.inf
+
+
 METRICS: dict[MetricName, Metric] = {
-    "euclidean": Metric(_as_given, np.sqrt),
-    "manhattan": Metric(_as_given, lambda measure: measure),
-    "cosine": Metric(_unit_length, lambda measure: measure / 2),
-    "haversine": Metric(_on_the_globe, _arc_m),
+    "euclidean": Metric(_as_given, np.sqrt, lambda distance: distance * distance),
+    "manhattan": Metric(_as_given, lambda measure: measure, lambda distance: distance),
+    "cosine": Metric(_unit_length, lambda measure: measure / 2, lambda distance: distance * 2),
+    "haversine": Metric(_on_the_globe, _arc_m, _squared_chord),
 }

@@ -10,11 +10,14 @@ from algorithms.points.index import Index
 from algorithms.points.lanes import LANES, Lanes, copies, greater, lesser, load, store, where
 from algorithms.points.packet import (
     Packet,
+    Parts,
+    Search,
     board_run,
     descend,
     gaps,
     lane_rows,
     measures,
+    packets_of,
     padded,
     scan,
     search,
@@ -43,31 +46,44 @@ def find_neighbours(
         np.empty(packets * LANES),
     )
 
-    def run(index: Index, packet: Packet, start: int, stop: int) -> None:
-        lists = lane_rows(listed), lane_rows(listed, np.int32)
-        pool = lane_rows(2 * rank if rank > listed else 0)
-        _search(index, packet, points, guide, found, *lists, pool, rank, start, stop)
-
-    search(index, len(points), workers, run)
+    search(index, len(points), workers, Search(_run, _written), points, guide, found, rank)
     return found
+
+
+def _run(
+    index: Index,
+    packet: Packet,
+    points: Floats,
+    guide: Floats,
+    found: Neighbours,
+    rank: int,
+    start: int,
+    stop: int,
+) -> None:
+    listed = found.position.shape[1]
+    lists = lane_rows(listed), lane_rows(listed, np.int32)
+    pool = lane_rows(2 * rank if rank > listed else 0)
+    _search(index, packet, points, guide, found, *lists, pool, rank, start, stop)
+
+
+def _written(
+    points: Floats, guide: Floats, found: Neighbours, rank: int, start: int, stop: int
+) -> Parts:
+    packets = packets_of(start, stop)
+    whole = slice(start, padded(stop))
+    return [(found.position, packets), (found.beyond, packets), (found.ranked, whole)]
 
 
 @inline
 def _insert(best: Floats, positions: Rows, measure: Lanes, position: int) -> None:
-    """Put a point into each lane's sorted list, from the far end, where it belongs there."""
-    place = len(best) - 1
-    old, old_position = load(best, place), load(positions, place)
-    here = measure < old
-    while place and here:
-        before, before_position = load(best, place - 1), load(positions, place - 1)
-        earlier = measure < before
+    """Put a point into each lane's sorted list, in the lanes where it belongs there."""
+    before, carried = copies(0.0), copies(np.int32(position))
+    for place in range(len(best)):
+        old, old_position = load(best, place), load(positions, place)
+        here = measure < old
         store(best, place, lesser(old, greater(before, measure)))
-        store(
-            positions, place, where(earlier, before_position, where(here, position, old_position))
-        )
-        old, old_position, here, place = before, before_position, earlier, place - 1
-    store(best, place, lesser(old, measure))
-    store(positions, place, where(here, position, old_position))
+        store(positions, place, where(here, carried, old_position))
+        before, carried = old, where(here, old_position, carried)
 
 
 @kernel
@@ -117,7 +133,8 @@ def _search(
             elif lanes:
                 for hit in range(scan(index, packet, node, bound)):
                     measure = measures(index, packet, packet.hit[hit])
-                    _insert(best, positions, measure, packet.hit[hit])
+                    if measure < load(best, listed - 1):
+                        _insert(best, positions, measure, packet.hit[hit])
                     if rank > listed:
                         store(pool, pooled, measure)
                         pooled += (measure < bound) != 0

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from algorithms.arrays import Floats, Rows
 from algorithms.kernels.jit import inline, kernel
-from algorithms.points.index import SCREEN_BLOCK, Index
+from algorithms.points.index import MAX_LEAF, SCREEN_BLOCK, Index
 from algorithms.points.lanes import (
     LANES,
     Lanes,
@@ -28,8 +28,6 @@ from algorithms.points.lanes import (
     store,
 )
 from algorithms.workers import Workers
-
-_MAX_LEAF = 512
 
 
 class Packet(NamedTuple):
@@ -59,33 +57,59 @@ def padded(size: int) -> int:
     return -(-size // LANES) * LANES
 
 
-def search(
-    index: Index, count: int, workers: Workers, searcher: Callable[..., None], *shared: object
-) -> None:
-    """`searcher(index, packet, *shared, start, stop)` over `count` queries, in whole packets.
+Parts = list[tuple[NDArray[Any], slice | Rows]]
+
+
+class Search(NamedTuple):
+    """One kind of search, as two functions of a module."""
+
+    run: Callable[..., None]
+    """`run(index, packet, *shared, start, stop)` answers a chunk of queries, into `shared`."""
+    written: Callable[..., Parts]
+    """`written(*shared, start, stop)` is where: what another machine has to send back."""
+
+
+def search(index: Index, count: int, workers: Workers, kind: Search, *shared: object) -> None:
+    """Answer `count` queries, in chunks of whole packets.
 
     The chunks depend on the input alone, so that the number of threads changes no result.
     """
     size, dimensions = index.points.shape
-    guides = index.tree.points.shape[1]
-    longest = 1 << 14 if dimensions <= 3 else (1 << 31) // (size * dimensions)
-    chunk = padded(max(1, min(longest, max(count // 16, 2048 // dimensions))))
+    longest = 1 << 14 if dimensions <= 3 else (1 << 32) // (size * dimensions)
+    length = padded(max(1, min(longest, max(count // 16, 4096 // dimensions))))
+    chunks = [(start, min(start + length, count)) for start in range(0, count, length)]
+    afar = workers.cluster is not None
+    answers = workers.spread(_answer, index, (kind, shared, afar), chunks)
+    for chunk, answer in zip(chunks, answers, strict=True) if afar else ():
+        for (array, part), values in zip(kind.written(*shared, *chunk), answer, strict=True):
+            array[part] = values
 
-    def run(start: int, stop: int) -> None:
-        floats = lane_rows(dimensions + guides + 1)
-        packet = Packet(
-            np.empty(LANES, np.int32),
-            floats[:dimensions],
-            floats[dimensions:-1] if index.axes.size else floats[:dimensions],
-            lane_rows(dimensions, np.float32),
-            floats[-1:],
-            np.empty(index.tree.depth + 1, np.int32),
-            np.empty(_MAX_LEAF, np.int32),
-            np.empty(_MAX_LEAF, np.int32),
-        )
-        searcher(index, packet, *shared, start, stop)
 
-    workers.over(count, chunk, run)
+def _answer(
+    index: Index, kind: Search, shared: tuple[object, ...], afar: bool, chunk: tuple[int, int]
+) -> list[NDArray[Any]]:
+    kind.run(index, new_packet(index), *shared, *chunk)
+    return [array[part] for array, part in kind.written(*shared, *chunk)] if afar else []
+
+
+def packets_of(start: int, stop: int) -> slice:
+    """The packets that hold a chunk of queries."""
+    return slice(start // LANES, padded(stop) // LANES)
+
+
+def new_packet(index: Index) -> Packet:
+    dimensions, axes = index.axes.shape
+    floats = lane_rows(2 * dimensions + axes + 1)
+    return Packet(
+        np.empty(LANES, np.int32),
+        floats[:dimensions],
+        floats[-axes - 1 : -1] if axes else floats[:dimensions],
+        floats[dimensions:].view(np.float32).reshape(-1, LANES)[:dimensions],
+        floats[-1:],
+        np.empty(index.tree.depth + 1, np.int32),
+        np.empty(MAX_LEAF, np.int32),
+        np.empty(MAX_LEAF, np.int32),
+    )
 
 
 @kernel
@@ -167,7 +191,7 @@ def _record(packet: Packet, count: int, position: int, lanes: int) -> int:
 @inline
 def scan(index: Index, packet: Packet, leaf: int, bound: Lanes) -> int:
     """List in `packet.hit` every point of a leaf that may be under a lane's bound; count them."""
-    start, stop, count = index.tree.leaf_start[leaf], index.tree.leaf_start[leaf + 1], 0
+    start, stop, count = index.tree.span[leaf, 0], index.tree.span[leaf, 1], 0
     screen = index.screen
     if len(screen.points):
         # The last term covers what float32 loses to underflow.

@@ -1,6 +1,9 @@
-"""Points under a metric, as a `Space`. Rows and distances outside; positions and measures inside."""
+"""Points as a `Space`: rows and distances outside, positions and measures inside."""
+
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from algorithms.arrays import Floats, Mask, Rows
 from algorithms.kernels.jit import kernel
@@ -12,7 +15,7 @@ from algorithms.points.index import Index, build_index, project
 from algorithms.points.lanes import LANES, lane
 from algorithms.points.metrics import METRICS, MetricName
 from algorithms.points.neighbours import find_neighbours
-from algorithms.points.packet import Packet, board_run, measures, search
+from algorithms.points.packet import Packet, board_run, measures, new_packet
 from algorithms.points.tree import build_tree
 from algorithms.space import DensityGroups, Forest, Nearest
 from algorithms.workers import Workers
@@ -83,7 +86,12 @@ class PointSpace:
         table = np.empty((len(sources), self.size))
         if len(sources):
             index, points = self._index(workers), self._points[sources]
-            search(index, len(points), workers, _tabulate, points, _guide(index, points), table)
+            shared = points, _guide(index, points), table
+            workers.over(
+                len(points),
+                LANES,
+                lambda *chunk: _tabulate(index, new_packet(index), *shared, *chunk),
+            )
         return self._metric.distance(table)
 
     def neighbours(self, queries: Floats, count: int, workers: Workers) -> tuple[Rows, Floats]:
@@ -94,11 +102,10 @@ class PointSpace:
             index, points = self._index(workers), self._coordinates(queries)
             grouped = build_tree(_guide(index, points), LANES, workers)
             near = find_neighbours(index, points[grouped.row], grouped.points, listed, 0, workers)
-            position, measure = (
-                lists.transpose(0, 2, 1).reshape(-1, listed)[: len(points)] for lists in near[:2]
+            rows[grouped.row, :listed] = index.tree.row[_by_query(near.position)[: len(points)]]
+            distances[grouped.row, :listed] = self._metric.distance(
+                _by_query(near.beyond)[: len(points)]
             )
-            rows[grouped.row, :listed] = index.tree.row[position]
-            distances[grouped.row, :listed] = self._metric.distance(measure)
         return rows, distances
 
     def _coordinates(self, points: Floats) -> Floats:
@@ -115,6 +122,10 @@ class PointSpace:
         distance = np.empty(self.size)
         distance[index.tree.row] = self._metric.distance(measure[: self.size])
         return distance
+
+
+def _by_query(lists: NDArray[Any]) -> NDArray[Any]:
+    return lists.transpose(0, 2, 1).reshape(-1, lists.shape[1])
 
 
 def _guide(index: Index, points: Floats) -> Floats:

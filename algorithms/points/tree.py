@@ -21,8 +21,8 @@ class Tree(NamedTuple):
     """The row of the point at each position."""
     points: Floats
     """The coordinates that the tree was built on, by position."""
-    leaf_start: Rows
-    """Each leaf's first position, then the number of points."""
+    span: Rows
+    """Each node's first position, and the one after its last."""
     children: Rows
     """Each node's left child, right child and split dimension."""
     split: Floats
@@ -54,19 +54,21 @@ def build_tree(points: Floats, leaf_size: int, workers: Workers) -> Tree:
     while runs:
         runs = [part for parts in workers.map(divide, runs) for part in parts]
 
-    leaf_start = np.concatenate(([0], np.flatnonzero(cuts[0] > 0), [size]), dtype=np.int32)
-    leaves = len(leaf_start) - 1
+    borders = np.flatnonzero(cuts[0] > 0)
+    leaves = len(borders) + 1
     nodes = 2 * leaves - 1
     tree = Tree(
         row,
         np.empty_like(points),
-        leaf_start,
+        np.empty((nodes, 2), np.int32),
         np.empty((nodes, 3), np.int32),
         np.empty(nodes),
         np.empty((nodes, 2 * dimensions)),
         leaves,
         int(cuts[0].max()) + 1,
     )
+    tree.span[0, 0], tree.span[leaves - 1, 1] = 0, size
+    tree.span[1:leaves, 0] = tree.span[: leaves - 1, 1] = borders
     workers.over(leaves, chunk // leaf_size, _fill_leaves, tree, columns)
     _join_leaves(tree, cuts, np.empty((2, tree.depth + 1), np.int32))
     return tree
@@ -161,7 +163,7 @@ def _split_to_leaves(
 @kernel
 def _fill_leaves(tree: Tree, columns: Floats, first: int, last: int) -> None:
     for leaf in range(first, last):
-        start, stop = tree.leaf_start[leaf], tree.leaf_start[leaf + 1]
+        start, stop = tree.span[leaf, 0], tree.span[leaf, 1]
         for dimension in range(len(columns)):
             values, copy = columns[dimension, start:stop], tree.points[start:stop, dimension]
             low = high = values[0]
@@ -176,13 +178,14 @@ def _join_leaves(tree: Tree, cuts: Rows, waiting: Rows) -> None:
     """Make the inner nodes. A cut's node is whole once a shallower cut, or the end, follows."""
     box, count, parent = tree.box, 0, tree.leaf_count
     for leaf in range(tree.leaf_count):
-        right, cut = leaf, tree.leaf_start[leaf + 1]
+        right, cut = leaf, tree.span[leaf, 1]
         depth = cuts[0, cut] if cut < len(tree.row) else 0
         while count and cuts[0, waiting[1, count - 1]] > depth:
             count -= 1
             left, split = waiting[0, count], cuts[1, waiting[1, count]]
             tree.children[parent, 0], tree.children[parent, 1] = left, right
             tree.children[parent, 2] = split
+            tree.span[parent, 0], tree.span[parent, 1] = tree.span[left, 0], tree.span[right, 1]
             tree.split[parent] = (box[left, 2 * split + 1] + box[right, 2 * split]) / 2
             for low in range(0, box.shape[1], 2):
                 box[parent, low] = min(box[left, low], box[right, low])

@@ -1,5 +1,7 @@
 """Every way of searching points, against the definitions on a full distance matrix."""
 
+import copy
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -153,3 +155,25 @@ def test_no_points():
 def test_coordinates_that_would_overflow_are_refused():
     with pytest.raises(InvalidInput, match="overflow"):
         PointSpace(np.array([[0.0], [1e200]]))
+
+
+class Copies:
+    """A cluster whose machines share no memory with the caller, and do every chunk twice."""
+
+    def spread(self, workers, function, resident, shared, items):
+        outcomes = []
+        for item in items:
+            kind, *copied = shared[0], *copy.deepcopy(shared[1:])
+            function(resident, kind, *copied, item)
+            outcomes.append(function(resident, kind, *copied, item))
+        return outcomes
+
+
+@pytest.mark.parametrize("dimensions", [2, 70])
+def test_searches_send_back_all_that_they_wrote(dimensions):
+    points = SHAPES["blobs"](np.random.default_rng(0), 700, dimensions)
+    space, dist, afar = PointSpace(points), cdist(points, points), Workers(cluster=Copies())
+    forest = space.forest(6, afar)
+    check_forest(forest, dist, 6)
+    eps = np.median(forest.core_distance)
+    check_dbscan(space.dbscan(eps, 7, afar), dist, eps, 7)

@@ -1,0 +1,56 @@
+"""Seeded point sets. `DENSIGRAPH_BENCHMARK_SEED` gives fresh ones of the same shapes."""
+
+import os
+
+import numpy as np
+
+from algorithms.arrays import Floats
+
+
+def generator() -> np.random.Generator:
+    return np.random.default_rng(int(os.environ.get("DENSIGRAPH_BENCHMARK_SEED", "0")))
+
+
+def blobs(size: int, dimensions: int) -> Floats:
+    """Thirty Gaussians with centres in 0..100 and spreads of 0.5 to 3, and 10% uniform noise."""
+    rng = generator()
+    centres, spreads = rng.uniform(0, 100, (30, dimensions)), rng.uniform(0.5, 3, (30, 1))
+    blob = rng.integers(0, 30, size)
+    points = centres[blob] + spreads[blob] * rng.normal(size=(size, dimensions))
+    noise = rng.random(size) < 0.1
+    points[noise] = rng.uniform(0, 100, (noise.sum(), dimensions))
+    return points
+
+
+def gaussian(size: int, dimensions: int) -> Floats:
+    return generator().normal(size=(size, dimensions))
+
+
+def uniform(size: int, dimensions: int) -> Floats:
+    return generator().random((size, dimensions))
+
+
+def lattice(size: int, dimensions: int) -> Floats:
+    side = int(np.ceil(size ** (1 / dimensions)))
+    cells = np.unravel_index(generator().permutation(size), (side,) * dimensions)
+    return np.column_stack(cells).astype(float)
+
+
+def duplicates(size: int, dimensions: int) -> Floats:
+    """A fiftieth as many places as points, some of them far more popular than others."""
+    places = blobs(size // 50, dimensions)
+    return places[(len(places) * generator().random(size) ** 3).astype(int)]
+
+
+def heavy_tails(size: int, dimensions: int) -> Floats:
+    return generator().standard_cauchy((size, dimensions))
+
+
+def embeddings(size: int, dimensions: int) -> Floats:
+    """Unit vectors: 200 overlapping topics of uneven size, with a slowly falling spectrum."""
+    rng = generator()
+    topics = rng.normal(size=(200, dimensions))[(200 * rng.random(size) ** 2).astype(int)]
+    points = topics + rng.uniform(0.7, 2, (size, 1)) * rng.normal(size=(size, dimensions))
+    points = (points + 0.5) / np.sqrt(1 + np.arange(dimensions) / 20)
+    points = points @ np.linalg.qr(rng.normal(size=(dimensions, dimensions)))[0]
+    return points / np.linalg.norm(points, axis=1, keepdims=True)
