@@ -131,6 +131,8 @@ def export_file(
     by_suffix: dict[str, files.Format] = {"json": "node-link", "txt": "edge-list"}
     format = format or by_suffix.get(files.suffix_of(path)) or files.output_format(path)
     files.check_destination(path)
+    if data_dir and not data_dir.is_dir():
+        raise Refusal(f"There is no data folder {data_dir}.")
     with _opened(graph, data_dir, url) as (place, where):
         if isinstance(place, Remote) and format in GRAPH_MEDIA_TYPES:
             with place.stream("GET", "/export", params={"format": format}) as response:
@@ -141,7 +143,8 @@ def export_file(
         else:
             table = without_empty_columns(_rows(place, graph, "edges" if edges else "nodes"))
             files.save(path, files.table_pieces(table, path, cast(TableFormat, format)))
-    say(f"Wrote {path} from {graph!r} {where}.")
+    if path != files.STANDARD:
+        say(f"Wrote {path} from {graph!r} {where}.")
 
 
 def _rows(place: Store | Remote, graph: str, kind: files.Kind) -> pa.Table:

@@ -211,22 +211,25 @@ def _lists(column: Column) -> Column | None:
 
 def decimal_mark(columns: Mapping[str, Column], delimiter: str) -> str:
     """The mark that some column can only be read with. `1,234` alone could be either."""
-    comma, doubtful = False, None
+    comma, doubts = False, {}
     for name, column in columns.items():
         cells = _respelled(without_missing(column[:_PROBE]))
         fits = _fitting_marks(cells)
-        if len(fits) == 2 and len(column) > _PROBE and _has_mark(column, delimiter):
+        if len(fits) == 2 and len(column) > _PROBE and _first_marked(column):
             cells = _respelled(without_missing(column))
             fits = _fitting_marks(cells)
         if fits == ".":
             return "."
         comma |= fits == ","
-        if len(fits) == 2 and not doubtful and _has_mark(cells, delimiter):
-            marked = cells.filter(pc.match_substring_regex(cells, "[.,]"))
-            doubtful = f"{marked[0].as_py()!r} in column {name!r}"
-    if doubtful and not comma:
+        if len(fits) == 2 and (cell := _first_marked(cells)):
+            doubts["." if "." in cell else ","] = f"{cell!r} in column {name!r}"
+    if comma:  # between commas a point is decimal, whatever one quoted column suggests
+        doubt = doubts.get(".") if delimiter == "," else None
+    else:
+        doubt = doubts.get(",") or (doubts.get(".") if delimiter == ";" else None)
+    if doubt:
         raise InvalidData(
-            f"{doubtful} could have a decimal mark or a thousands separator. "
+            f"{doubt} could have a decimal mark or a thousands separator. "
             "Give the `decimal` option: '.' or ','."
         )
     return "," if comma else "."
@@ -238,7 +241,7 @@ def _fitting_marks(cells: Column) -> str:
     )
 
 
-def _has_mark(cells: Column, delimiter: str) -> bool:
-    """Whether a cell has a mark that is in doubt. A point is, only between semicolons."""
-    marks = ".," if delimiter == ";" else ","
-    return any(pc.any(pc.match_substring(cells, mark)).as_py() for mark in marks)
+def _first_marked(cells: Column) -> str | None:
+    """The first cell with a point or a comma."""
+    row = pc.index(pc.or_(*(pc.match_substring(cells, mark) for mark in ".,")), True).as_py()
+    return cells[row].as_py() if row >= 0 else None

@@ -71,6 +71,8 @@ def find_layout(text: bytes, options: ReadOptions, *, edges: bool) -> Layout:
     if header and not set(names.ID_COLUMNS) & set(header):
         _check_units(rows)
     notes = [f"Skipped line {row.line} as a title: {_shown(row)}." for row in titles]
+    if not header and options.header is None and not any(map(_is_value, rows[0].cells)):
+        notes.append(f"Read line {rows[0].line} as data, not a header: {_shown(rows[0])}.")
     open_ended = delimiter == " " and bool(rows) and _ends_in_words(rows[0].cells)
     return Layout(delimiter, width, header, rows[0].line if rows else None, open_ended, notes)
 
@@ -180,9 +182,11 @@ def _heads(row: Row, below: list[Row]) -> bool:
 
 
 def _has_header(rows: list[Row], delimiter: str, options: ReadOptions, edges: bool) -> bool:
-    if options.header is not None or options.columns:
-        return bool(options.header)
     top, below = rows[0], rows[1:]
+    if options.header is not None:
+        return options.header
+    if options.columns:
+        return _heads(top, below) and not any(map(_NUMBER.fullmatch, top.cells))
     named = (options.id_column, options.from_column, options.to_column)
     if any(name and names.find(name, top.cells) for name in named):
         return True

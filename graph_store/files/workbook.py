@@ -56,7 +56,7 @@ def read_workbook(data: bytes, options: ReadOptions, *, edges: bool) -> Sheet:
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles
                 book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
                 chosen = _chosen(book.worksheets, options.sheet)
-                rows = _rows(chosen, len(data))
+                rows = _rows(chosen, len(data), options.decimal or ".")
             _check_formulas(archive.read(chosen._worksheet_path))
     except StoreError:
         raise
@@ -103,12 +103,12 @@ def _is_table(sheet: Any) -> bool:
     return sum(len(row) - row.count(None) > 1 for row in rows) > 1
 
 
-def _rows(sheet: Any, stored: int) -> list[list[str]]:
+def _rows(sheet: Any, stored: int, decimal: str) -> list[list[str]]:
     rows, cells = [], 0
     for values in sheet.iter_rows(values_only=True):
         cells += len(values) + 1
         check_expansion(stored, 32 * cells)
-        row = [_text(value) for value in values]
+        row = [_text(value, decimal) for value in values]
         while row and not row[-1]:
             row.pop()
         check_width(len(row))
@@ -116,8 +116,10 @@ def _rows(sheet: Any, stored: int) -> list[list[str]]:
     return rows
 
 
-def _text(value: object) -> str:
+def _text(value: object, decimal: str) -> str:
     """The value as a cell of CSV."""
+    if isinstance(value, float):
+        return f'"{value}"'.replace(".", decimal)
     if isinstance(value, str):
         text = re.sub(f"^(?='{FORMULA})", "'", value.strip()).replace('"', '""')
         return text and f'"{text}"'

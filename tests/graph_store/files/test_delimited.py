@@ -72,6 +72,7 @@ def test_what_was_skipped_is_noted():
     assert notes_of(nodes(CLEAN)) == []
     assert "Survey of towns" in notes_of(nodes(SAVED["title"]))[0]
     assert "# e, f" in notes_of(nodes(SAVED["comments"]))[0]
+    assert "line 1 as data" in notes_of(edges("user device\nu1 d1\n"))[0]
     assert "totals" in notes_of(nodes(SAVED["totals"]))[0]
 
 
@@ -80,6 +81,7 @@ def test_what_was_skipped_is_noted():
     [
         ("a;b\n1,234;5\n", "`decimal`"),
         ("a;b\n1.234;5\n", "`decimal`"),
+        ('a,b\n1.234,"1,2"\n', "`decimal`"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "Line 3 has 3 cells"),
         ("a b\n1 2\n\n3\n6 7\n", "Line 4 has 1 cells"),
         ("1 2\n1 2 3\n4 5 6\n", "Line 1"),
@@ -105,6 +107,7 @@ def test_options_settle_the_doubts():
     assert nodes("x\n1,5\n2,5\n", delimiter=";")["x"].to_pylist() == [1.5, 2.5]
     assert nodes("0,1\n0.5,1.5\n", header=True).to_pylist() == [{"0": 0.5, "1": 1.5}]
     assert nodes("1 2\n3 4\n", columns="_id,x").to_pydict() == {"_id": ["1", "3"], "x": [2, 4]}
+    assert nodes("a,b\n1,2\n", columns="x,y").to_pylist() == [{"x": 1, "y": 2}]
     assert nodes("id,x\n1,2\n1,3\n", idColumn="").column_names == ["id", "x"]
     assert nodes("Key,x\n01,2\n", idColumn="key", label="a").to_pylist() == [
         {"_id": "01", "x": 2, "_labels": ["a"]}
