@@ -1,5 +1,6 @@
 """The service's settings. Each is read from a `DENSIGRAPH_*` variable."""
 
+from functools import lru_cache
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,6 +15,7 @@ from app.machine import usable_cores, usable_memory
 ENV_PREFIX = "DENSIGRAPH_"
 
 
+@lru_cache(64)
 def is_loopback(host: str) -> bool:
     """Whether a host name or address can only mean this machine."""
     try:

@@ -1,5 +1,6 @@
 """Who may call: API keys, and the checks that keep web pages away from a local server."""
 
+from functools import lru_cache
 from hashlib import sha256
 from hmac import compare_digest
 from urllib.parse import urlsplit
@@ -72,6 +73,7 @@ def _digest(key: SecretStr | None) -> bytes:
     return sha256(key.get_secret_value().strip().encode()).digest() if key else b""
 
 
+@lru_cache(64)
 def _address(url: str) -> tuple[str, int | None]:
     try:
         parts = urlsplit(url)

@@ -4,6 +4,7 @@ from functools import cache
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
+from starlette.routing import BaseRoute, Route
 
 from app.engine import Engine
 from app.errors import Refusal
@@ -77,8 +78,6 @@ def _describe(name: str) -> ProcedureInfo:
     )
 
 
-# These two routes serve all procedures. `procedure_paths` spells out each one for OpenAPI.
-@router.post("/graphs/{graph}/algo/{procedure}/{mode}", include_in_schema=False)
 async def call_on_graph(request: Request) -> Response:
     engine, graph = engine_of(request), request.path_params["graph"]
     procedure, mode, accept = _called(request)
@@ -93,7 +92,6 @@ async def call_on_graph(request: Request) -> Response:
     return await respond(request, work, procedure.name, graph, mode, accept=accept)
 
 
-@router.post("/algo/{procedure}/{mode}", include_in_schema=False)
 async def call_on_body(request: Request) -> Response:
     engine = engine_of(request)
     procedure, mode, accept = _called(request)
@@ -112,6 +110,13 @@ async def call_on_body(request: Request) -> Response:
         return _reply(engine, mode, answer)
 
     return await respond(request, work, procedure.name, None, mode, accept=accept)
+
+
+CALLS: list[BaseRoute] = [
+    Route("/v1/graphs/{graph}/algo/{procedure}/{mode}", call_on_graph, methods=["POST"]),
+    Route("/v1/algo/{procedure}/{mode}", call_on_body, methods=["POST"]),
+]
+"""Plain routes, which cost a small call less. `procedure_paths` spells them out for OpenAPI."""
 
 
 def _called(request: Request) -> tuple[Procedure[Any], str, str]:

@@ -30,6 +30,7 @@ def routes() -> FastAPI:
         title="Densigraph",
         summary="Exact, fast density clustering for graphs.",
         version="1",
+        routes=algos.CALLS,
         redoc_url=None,
         static_url="/docs/static",
         swagger_ui_parameters={"validatorUrl": None, "docExpansion": "none"},

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import chain
 from typing import Any, Protocol
 
@@ -103,6 +104,7 @@ def _sent(pieces: Iterator[bytes], size: int, media: str, headers: Mapping[str, 
     return StreamingResponse(chain([first], pieces), 200, headers, media)
 
 
+@lru_cache(64)
 def negotiate(accept: str) -> TableFormat | None:
     """The table format that an `Accept` header likes best, or None if any will do."""
     offers = [
