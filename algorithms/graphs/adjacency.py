@@ -47,8 +47,8 @@ def build_adjacency(
     node_count: int, source: Rows, target: Rows, length: Floats | None, workers: Workers
 ) -> Adjacency:
     """The undirected graph with no loops, and only the shortest of repeated edges."""
-    source, target = (np.require(ends, np.int32, "CW") for ends in (source, target))
-    given = np.empty(0) if length is None else np.require(length, np.float64, "CW")
+    source, target = (np.require(ends, np.int32, ["C", "W"]) for ends in (source, target))
+    given = np.empty(0) if length is None else np.require(length, np.float64, ["C", "W"])
     offsets = np.zeros(node_count + 1, np.int64)
     workers.alone().over(len(source), CHUNK, _count, source, target, offsets)
     np.cumsum(offsets, out=offsets)

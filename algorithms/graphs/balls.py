@@ -23,7 +23,7 @@ class Balls(NamedTuple):
 
     bound: Floats
     """Members are nearer than this."""
-    count: Longs
+    size: Longs
     row: Rows
     distance: Floats
     seen: Longs
@@ -40,7 +40,7 @@ def empty_balls(width: int) -> Balls:
     shape = LANES, width
     return Balls(
         bound=np.empty(LANES),
-        count=np.empty(LANES, np.int64),
+        size=np.empty(LANES, np.int64),
         row=np.empty(shape, np.int32),
         distance=np.empty(shape),
         seen=np.full((LANES, 4 << width.bit_length()), -1, np.int64),
@@ -96,10 +96,10 @@ def _fill_radii(
         if lanes == LANES or node == last - 1:
             search(graph, balls, lanes)
             for lane in range(lanes):
-                if balls.count[lane] > others:
+                if balls.size[lane] > others:
                     radius[balls.row[lane, 0]] = balls.distance[lane, others]
                 elif balls.bound[lane] == np.inf:  # a whole component, too small for any core
-                    for member in range(balls.count[lane]):
+                    for member in range(balls.size[lane]):
                         radius[balls.row[lane, member]] = np.inf
             lanes = 0
 
@@ -107,7 +107,7 @@ def _fill_radii(
 @inline
 def begin(balls: Balls, lanes: int, origin: int, bound: float) -> int:
     """Start a search in the next lane, and return how many are in use."""
-    balls.count[lanes] = balls.waiting[lanes] = 0
+    balls.size[lanes] = balls.waiting[lanes] = 0
     balls.row[lanes, 0], balls.bound[lanes] = origin, bound
     _add(balls, lanes, origin, 0.0)
     return lanes + 1
@@ -119,7 +119,7 @@ def search(graph: Adjacency, balls: Balls, lanes: int) -> None:
     for member in range(balls.row.shape[1] - 1):
         active = 0
         for lane in range(lanes):
-            if member < balls.count[lane] < balls.row.shape[1]:
+            if member < balls.size[lane] < balls.row.shape[1]:
                 prefetch_edges(graph, balls.row[lane, member])
                 active |= 1 << lane
         if not active:
@@ -140,7 +140,7 @@ def _add_neighbours(graph: Adjacency, balls: Balls, lane: int, member: int) -> N
         for entry in range(graph.start[node], graph.stop[node]):
             _add(balls, lane, graph.neighbour[entry], distance)
             prefetch(graph.start, graph.neighbour[entry])
-            if balls.count[lane] == balls.row.shape[1]:
+            if balls.size[lane] == balls.row.shape[1]:
                 break
 
 
@@ -152,7 +152,7 @@ def _add_nearest(graph: Adjacency, balls: Balls, lane: int, newest: int) -> None
     if reach < np.inf:
         balls.waiting[lane] += 1
         _rise(balls, lane, balls.waiting[lane] - 1, newest, reach)
-    while balls.waiting[lane] and balls.count[lane] == newest + 1:
+    while balls.waiting[lane] and balls.size[lane] == newest + 1:
         member = balls.queue[lane, 0]
         _add(balls, lane, graph.neighbour[balls.cursor[lane, member]], balls.reach[lane, 0])
         balls.cursor[lane, member] += 1
@@ -213,10 +213,10 @@ def _look_up(balls: Balls, lane: int, row: int) -> tuple[bool, int, int]:
 def _add(balls: Balls, lane: int, row: int, distance: float) -> None:
     """Make `row` the last member, unless it is one already."""
     known, slot, mark = _look_up(balls, lane, row)
-    count = balls.count[lane]
+    count = balls.size[lane]
     balls.seen[lane, slot], balls.row[lane, count], balls.distance[lane, count] = (
         mark,
         row,
         distance,
     )
-    balls.count[lane] += not known
+    balls.size[lane] += not known

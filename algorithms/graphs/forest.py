@@ -27,9 +27,7 @@ from algorithms.graphs.regions import nearest_sources
 from algorithms.kernels.jit import inline, kernel
 from algorithms.workers import Workers
 
-OFFERS_PER_CHUNK = 1 << 16
-WAVE = 32
-"""How many chunks' offers wait for Kruskal's method at once."""
+OFFERS_PER_CHUNK = 1 << 15
 
 
 class Owners(NamedTuple):
@@ -51,12 +49,12 @@ def spanning_forest(
 
     def crossings(first: int, last: int) -> Edges:
         offers = empty_edges(graph.stop[last - 1] - graph.start[first])
-        return offers.first(_crossings(graph, owners, offers, first, last))
+        return offers.part(0, _crossings(graph, owners, offers, first, last))
 
     def bypasses(first: int, last: int) -> Edges:
         offers, front = empty_edges((last - first) * width), np.empty(width, np.int64)
-        return offers.first(
-            _bypasses(shortcuts, owners, empty_balls(width), front, offers, first, last)
+        return offers.part(
+            0, _bypasses(shortcuts, owners, empty_balls(width), front, offers, first, last)
         )
 
     chunk = min(searches_per_chunk(width), max(OFFERS_PER_CHUNK // width, 1))
@@ -66,6 +64,11 @@ def spanning_forest(
     return kruskal.forest(workers.phase(workers.name, 0.8, 1))
 
 
+def wave_chunks(room: int) -> int:
+    """How many chunks are found at once: many for the threads, but few beside Kruskal's room."""
+    return min(max(room // OFFERS_PER_CHUNK // 2, 4), 32)
+
+
 def _offer(
     kruskal: Kruskal,
     find: Callable[[int, int], Edges],
@@ -73,10 +76,11 @@ def _offer(
     workers: Workers,
 ) -> None:
     """Find offers on every thread, a few spans at a time, and hand them over in order."""
-    for first in range(0, len(spans), WAVE):
-        last = min(first + WAVE, len(spans))
+    step = wave_chunks(kruskal.room)
+    for first in range(0, len(spans), step):
+        last = min(first + step, len(spans))
         wave = workers.phase(workers.name, first / len(spans), last / len(spans))
-        for offers in wave.map(lambda span: Edges(*map(np.copy, find(*span))), spans[first:last]):
+        for offers in wave.map(lambda span: find(*span).copy(), spans[first:last]):
             kruskal.add(offers, wave)
 
 
@@ -120,10 +124,10 @@ def _bypasses(
         if lanes == LANES or node == min(last, len(core)) - 1:
             search(shortcuts, balls, lanes)
             for lane in range(lanes):
-                for member in range(balls.count[lane]):
+                for member in range(balls.size[lane]):
                     prefetch(core, balls.row[lane, member])
             for lane in range(lanes):
-                rows, distances = balls.row[lane, : balls.count[lane]], balls.distance[lane]
+                rows, distances = balls.row[lane, : balls.size[lane]], balls.distance[lane]
                 count = _link(rows, distances, core, core[rows[0]], front, offers, count)
             lanes = 0
     # A path with a clustered node inside is dealt with there, so a via node needs no search.

@@ -18,7 +18,7 @@ class Heap(NamedTuple):
     node: Rows
     place: Rows
     """For each node, where it is in the heap, or -1."""
-    count: Longs
+    size: Longs
     """One number: how many nodes wait."""
     batch: Rows
 
@@ -36,8 +36,8 @@ def push(heap: Heap, node: int, key: float, tie: int) -> None:
     """Add a node, or bring it forward: its (key, tie) must not grow."""
     place = heap.place[node]
     if place < 0:
-        place = heap.count[0]
-        heap.count[0] += 1
+        place = heap.size[0]
+        heap.size[0] += 1
     while place and _precedes(key, tie, heap, (place - 1) >> 1):
         _move(heap, (place - 1) >> 1, place)
         place = (place - 1) >> 1
@@ -51,7 +51,7 @@ def pop_batch(heap: Heap, graph: Adjacency) -> int:
     Only the very first is sure to be final. Another may be improved and pushed again, which is
     rare, as a batch is a small share of the heap.
     """
-    batch = heap.batch[: 1 + heap.count[0] // 64]
+    batch = heap.batch[: 1 + heap.size[0] // 64]
     for index in range(len(batch)):
         batch[index] = _pop(heap)
         prefetch(graph.start, batch[index])
@@ -63,8 +63,8 @@ def pop_batch(heap: Heap, graph: Adjacency) -> int:
 @inline
 def _pop(heap: Heap) -> int:
     first, place = heap.node[0], 0
-    heap.count[0] -= 1
-    last = heap.count[0]
+    heap.size[0] -= 1
+    last = heap.size[0]
     while 2 * place + 1 < last:
         child = 2 * place + 1
         child += _precedes(heap.key[child + 1], heap.tie[child + 1], heap, child)

@@ -35,7 +35,7 @@ def _lower(
             search(graph, balls, lanes)
             for lane in range(lanes):
                 origin = balls.row[lane, 0]
-                for member in range(balls.count[lane]):
+                for member in range(balls.size[lane]):
                     through = max(balls.distance[lane, member], core[balls.row[lane, member]])
                     joining[origin] = min(joining[origin], through)
             lanes = 0

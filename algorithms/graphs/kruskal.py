@@ -18,8 +18,11 @@ class Edges(NamedTuple):
     target: Rows
     weight: Floats
 
-    def first(self, count: int) -> "Edges":
-        return Edges(self.source[:count], self.target[:count], self.weight[:count])
+    def part(self, start: int, stop: int | None) -> "Edges":
+        return Edges(self.source[start:stop], self.target[start:stop], self.weight[start:stop])
+
+    def copy(self) -> "Edges":
+        return Edges(self.source.copy(), self.target.copy(), self.weight.copy())
 
 
 def empty_edges(count: int) -> Edges:
@@ -31,7 +34,7 @@ def add_edge(edges: Edges, place: int, source: int, target: int, weight: float) 
     edges.source[place], edges.target[place], edges.weight[place] = source, target, weight
 
 
-def room(size: int, edge_count: int) -> int:
+def kruskal_room(size: int, edge_count: int) -> int:
     """How many edges `Kruskal` holds: enough for the usual offers of a sparse graph."""
     return min(2 * size + edge_count, 8 * size)
 
@@ -41,28 +44,29 @@ class Kruskal:
 
     def __init__(self, size: int, edge_count: int) -> None:
         self._size = size
-        self._held = empty_edges(room(size, edge_count))
+        self.room = kruskal_room(size, edge_count)
+        self._held = empty_edges(self.room)
         self._count = 0
 
     def add(self, edges: Edges, workers: Workers) -> None:
-        while count := min(len(edges.weight), len(self._held.weight) - self._count):
-            for held, column in zip(self._held, edges, strict=True):
-                held[self._count : self._count + count] = column[:count]
+        while count := min(len(edges.weight), self.room - self._count):
+            into = self._held.part(self._count, self._count + count)
+            into.source[:], into.target[:], into.weight[:] = edges.part(0, count)
             self._count += count
-            edges = Edges(*(column[count:] for column in edges))
-            if self._count == len(self._held.weight):
+            edges = edges.part(count, None)
+            if self._count == self.room:
                 self.add(self.forest(workers), workers)
 
     def forest(self, workers: Workers) -> Edges:
         """Take out the minimum spanning forest of the edges so far, lightest first."""
-        held, self._count = self._held.first(self._count), 0
+        held, self._count = self._held.part(0, self._count), 0
         order = ascending(held.weight)
         forest, parent = empty_edges(self._size), np.arange(self._size, dtype=np.int32)
         count = 0
         for first in range(0, len(order), CHUNK):
             workers.checkpoint(first / len(order))
             count = _join(held, order[first : first + CHUNK], parent, forest, count)
-        return forest.first(count)
+        return forest.part(0, count)
 
 
 @kernel

@@ -1,8 +1,8 @@
 """How much memory a question about a graph needs."""
 
 from algorithms.graphs.balls import LANES
-from algorithms.graphs.forest import OFFERS_PER_CHUNK, WAVE
-from algorithms.graphs.kruskal import room
+from algorithms.graphs.forest import OFFERS_PER_CHUNK, wave_chunks
+from algorithms.graphs.kruskal import kruskal_room
 
 
 def peak_bytes(
@@ -26,8 +26,8 @@ def peak_bytes(
         held += (16 + 12 * width) * node_count
     working = 46 * node_count
     if forest:
-        offers = room(node_count, edge_count)
-        waiting = 16 * min(WAVE * OFFERS_PER_CHUNK, 2 * offers)
+        offers = kruskal_room(node_count, edge_count)
+        waiting = 16 * wave_chunks(offers) * OFFERS_PER_CHUNK
         working = 40 * node_count + (40 if weighted else 24) * offers + waiting
     searching = 4 * LANES * 96 * width
-    return max(building, held + working) + searching + (2 << 20)
+    return max(building, held + working) + searching + (1 << 20)

@@ -24,7 +24,7 @@ def nearest_sources(graph: Adjacency, sources: Rows, limit: float, workers: Work
             for span in spans:
                 workers.checkpoint(0.0)
                 _sweep(graph, limit, regions, heap, second, *span)
-        while heap.count[0]:
+        while heap.size[0]:
             workers.checkpoint(0.0)
             _spread(graph, limit, regions, heap)
         regions.row[sources] = sources
@@ -62,7 +62,7 @@ def _sweep(
 @kernel
 def _spread(graph: Adjacency, limit: float, regions: Nearest, heap: Heap) -> None:
     work = 0
-    while heap.count[0] and work < CHUNK:
+    while heap.size[0] and work < CHUNK:
         batch = heap.batch[: pop_batch(heap, graph)]
         for node in batch:
             for entry in range(graph.start[node], graph.stop[node]):

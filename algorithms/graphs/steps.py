@@ -9,7 +9,9 @@ path of over 2**53 steps, or across an edge too short to round, is summed to 16 
 """
 
 import math
+import struct
 import sys
+from bisect import bisect_right
 
 import numpy as np
 
@@ -19,6 +21,7 @@ from algorithms.graphs.adjacency import CHUNK
 from algorithms.kernels.jit import kernel
 from algorithms.workers import Workers
 
+_INFINITY_BITS = 0x7FF << 52
 _DIGITS = 13
 _OUTLIER = 100.0
 """Lengths over this many times the median do not coarsen the step."""
@@ -41,21 +44,20 @@ def convert_to_steps(length: Floats, workers: Workers) -> float:
 
 def steps_within(distance: float, scale: float) -> float:
     """The most steps that are reported as `distance` or less."""
-    steps = min(distance * scale, sys.float_info.max)
-    while steps / scale > distance:
-        steps = math.nextafter(steps, 0)
-    while (more := math.nextafter(steps, math.inf)) < math.inf and more / scale <= distance:
-        steps = more
-    return steps
+    beyond = bisect_right(range(_INFINITY_BITS), distance, key=lambda bits: _float(bits) / scale)
+    return _float(beyond - 1)
+
+
+def _float(bits: int) -> float:
+    return float(struct.unpack("d", struct.pack("q", bits))[0])
 
 
 def _scale(length: Floats, longest: float, most_places: int) -> float:
     sample = length[:: len(length) // 1024 + 1]
-    sample = np.sort(np.append(sample[sample > 0], longest))
-    usual = min(longest, _OUTLIER * float(sample[(len(sample) - 1) // 2]))
+    median = float(np.quantile(np.append(sample[sample > 0], longest), 0.5, method="lower"))
     fine, finest = (
         min(max(_DIGITS - 1 - math.floor(math.log10(value)), 0), most_places)
-        for value in (usual, sample[0])
+        for value in (min(longest, _OUTLIER * median), median)
     )
     for places in range(finest + 1):
         if _all_whole(length, 10.0**places):

@@ -31,7 +31,7 @@ def structural_space(
         _measure(graph, np.zeros(node_count, np.uint8), edges, first, last)
 
     workers.phase(workers.name, 0.2, 1).over(count, CHUNK // 8, measure)
-    return GraphSpace(node_count, *edges.first(count), size=size)
+    return GraphSpace(node_count, *edges.part(0, count), size=size)
 
 
 @kernel

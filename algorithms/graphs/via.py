@@ -40,7 +40,7 @@ def shortcut_graph(
 
     workers.map(lambda span: _take_neighbours(graph, table, *span), spans)
     _queue_chained(graph, table, heap)
-    while heap.count[0]:
+    while heap.size[0]:
         workers.checkpoint(0.0)
         _pass_on(graph, table, heap, passed)
     workers.map(lambda span: _take_shortcuts(graph, table, *span), spans)
@@ -117,7 +117,7 @@ def _queue(table: Table, heap: Heap, node: int, rank: int) -> None:
 def _pass_on(graph: Adjacency, table: Table, heap: Heap, passed: Rows) -> None:
     """Pass shortcuts among via nodes, shortest first. A node has `passed` its first few."""
     shortcuts, work = table.shortcuts, 0
-    while heap.count[0] and work < CHUNK * 64:
+    while heap.size[0] and work < CHUNK * 64:
         batch = heap.batch[: pop_batch(heap, graph)]
         for node in batch:
             _prefetch_shortcuts(table, node)
