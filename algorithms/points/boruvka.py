@@ -45,11 +45,11 @@ def _effort(dimensions: int) -> tuple[int, float]:
 
 def spanning_tree(index: Index, min_samples: int, workers: Workers) -> tuple[Edges, Floats]:
     """The tree's edges and each position's core measure, for more than `min_samples` points."""
-    size, dimensions = index.points.shape
+    size, dimensions = index.points.exact.shape
     spare, slack = _effort(dimensions)
     listed = min(max(min_samples + 1, 4) + spare, _MOST_LISTED, size)
     stage = workers.phase("core distances", 0, 0.6)
-    near = find_neighbours(index, index.points, index.tree.points, listed, min_samples + 1, stage)
+    near = find_neighbours(index, index.points, listed, min_samples + 1, stage)
 
     core = near.ranked
     itself = np.minimum(np.arange(len(core), dtype=np.int32), size - 1)

@@ -60,7 +60,7 @@ def _search(
         count = min(LANES, stop - first)
         for place in range(count):
             packet.position[place] = queries[first + place]
-        height = board(index, packet, index.points, index.tree.points, count)
+        height = board(index, packet, index.points, count)
         bound, row = copies(limit), copies(-1.0)
         best = distance = copies(np.inf)
         while height:

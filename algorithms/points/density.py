@@ -48,7 +48,7 @@ class _Census(NamedTuple):
 
 def density_groups(index: Index, reach: float, min_pts: int, workers: Workers) -> DensityGroups:
     """The clusters by row, where points are neighbours up to the measure `reach`."""
-    size, limit = len(index.points), float(np.nextafter(reach, np.inf))
+    size, limit = len(index.tree.row), float(np.nextafter(reach, np.inf))
     packets = padded(size) // LANES
     census = _Census(
         np.zeros(packets * LANES, np.int32),
@@ -81,8 +81,8 @@ def _find_full(index: Index, reach: float, min_pts: int, full: Rows, counts: Row
 
     Nodes come parents first and right to left, so those within a listed run start from `done` on.
     """
-    tree, found, done = index.tree, 0, len(index.points)
-    if index.axes.size:  # boxes on the main axes do not bound a distance from above
+    tree, found, done = index.tree, 0, len(index.tree.row)
+    if index.frame.axes.size:  # boxes on the main axes do not bound a distance from above
         return 0
     for node in range(len(tree.box) - 1, tree.leaf_count - 1, -1):
         start, stop = tree.span[node, 0], tree.span[node, 1]
@@ -113,7 +113,7 @@ def _count(
         if not count < min_pts:
             continue
         count = where(count < min_pts, 0, count)  # as it is already, unless this is a second try
-        height = board_run(index, packet, index.points, index.tree.points, first)
+        height = board_run(index, packet, index.points, first)
         for place in range(_SEEN):
             store(sample, place, load(packet.position, 0))
         while height and count < min_pts:

@@ -1,8 +1,13 @@
-"""The index of a set of points: a tree to prune by, and in high dimensions a screen.
+"""The index of a set of points: a tree to prune by and, past a few dimensions, a screen.
 
 Searches compare *measures*: squared Euclidean or plain Manhattan distances, summed in float64
 over coordinate differences in the order of the dimensions. Boxes and the screen give only
 lower bounds on a measure, so neither ever decides a result.
+
+The *screen* holds the points centred, scaled into a ball and rounded to 16-bit integers.
+There |q - x|² is exactly |q|² + |x|² - 2 q·x, a block of which is a small matrix product.
+Pulling far points into the ball only brings pairs nearer, and rounding moves a point by at
+most half the root of the number of dimensions.
 """
 
 from typing import NamedTuple
@@ -10,7 +15,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from algorithms.arrays import Floats
+from algorithms.arrays import Floats, Rows
+from algorithms.kernels.jit import kernel
 from algorithms.points.tree import Tree, build_tree
 from algorithms.workers import Workers
 
@@ -18,74 +24,83 @@ SCREEN_BLOCK = 8
 """Points screened together, each in a register of its own."""
 MAX_LEAF = 128
 _SCREEN_FROM = 5
-_GUIDE_DIMENSIONS = 32
+_SCREEN_RADIUS = 30_000  # so that coordinates fit 16 bits, and products 32
+_MAIN_AXES = 32
 _SAMPLE = 1024
-_ROUNDING = 1e-9  # far above the relative error of a float64 projection
+_ROUNDING = 1e-10  # above the relative error of a float64 projection
 
 
-class Screen(NamedTuple):
-    """The points in float32, centred and scaled to at most 1. Empty where it would not pay.
-
-    |q - x|² is |q|² + |x|² - 2 q·x, and a block of those products is a small matrix product.
-    In float32 it is off by less than (dimensions + 8) / 2²³ of |q|² + |x|², so both norms
-    are taken at `kept` of their size.
-    """
+class Frame(NamedTuple):
+    """How any point gets its place in the tree and on the screen."""
 
     centre: Floats
+    axes: Floats
+    """For each dimension, its share in each main axis. No axes where the tree needs none."""
     scale: float
-    kept: float
-    points: NDArray[np.float32]
-    start: NDArray[np.float32]
-    """-kept |x|² / 2, to which the products are added."""
+    """0 where there is no screen."""
+
+
+class Points(NamedTuple):
+    """The same points in each form that a search reads."""
+
+    exact: Floats
+    guide: Floats
+    """What the tree is built on: the main axes in high dimensions, else `exact` itself."""
+    rounded: Rows
+    """On the screen, two coordinates to a number, with `SCREEN_BLOCK` spare rows."""
+    offset: Rows
+    """-|x|² / 2 on the screen, rounded up."""
 
 
 class Index(NamedTuple):
     tree: Tree
-    """On the points themselves or, in high dimensions, on their main axes."""
-    points: Floats
+    points: Points
     """By position in the tree."""
-    axes: Floats
-    """For each dimension, its share in each main axis. No axes where the tree needs none."""
-    screen: Screen
+    frame: Frame
     manhattan: bool
 
 
 def build_index(points: Floats, manhattan: bool, workers: Workers) -> Index:
     """The index of at least one point."""
-    size, dimensions = points.shape
-    screened = dimensions >= _SCREEN_FROM and not manhattan
-    sample = points[:: -(-size // _SAMPLE)]
-    centre = np.median(sample[::8], axis=0) if screened else np.zeros(dimensions)
-    leaf_size = _leaf_size(dimensions)
-    if screened and dimensions > _GUIDE_DIMENSIONS:
-        axes = _main_axes(sample - centre)
-        tree = build_tree(project(points, centre, axes, workers), leaf_size, workers)
-        ordered = points.take(tree.row, axis=0)
-    else:
-        axes, tree = np.empty((dimensions, 0)), build_tree(points, leaf_size, workers)
-        ordered = tree.points
-    screen = _screen(ordered if screened else ordered[:0], centre, workers)
-    if axes.size:  # each box grows by more than rounding can have moved a projection
-        error = _ROUNDING * dimensions**0.5 / screen.scale
-        tree.box[:, 0::2] -= error
-        tree.box[:, 1::2] += error
-    return Index(tree, ordered, axes, screen, manhattan)
+    dimensions = points.shape[1]
+    frame = Frame(np.zeros(dimensions), np.empty((dimensions, 0)), 0.0)
+    if dimensions >= _SCREEN_FROM and not manhattan:
+        frame = _fit_frame(points)
+    tree, guide = build_tree(_guide(frame, points, workers), _leaf_size(dimensions), workers)
+    exact = points.take(tree.row, axis=0) if frame.axes.size else guide
+    forms, farthest = _screened(frame, exact, guide, workers)
+    if frame.axes.size:  # each box grows by more than rounding can have moved a projection
+        tree.box[:, 0::2] -= _ROUNDING * farthest
+        tree.box[:, 1::2] += _ROUNDING * farthest
+    return Index(tree, forms, frame, manhattan)
+
+
+def in_frame(frame: Frame, points: Floats, workers: Workers) -> tuple[Points, Rows]:
+    """New points, ordered so that near ones follow each other, and the row of each."""
+    tree, guide = build_tree(_guide(frame, points, workers), MAX_LEAF // 8, workers)
+    return _screened(frame, points[tree.row], guide, workers)[0], tree.row
 
 
 def _leaf_size(dimensions: int) -> int:
     return 24 if dimensions < _SCREEN_FROM else 64 if dimensions <= 12 else MAX_LEAF
 
 
-def project(points: Floats, centre: Floats, axes: Floats, workers: Workers) -> Floats:
-    """The points along the main axes. No two are farther apart there than they really are."""
-    parts = workers.over(len(points), 1024, lambda a, b: (points[a:b] - centre) @ axes)
-    return np.concatenate(parts)
+def _fit_frame(points: Floats) -> Frame:
+    """A frame for the bulk of the points, which a few wild ones cannot spoil."""
+    sample = points[:: -(-len(points) // _SAMPLE)]
+    few = np.sort(sample[::16], axis=0)
+    centre = few[len(few) // 2]
+    offsets = sample - centre
+    lengths_sq = np.sort(np.einsum("ij,ij->i", offsets, offsets))
+    radius = max(2 * float(lengths_sq[len(sample) * 49 // 50]) ** 0.5, 1e-150)
+    guided = points.shape[1] > _MAIN_AXES and points.size > 200_000
+    axes = _main_axes(offsets.clip(-radius, radius) / radius) if guided else offsets[:0].T.copy()
+    return Frame(centre.copy(), axes, _SCREEN_RADIUS / radius)
 
 
 def _main_axes(offsets: Floats) -> Floats:
     """Orthogonal axes, a shade under unit length, that hold much of the sample's spread."""
-    offsets = offsets / max(np.abs(offsets).max(), 1e-300)
-    axes = np.random.default_rng(0).normal(size=(offsets.shape[1], _GUIDE_DIMENSIONS))
+    axes = np.random.default_rng(0).normal(size=(offsets.shape[1], _MAIN_AXES))
     for _ in range(2):
         axes = np.linalg.qr(offsets.T @ (offsets @ axes))[0]
     along = offsets @ axes
@@ -93,21 +108,36 @@ def _main_axes(offsets: Floats) -> Floats:
     return rotated
 
 
-def _screen(points: Floats, centre: Floats, workers: Workers) -> Screen:
-    size, dimensions = points.shape
-    reach = workers.over(size, 1024, lambda a, b: np.abs(points[a:b] - centre).max())
-    screen = Screen(
-        centre,
-        1 / float(max([*reach, 1e-100])),
-        1 - (dimensions + 8) / 2**23,
-        np.zeros((size + SCREEN_BLOCK if size else 0, dimensions), np.float32),
-        np.zeros(size + SCREEN_BLOCK, np.float32),
-    )
+def _guide(frame: Frame, points: Floats, workers: Workers) -> Floats:
+    """The points along the main axes, where no two are farther apart than they really are."""
+    if not frame.axes.size:
+        return points
+    parts = workers.over(len(points), 512, lambda a, b: (points[a:b] - frame.centre) @ frame.axes)
+    return np.concatenate(parts)
 
-    def fill(start: int, stop: int) -> None:
-        offsets = (points[start:stop] - centre) * screen.scale
-        screen.points[start:stop] = offsets
-        screen.start[start:stop] = np.einsum("ij,ij->i", offsets, offsets) * (-screen.kept / 2)
 
-    workers.over(size, 1024, fill)
-    return screen
+def _screened(frame: Frame, exact: Floats, guide: Floats, workers: Workers) -> tuple[Points, float]:
+    """All forms of the points, and the distance of the farthest from the centre."""
+    size, dimensions = exact.shape if frame.scale else (0, 0)
+    rounded = np.zeros((size + SCREEN_BLOCK, dimensions + dimensions % 2), np.int16)
+    offset = np.zeros(size + SCREEN_BLOCK, np.int32)
+    lengths = workers.over(size, 4096, _round, frame, exact, rounded, offset)
+    return Points(exact, guide, rounded.view(np.int32), offset), max(lengths, default=0.0)
+
+
+@kernel
+def _round(
+    frame: Frame, exact: Floats, rounded: NDArray[np.int16], offset: Rows, start: int, stop: int
+) -> float:
+    farthest = 0.0
+    for row in range(start, stop):
+        point, whole, length_sq, whole_sq = exact[row], rounded[row], 0.0, 0
+        for dimension in range(len(point)):
+            length_sq += (point[dimension] - frame.centre[dimension]) ** 2
+        scale = min(frame.scale, _SCREEN_RADIUS / np.sqrt(length_sq))
+        for dimension in range(len(point)):
+            number = np.int32(np.rint((point[dimension] - frame.centre[dimension]) * scale))
+            whole[dimension] = number
+            whole_sq += int(number * number)
+        offset[row], farthest = -(whole_sq // 2), max(farthest, length_sq)
+    return float(np.sqrt(farthest))

@@ -16,7 +16,6 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
 LANES = 16
-ALL = (1 << LANES) - 1
 
 Lanes = Any
 """A value that only numba can type."""
@@ -99,34 +98,41 @@ def _lanewise(emit: Emitter) -> Callable[..., Any]:
     return _operation(_lanes_among)(lower)
 
 
-def _define_operator(function: Any, on_floats: str, on_integers: str, *comparison: str) -> None:
+def _compare(builder: ir.IRBuilder, relation: str, left: ir.Value, right: ir.Value) -> ir.Value:
+    whole = isinstance(left.type.element, ir.IntType)
+    return (builder.icmp_signed if whole else builder.fcmp_ordered)(relation, left, right)
+
+
+def _define_operator(function: Any, instruction: str) -> None:
+    """`instruction` is LLVM's for integers, or a relation such as `<`."""
+    arithmetic = instruction.isalpha()
+
     def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
         left, right = _spread(context, builder, signature.args, values)
-        name = on_integers if isinstance(left.type.element, ir.IntType) else on_floats
-        value = getattr(builder, name)(*comparison, left, right)
-        if comparison:
-            return builder.zext(builder.bitcast(value, ir.IntType(LANES)), _INT64)
-        return value
+        if arithmetic:
+            prefix = "" if isinstance(left.type.element, ir.IntType) else "f"
+            return getattr(builder, prefix + instruction)(left, right)
+        flags = _compare(builder, instruction, left, right)
+        return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), _INT64)
 
     def result(*arguments: types.Type) -> Any:
         lanes = _lanes_among(*arguments)
-        return types.int64 if lanes and comparison else lanes
+        return lanes if arithmetic else lanes and types.int64
 
     _define(function, result, lower, (_LanesType, _LanesType), (_LanesType, types.Number))
 
 
-_define_operator(operator.add, "fadd", "add")
-_define_operator(operator.sub, "fsub", "sub")
-_define_operator(operator.mul, "fmul", "mul")
-_define_operator(operator.lt, "fcmp_ordered", "icmp_signed", "<")
-_define_operator(operator.le, "fcmp_ordered", "icmp_signed", "<=")
-_define_operator(operator.eq, "fcmp_ordered", "icmp_signed", "==")
+_define_operator(operator.add, "add")
+_define_operator(operator.sub, "sub")
+_define_operator(operator.mul, "mul")
+_define_operator(operator.lt, "<")
+_define_operator(operator.le, "<=")
+_define_operator(operator.eq, "==")
 
-lesser = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
-greater = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+lesser = _lanewise(lambda builder, a, b: builder.select(_compare(builder, "<", a, b), a, b))
+greater = _lanewise(lambda builder, a, b: builder.select(_compare(builder, ">", a, b), a, b))
 absolute = _lanewise(lambda builder, a: _float_call(builder, "fabs", a))
 square_root = _lanewise(lambda builder, a: _float_call(builder, "sqrt", a))
-multiply_add = _lanewise(lambda builder, a, b, c: _float_call(builder, "fmuladd", a, b, c))
 
 
 @_operation(lambda number: _LanesType(types.unliteral(number)))
@@ -135,10 +141,25 @@ def copies(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> 
     return _copies(builder, values[0])
 
 
-@_operation(lambda lanes: _LanesType(types.float32))
-def narrowed(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
-    """`narrowed(lanes)`: float64 rounded to float32."""
-    return builder.fptrunc(values[0], ir.VectorType(ir.FloatType(), LANES))
+@_operation(lambda lanes: _LanesType(types.int32))
+def truncated(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+    """`truncated(lanes)`: floats as the 32-bit integers next towards zero."""
+    return builder.fptosi(values[0], ir.VectorType(_INT32, LANES))
+
+
+@_operation(lambda lanes: _LanesType(types.float64))
+def floated(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+    """`floated(lanes)`: integers as float64."""
+    return builder.sitofp(values[0], ir.VectorType(ir.DoubleType(), LANES))
+
+
+@_lanewise
+def pair_products(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
+    """`pair_products(left, right)`: the dot product of the two 16-bit halves of each integer."""
+    halves, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
+    product = builder.mul(*(builder.sext(builder.bitcast(v, halves), wide) for v in (left, right)))
+    picks = (ir.VectorType(_INT32, LANES)(list(range(odd, 2 * LANES, 2))) for odd in (0, 1))
+    return builder.add(*(builder.shuffle_vector(product, product, pick) for pick in picks))
 
 
 @_operation(lambda bits, chosen, other: _lanes_among(chosen, other))

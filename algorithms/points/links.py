@@ -177,7 +177,7 @@ def _search(
 def _walk(
     index: Index, packet: Packet, links: Links, nodes: Nodes, bound: Lanes, slack: float, count: int
 ) -> None:
-    height = board(index, packet, index.points, index.tree.points, count)
+    height = board(index, packet, index.points, count)
     positions = load(packet.position, 0)
     own, proved = gather(links.component, positions), gather(links.proved, positions)
     floor = gather(links.floor, positions)

@@ -6,7 +6,7 @@ import numpy as np
 
 from algorithms.arrays import Floats, Rows
 from algorithms.kernels.jit import inline, kernel
-from algorithms.points.index import Index
+from algorithms.points.index import Index, Points
 from algorithms.points.lanes import LANES, Lanes, copies, greater, lesser, load, store, where
 from algorithms.points.packet import (
     Packet,
@@ -36,25 +36,24 @@ class Neighbours(NamedTuple):
 
 
 def find_neighbours(
-    index: Index, points: Floats, guide: Floats, listed: int, rank: int, workers: Workers
+    index: Index, queries: Points, listed: int, rank: int, workers: Workers
 ) -> Neighbours:
     """The `listed` nearest to each query. The index has at least `listed` and `rank` points."""
-    packets = padded(len(points)) // LANES
+    packets = padded(len(queries.exact)) // LANES
     found = Neighbours(
         np.empty((packets, listed, LANES), np.int32),
         np.empty((packets, max(listed - rank, 0), LANES)),
         np.empty(packets * LANES),
     )
 
-    search(index, len(points), workers, Search(_run, _written), points, guide, found, rank)
+    search(index, len(queries.exact), workers, Search(_run, _written), queries, found, rank)
     return found
 
 
 def _run(
     index: Index,
     packet: Packet,
-    points: Floats,
-    guide: Floats,
+    queries: Points,
     found: Neighbours,
     rank: int,
     start: int,
@@ -63,12 +62,10 @@ def _run(
     listed = found.position.shape[1]
     lists = lane_rows(listed), lane_rows(listed, np.int32)
     pool = lane_rows(2 * rank if rank > listed else 0)
-    _search(index, packet, points, guide, found, *lists, pool, rank, start, stop)
+    _search(index, packet, queries, found, *lists, pool, rank, start, stop)
 
 
-def _written(
-    points: Floats, guide: Floats, found: Neighbours, rank: int, start: int, stop: int
-) -> Parts:
+def _written(queries: Points, found: Neighbours, rank: int, start: int, stop: int) -> Parts:
     packets = packets_of(start, stop)
     whole = slice(start, padded(stop))
     return [(found.position, packets), (found.beyond, packets), (found.ranked, whole)]
@@ -107,8 +104,7 @@ def _sort(pool: Floats, count: int) -> None:
 def _search(
     index: Index,
     packet: Packet,
-    points: Floats,
-    guide: Floats,
+    queries: Points,
     found: Neighbours,
     best: Floats,
     positions: Rows,
@@ -123,7 +119,7 @@ def _search(
         bound, pooled = copies(np.inf), 0
         for place in range(listed):
             store(best, place, bound)
-        height = board_run(index, packet, points, guide, first)
+        height = board_run(index, packet, queries, first)
         while height:
             height -= 1
             node = packet.stack[height]

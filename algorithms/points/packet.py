@@ -12,20 +12,22 @@ from numpy.typing import DTypeLike, NDArray
 
 from algorithms.arrays import Floats, Rows
 from algorithms.kernels.jit import inline, kernel
-from algorithms.points.index import MAX_LEAF, SCREEN_BLOCK, Index
+from algorithms.points.index import MAX_LEAF, SCREEN_BLOCK, Index, Points
 from algorithms.points.lanes import (
     LANES,
     Lanes,
     absolute,
     copies,
+    floated,
     greater,
     item,
     lane_count,
     lesser,
     load,
-    multiply_add,
-    narrowed,
-    store,
+    pair_products,
+    square_root,
+    truncated,
+    where,
 )
 from algorithms.workers import Workers
 
@@ -34,12 +36,10 @@ class Packet(NamedTuple):
     """One thread's working memory. Each two-dimensional array has a column for each lane."""
 
     position: Rows
-    points: Floats
+    exact: Floats
     guide: Floats
-    """The coordinates that the tree was built on."""
-    screened: NDArray[np.float32]
-    norm: Floats
-    """The kept part of the squared length of each screened point."""
+    rounded: Rows
+    offset: Rows
     stack: Rows
     hit: Rows
     hit_lanes: Rows
@@ -74,7 +74,7 @@ def search(index: Index, count: int, workers: Workers, kind: Search, *shared: ob
 
     The chunks depend on the input alone, so that the number of threads changes no result.
     """
-    size, dimensions = index.points.shape
+    size, dimensions = index.points.exact.shape
     longest = 1 << 14 if dimensions <= 3 else (1 << 32) // (size * dimensions)
     length = padded(max(1, min(longest, max(count // 16, 4096 // dimensions))))
     chunks = [(start, min(start + length, count)) for start in range(0, count, length)]
@@ -98,51 +98,46 @@ def packets_of(start: int, stop: int) -> slice:
 
 
 def new_packet(index: Index) -> Packet:
-    dimensions, axes = index.axes.shape
-    floats = lane_rows(2 * dimensions + axes + 1)
+    (dimensions, axes), pairs = index.frame.axes.shape, index.points.rounded.shape[1]
+    floats = lane_rows(dimensions + axes)
+    whole = lane_rows(pairs + 2 + 2 * MAX_LEAF // LANES, np.int32)
     return Packet(
-        np.empty(LANES, np.int32),
+        whole[pairs + 1],
         floats[:dimensions],
-        floats[-axes - 1 : -1] if axes else floats[:dimensions],
-        floats[dimensions:].view(np.float32).reshape(-1, LANES)[:dimensions],
-        floats[-1:],
+        floats[-axes:],
+        whole[:pairs],
+        whole[pairs],
         np.empty(index.tree.depth + 1, np.int32),
-        np.empty(MAX_LEAF, np.int32),
-        np.empty(MAX_LEAF, np.int32),
+        *whole[pairs + 2 :].reshape(2, MAX_LEAF),
     )
 
 
 @kernel
-def board(index: Index, packet: Packet, points: Floats, guide: Floats, count: int) -> int:
+def board(index: Index, packet: Packet, queries: Points, count: int) -> int:
     """Load the queries named by the first `count` of `packet.position`, and start a walk.
 
     Spare lanes repeat the last query. Returns the height of the stack.
     """
     for place in range(LANES):
         position = packet.position[place] = packet.position[min(place, count - 1)]
-        for dimension in range(points.shape[1]):
-            packet.points[dimension, place] = item(points, position, dimension)
-        for axis in range(index.axes.shape[1]):
-            packet.guide[axis, place] = item(guide, position, axis)
-    screen = index.screen
-    if len(screen.points):
-        norm = copies(0.0)
-        for dimension in range(points.shape[1]):
-            offset = (load(packet.points, dimension) - screen.centre[dimension]) * screen.scale
-            offset = lesser(greater(offset, -1e9), 1e9)  # only ever nearer, and fit for float32
-            store(packet.screened, dimension, narrowed(offset))
-            norm = norm + offset * offset
-        store(packet.norm, 0, norm * screen.kept)
+        for dimension in range(len(packet.exact)):
+            packet.exact[dimension, place] = item(queries.exact, position, dimension)
+        if index.frame.scale:
+            for axis in range(index.frame.axes.shape[1]):
+                packet.guide[axis, place] = item(queries.guide, position, axis)
+            for pair in range(len(packet.rounded)):
+                packet.rounded[pair, place] = item(queries.rounded, position, pair)
+            packet.offset[place] = queries.offset[position]
     packet.stack[0] = len(index.tree.box) - 1
     return 1
 
 
 @inline
-def board_run(index: Index, packet: Packet, points: Floats, guide: Floats, first: int) -> int:
+def board_run(index: Index, packet: Packet, queries: Points, first: int) -> int:
     """`board` the queries from position `first` on."""
     for place in range(LANES):
         packet.position[place] = first + place
-    return board(index, packet, points, guide, min(LANES, len(points) - first))
+    return board(index, packet, queries, min(LANES, len(queries.exact) - first))
 
 
 @inline
@@ -153,9 +148,9 @@ def _term(index: Index, difference: Lanes) -> Lanes:
 @inline
 def measures(index: Index, packet: Packet, position: int) -> Lanes:
     """The measure from each query to the point at `position`."""
-    total = _term(index, load(packet.points, 0) - item(index.points, position, 0))
-    for dimension in range(1, index.points.shape[1]):
-        difference = load(packet.points, dimension) - item(index.points, position, dimension)
+    total = _term(index, load(packet.exact, 0) - item(index.points.exact, position, 0))
+    for dimension in range(1, index.points.exact.shape[1]):
+        difference = load(packet.exact, dimension) - item(index.points.exact, position, dimension)
         total = total + _term(index, difference)
     return total
 
@@ -192,45 +187,38 @@ def _record(packet: Packet, count: int, position: int, lanes: int) -> int:
 def scan(index: Index, packet: Packet, leaf: int, bound: Lanes) -> int:
     """List in `packet.hit` every point of a leaf that may be under a lane's bound; count them."""
     start, stop, count = index.tree.span[leaf, 0], index.tree.span[leaf, 1], 0
-    screen = index.screen
-    if len(screen.points):
-        # The last term covers what float32 loses to underflow.
-        least = (load(packet.norm, 0) - bound * screen.scale * screen.scale - 1e-30) * 0.5
-        return _screen(screen.points, screen.start, packet, narrowed(least), start, stop)
+    if index.frame.scale:
+        reach = square_root(bound) * index.frame.scale + (len(packet.exact) ** 0.5 + 0.01)
+        least = greater((floated(load(packet.offset, 0)) + reach * reach * 0.5) * -1 - 1, -2e9)
+        return _screen(index.points, packet, truncated(where(bound == 0, 2e9, least)), start, stop)
     for position in range(start, stop):
         count = _record(packet, count, position, measures(index, packet, position) < bound)
     return count
 
 
 @inline
-def _screen(
-    points: NDArray[np.float32],
-    begin: NDArray[np.float32],
-    packet: Packet,
-    least: Lanes,
-    start: int,
-    stop: int,
-) -> int:
-    """The matrix product of the packet and a run of points, `SCREEN_BLOCK` points at a time."""
-    count = 0
+def _screen(points: Points, packet: Packet, least: Lanes, start: int, stop: int) -> int:
+    """List the points where q·x - |x|² / 2 reaches `least`, `SCREEN_BLOCK` of them at a time."""
+    count, rounded = 0, points.rounded
     for at in range(start, stop, SCREEN_BLOCK):
-        block = begin[at:]
+        block = points.offset[at:]
         a, b, c, d = copies(block[0]), copies(block[1]), copies(block[2]), copies(block[3])
         e, f, g, h = copies(block[4]), copies(block[5]), copies(block[6]), copies(block[7])
-        for dimension in range(points.shape[1]):
-            query = load(packet.screened, dimension)
-            a = multiply_add(query, item(points, at, dimension), a)
-            b = multiply_add(query, item(points, at + 1, dimension), b)
-            c = multiply_add(query, item(points, at + 2, dimension), c)
-            d = multiply_add(query, item(points, at + 3, dimension), d)
-            e = multiply_add(query, item(points, at + 4, dimension), e)
-            f = multiply_add(query, item(points, at + 5, dimension), f)
-            g = multiply_add(query, item(points, at + 6, dimension), g)
-            h = multiply_add(query, item(points, at + 7, dimension), h)
+        for pair in range(rounded.shape[1]):
+            query = load(packet.rounded, pair)
+            a = a + pair_products(query, item(rounded, at, pair))
+            b = b + pair_products(query, item(rounded, at + 1, pair))
+            c = c + pair_products(query, item(rounded, at + 2, pair))
+            d = d + pair_products(query, item(rounded, at + 3, pair))
+            e = e + pair_products(query, item(rounded, at + 4, pair))
+            f = f + pair_products(query, item(rounded, at + 5, pair))
+            g = g + pair_products(query, item(rounded, at + 6, pair))
+            h = h + pair_products(query, item(rounded, at + 7, pair))
         most = greater(greater(greater(a, b), greater(c, d)), greater(greater(e, f), greater(g, h)))
         if least <= most:
             position = at
             for product in (a, b, c, d, e, f, g, h):
-                count = _record(packet, count, position, (least <= product) * (position < stop))
+                if position < stop:
+                    count = _record(packet, count, position, least <= product)
                 position += 1
     return count

@@ -11,12 +11,11 @@ from algorithms.kernels.sorting import ascending
 from algorithms.points.boruvka import spanning_tree
 from algorithms.points.closest import find_closest
 from algorithms.points.density import density_groups
-from algorithms.points.index import Index, build_index, project
+from algorithms.points.index import Index, build_index, in_frame
 from algorithms.points.lanes import LANES, lane
 from algorithms.points.metrics import METRICS, MetricName
 from algorithms.points.neighbours import find_neighbours
-from algorithms.points.packet import Packet, board_run, measures, new_packet
-from algorithms.points.tree import build_tree
+from algorithms.points.packet import Packet, board, measures, new_packet
 from algorithms.space import DensityGroups, Forest, Nearest
 from algorithms.workers import Workers
 
@@ -47,7 +46,7 @@ class PointSpace:
         index, rank = self._index(workers), min_samples + 1
         stage = workers.phase("core distances", 0.1, 1)
         listed = rank if rank <= 32 else 1
-        near = find_neighbours(index, index.points, index.tree.points, listed, rank, stage)
+        near = find_neighbours(index, index.points, listed, rank, stage)
         return self._distances_by_row(index, near.ranked)
 
     def forest(self, min_samples: int, workers: Workers) -> Forest:
@@ -85,12 +84,12 @@ class PointSpace:
     def distances(self, sources: Rows, workers: Workers) -> Floats:
         table = np.empty((len(sources), self.size))
         if len(sources):
-            index, points = self._index(workers), self._points[sources]
-            shared = points, _guide(index, points), table
+            index = self._index(workers)
+            position = np.empty(self.size, np.int32)
+            position[index.tree.row] = np.arange(self.size)
+            shared = position[sources], table
             workers.over(
-                len(points),
-                LANES,
-                lambda *chunk: _tabulate(index, new_packet(index), *shared, *chunk),
+                len(sources), LANES, lambda *run: _tabulate(index, new_packet(index), *shared, *run)
             )
         return self._metric.distance(table)
 
@@ -99,13 +98,11 @@ class PointSpace:
         rows = np.full((len(queries), count), -1, np.int32)
         distances = np.full(rows.shape, np.inf)
         if len(queries) and (listed := min(count, self.size)):
-            index, points = self._index(workers), self._coordinates(queries)
-            grouped = build_tree(_guide(index, points), LANES, workers)
-            near = find_neighbours(index, points[grouped.row], grouped.points, listed, 0, workers)
-            rows[grouped.row, :listed] = index.tree.row[_by_query(near.position)[: len(points)]]
-            distances[grouped.row, :listed] = self._metric.distance(
-                _by_query(near.beyond)[: len(points)]
-            )
+            index = self._index(workers)
+            points, row = in_frame(index.frame, self._coordinates(queries), workers)
+            near = find_neighbours(index, points, listed, 0, workers)
+            rows[row, :listed] = index.tree.row[_by_query(near.position)[: len(row)]]
+            distances[row, :listed] = self._metric.distance(_by_query(near.beyond)[: len(row)])
         return rows, distances
 
     def _coordinates(self, points: Floats) -> Floats:
@@ -128,26 +125,14 @@ def _by_query(lists: NDArray[Any]) -> NDArray[Any]:
     return lists.transpose(0, 2, 1).reshape(-1, lists.shape[1])
 
 
-def _guide(index: Index, points: Floats) -> Floats:
-    """New points in the coordinates of the tree."""
-    if not index.axes.size:
-        return points
-    return project(points, index.screen.centre, index.axes, Workers())
-
-
 @kernel
 def _tabulate(
-    index: Index,
-    packet: Packet,
-    points: Floats,
-    guide: Floats,
-    table: Floats,
-    start: int,
-    stop: int,
+    index: Index, packet: Packet, sources: Rows, table: Floats, start: int, stop: int
 ) -> None:
-    for first in range(start, stop, LANES):
-        board_run(index, packet, points, guide, first)
-        for position in range(len(index.points)):
-            measure = measures(index, packet, position)
-            for place in range(min(LANES, stop - first)):
-                table[first + place, index.tree.row[position]] = lane(measure, place)
+    for place in range(stop - start):
+        packet.position[place] = sources[start + place]
+    board(index, packet, index.points, stop - start)
+    for position in range(len(index.tree.row)):
+        measure = measures(index, packet, position)
+        for place in range(stop - start):
+            table[start + place, index.tree.row[position]] = lane(measure, place)

@@ -19,8 +19,6 @@ _SUBTREE = 1 << 15  # numbers in a run that one thread splits to its leaves
 class Tree(NamedTuple):
     row: Rows
     """The row of the point at each position."""
-    points: Floats
-    """The coordinates that the tree was built on, by position."""
     span: Rows
     """Each node's first position, and the one after its last."""
     children: Rows
@@ -33,8 +31,8 @@ class Tree(NamedTuple):
     depth: int
 
 
-def build_tree(points: Floats, leaf_size: int, workers: Workers) -> Tree:
-    """The tree of at least one point. Leaves hold at most `leaf_size`, which is `LANES` or more."""
+def build_tree(points: Floats, leaf_size: int, workers: Workers) -> tuple[Tree, Floats]:
+    """The tree of at least one point, and the points by position. `leaf_size` >= `LANES`."""
     size, dimensions = points.shape
     columns, row = np.empty((dimensions, size)), np.arange(size, dtype=np.int32)
     chunk = max(_SUBTREE, size // 16)
@@ -59,7 +57,6 @@ def build_tree(points: Floats, leaf_size: int, workers: Workers) -> Tree:
     nodes = 2 * leaves - 1
     tree = Tree(
         row,
-        np.empty_like(points),
         np.empty((nodes, 2), np.int32),
         np.empty((nodes, 3), np.int32),
         np.empty(nodes),
@@ -69,9 +66,10 @@ def build_tree(points: Floats, leaf_size: int, workers: Workers) -> Tree:
     )
     tree.span[0, 0], tree.span[leaves - 1, 1] = 0, size
     tree.span[1:leaves, 0] = tree.span[: leaves - 1, 1] = borders
-    workers.over(leaves, chunk // leaf_size, _fill_leaves, tree, columns)
+    ordered = np.empty_like(points)
+    workers.over(leaves, chunk // leaf_size, _fill_leaves, tree, columns, ordered)
     _join_leaves(tree, cuts, np.empty((2, tree.depth + 1), np.int32))
-    return tree
+    return tree, ordered
 
 
 @kernel
@@ -161,11 +159,11 @@ def _split_to_leaves(
 
 
 @kernel
-def _fill_leaves(tree: Tree, columns: Floats, first: int, last: int) -> None:
+def _fill_leaves(tree: Tree, columns: Floats, ordered: Floats, first: int, last: int) -> None:
     for leaf in range(first, last):
         start, stop = tree.span[leaf, 0], tree.span[leaf, 1]
         for dimension in range(len(columns)):
-            values, copy = columns[dimension, start:stop], tree.points[start:stop, dimension]
+            values, copy = columns[dimension, start:stop], ordered[start:stop, dimension]
             low = high = values[0]
             for place in range(len(values)):
                 copy[place] = values[place]

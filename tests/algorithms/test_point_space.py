@@ -35,8 +35,9 @@ SHAPES = {
 def cases(draw):
     """Points, their metric, their distances, and a generator for further choices."""
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
-    size = rng.choice([1, 2, 5, 17, 60, 150, 300, 700])
-    dimensions = rng.choice([1, 2, 2, 3, 5, 8, 20, 33, 70])  # the plain tree, the screen, main axes
+    size, dimensions = rng.choice([1, 2, 5, 17, 60, 150, 300, 700]), rng.choice([1, 2, 3, 5, 8, 33])
+    if rng.random() < 0.1:  # large enough for a tree on the main axes
+        size, dimensions = 401, 501
     points = SHAPES[rng.choice(list(SHAPES))](rng, size, dimensions).astype(float)
     metric = rng.choice(["euclidean", "euclidean", "manhattan"])
     return points, metric, matrix(points, points, metric), rng
