@@ -5,8 +5,6 @@ import numpy as np
 from algorithms.arrays import Floats, Longs, Rows
 from algorithms.kernels.jit import kernel
 
-_SHORT_RUN = 64
-
 
 def ascending(values: Floats) -> Rows:
     """The stable order of non-negative floats, which sort as their bits do.
@@ -20,9 +18,11 @@ def ascending(values: Floats) -> Rows:
     _pack(bits, low, keys)
     keys.sort()
     order = np.empty(len(values), np.int32)
-    if _unpack(bits, low, keys, order):
-        return order
-    return order[np.argsort(values[order], kind="stable")]
+    unsorted = keys[: _unpack(bits, low, keys, order)]
+    if len(unsorted):
+        positions = order[unsorted]
+        order[unsorted] = positions[np.argsort(values[positions], kind="stable")]
+    return order
 
 
 @kernel
@@ -32,17 +32,18 @@ def _pack(bits: Longs, low: int, keys: Longs) -> None:
 
 
 @kernel
-def _unpack(bits: Longs, low: int, keys: Longs, order: Rows) -> bool:
-    """Fill `order`, mending short runs by insertion. False where a long one is left unsorted."""
-    done = True
-    for rank in range(len(keys)):
-        position, place = keys[rank] & low, rank
-        if done and rank and (keys[rank] ^ keys[rank - 1]) <= low:
-            while place and bits[order[place - 1]] & low > bits[position] & low:
-                if (keys[rank] ^ keys[place - 1]) > low:
-                    break
-                order[place] = order[place - 1]
-                place -= 1
-            done = rank - place < _SHORT_RUN
-        order[place] = position
-    return done
+def _unpack(bits: Longs, low: int, keys: Longs, order: Rows) -> int:
+    """Fill `order`. The ranks of the runs that are out of order replace the first keys."""
+    unsorted, start = 0, 0
+    while start < len(keys):
+        stop, in_order = start + 1, True
+        order[start] = keys[start] & low
+        while stop < len(keys) and keys[stop] ^ keys[start] <= low:
+            order[stop] = keys[stop] & low
+            in_order &= bits[order[stop - 1]] & low <= bits[order[stop]] & low
+            stop += 1
+        for rank in range(start, start if in_order else stop):
+            keys[unsorted] = rank
+            unsorted += 1
+        start = stop
+    return unsorted
