@@ -17,7 +17,7 @@ from app.gql.values import (
     NODE,
     NULL,
     Value,
-    masked_array,
+    masked_column,
     masked_constant,
     plain,
     restored,
@@ -59,7 +59,7 @@ class Variable:
     source: Source
     rows: Positions | None = None
     """Rows of the snapshot or of `yielded`. None where `source` has just those rows, in order."""
-    yielded: pa.Array | None = None
+    yielded: pa.ChunkedArray | None = None
 
     @property
     def settled(self) -> Positions:
@@ -78,7 +78,7 @@ class Variable:
         if self.yielded is not None:
             if self.type == NULL:
                 return Value("CAST(NULL AS BIGINT)", NULL)
-            return Value(self.gather(None, lambda: masked_array(self.yielded)), self.type)
+            return Value(self.gather(None, lambda: masked_column(self.yielded)), self.type)
         if (rows := self.rows) is None:
             return Value(self.source.position(), self.type)
         return Value(self.source.column(self, lambda: rows.astype(np.int64)), self.type)
@@ -113,8 +113,7 @@ class Frame:
     def add_yielded(self, table: pa.Table) -> None:
         source = self.add_source(table.num_rows)
         for name, column in zip(table.column_names, table.columns, strict=True):
-            array = column.combine_chunks()
-            self.variables[name] = Variable(plain(array.type), source, yielded=array)
+            self.variables[name] = Variable(plain(column.type), source, yielded=column)
 
     def variable(self, name: Expression) -> Variable:
         if name.detail not in self.variables:

@@ -127,9 +127,12 @@ def plain(type: pa.DataType, *, masked: bool = False) -> pa.DataType:
     return FLOAT if pa.types.is_floating(type) else STRING if type == pa.large_string() else type
 
 
-def masked_array(array: pa.Array) -> pa.Array:
+def masked_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """A procedure's column as DuckDB is given it."""
-    return array.cast(plain(array.type)).view(plain(array.type, masked=True))
+    type = plain(column.type, masked=True)
+    return pa.chunked_array(
+        [part.view(type) for part in column.cast(plain(column.type)).chunks], type
+    )
 
 
 def restored(
