@@ -38,9 +38,15 @@ def probabilities(tree: CondensedTree, holder: Rows, exits: Exits) -> Floats:
 
 def glosh(tree: CondensedTree, exits: Exits) -> Floats:
     """1 - λ / the greatest λ in the row's last cluster (Campello et al., 2015)."""
-    peak = np.append(tree.density(tree.death), 1.0)
-    _raise_peaks(tree.parent, peak)
+    peak = np.append(subtree_maxima(tree, tree.density(tree.death)), 1.0)
     return 1 - tree.density(exits.distance) / peak[exits.home]
+
+
+def subtree_maxima(tree: CondensedTree, values: Floats) -> Floats:
+    """For each cluster, the greatest value of itself and the clusters beneath it."""
+    peak = np.append(values, 0.0)  # the roots write to the extra entry
+    _raise_peaks(tree.parent, peak)
+    return peak[:-1]
 
 
 @kernel

@@ -129,18 +129,7 @@ def _compute(config: HdbscanConfig, call: Call) -> Result:
 OUTLIER_SCORE = Column(
     "outlierScore", pa.float64(), "1 for noise, else c / (c + 1) for its core distance c."
 )
-PROBABILITY = Column(
-    "probability",
-    pa.float64(),
-    "How firmly it belongs: 1 if it stays until its cluster ends, 0 for noise.",
-    default=False,
-)
-GLOSH = Column(
-    "glosh",
-    pa.float64(),
-    "How outlying it is beside the densest part of the cluster that it leaves, from 0 to 1.",
-    default=False,
-)
+IS_NOISE = Column("isNoise", pa.bool_(), "Whether it was noise before assignNoise.", default=False)
 
 HDBSCAN = Procedure(
     name="hdbscan",
@@ -150,15 +139,25 @@ HDBSCAN = Procedure(
         NODE_ID,
         CLUSTER,
         OUTLIER_SCORE,
-        PROBABILITY,
-        GLOSH,
+        Column(
+            "probability",
+            pa.float64(),
+            "How firmly it belongs: 1 if it stays until its cluster ends, 0 for noise.",
+            default=False,
+        ),
+        Column(
+            "glosh",
+            pa.float64(),
+            "How outlying it is beside the densest part of the cluster that it leaves, from 0 to 1.",
+            default=False,
+        ),
         Column(
             "coreDistance",
             pa.float64(),
             "The distance to its minSamples-th nearest other node; null if too few are in reach.",
             default=False,
         ),
-        Column("isNoise", pa.bool_(), "Whether it was noise before assignNoise.", default=False),
+        IS_NOISE,
     ),
     stats=HdbscanStats,
     compute=_compute,

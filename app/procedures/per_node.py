@@ -52,6 +52,11 @@ def to_arrow(values: NDArray[Any] | pa.Array) -> pa.Array:
     return pa.array(values.astype(np.int64, copy=False) if values.dtype.kind == "i" else values)
 
 
+def node_ids(measured: Measured, rows: NDArray[Any], call: Call) -> pa.Array:
+    """The ids of some rows of the space."""
+    return call.snapshot.node_ids.take(measured.rows[rows])
+
+
 def table_of(makers: ColumnMakers, call: Call) -> pa.Table:
     """Only the columns that the call will read."""
     return pa.table(

@@ -1,0 +1,69 @@
+"""DBSCAN's counts at many values of eps, from one forest."""
+
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from algorithms.arrays import Floats, Longs
+from algorithms.points.space import PointSpace
+from algorithms.space import Forest
+from algorithms.workers import Workers
+
+LISTED_AT_ONCE = 1 << 22
+
+
+class Sweep(NamedTuple):
+    """One entry for each eps."""
+
+    cluster_count: Longs
+    noise_count: Longs
+    core_count: Longs
+
+
+class Plateau(NamedTuple):
+    """A run of swept values that all give one number of clusters."""
+
+    first: float
+    last: float
+    cluster_count: int
+
+
+def sweep(forest: Forest, joining: Floats, eps: Floats) -> Sweep:
+    """The counts for the forest's `min_samples` + 1 as minPts.
+
+    The edges within eps span the cores within eps, so the clusters number the difference.
+    `joining` is the least eps at which each row is a core or a border.
+    """
+    cores = np.searchsorted(np.sort(forest.core_distance), eps, "right")
+    edges = np.searchsorted(forest.weight, eps, "right")
+    joined = np.searchsorted(np.sort(joining), eps, "right")
+    return Sweep(cores - edges, len(joining) - joined, cores)
+
+
+def joining_distances(
+    space: PointSpace, points: Floats, core: Floats, min_samples: int, workers: Workers
+) -> Floats:
+    """Each point's least max(distance, core distance) over all points, itself included.
+
+    Itself gives its own core distance, so only its `min_samples` nearest can give less.
+    """
+    joining = core.copy()
+    if 0 < min_samples < space.size:
+        chunk = LISTED_AT_ONCE // min_samples
+        for start in range(0, space.size, chunk):
+            part = slice(start, start + chunk)
+            rows, distance = space.neighbours(points[part], min_samples, workers)
+            np.maximum(distance, core[rows], out=distance)
+            joining[part] = np.minimum(core[part], distance.min(axis=1))
+    return joining
+
+
+def widest_plateau(eps: Floats, cluster_count: Longs, fewest: int) -> Plateau | None:
+    """The widest in eps with at least `fewest` clusters; the first of equals. `eps` ascends."""
+    plateaus = []
+    for count, steps in groupby(range(len(eps)), lambda step: int(cluster_count[step])):
+        run = eps[list(steps)]
+        if count >= fewest:
+            plateaus.append(Plateau(float(run[0]), float(run[-1]), count))
+    return max(plateaus, key=lambda run: float(f"{run.last - run.first:.9g}"), default=None)

@@ -1,0 +1,168 @@
+"""SUBCLU (Kailing, Kriegel and Kröger, 2004): DBSCAN in every subspace that can hold a cluster.
+
+Dropping a dimension brings no two points farther apart. So a row that is clustered in a
+subspace is clustered in each of its parents, the subspaces of one dimension fewer, and only
+such rows are searched. The paper searches one parent's clusters one at a time; that loses a
+cluster whose border the parent gave to another, so here they are searched together.
+"""
+
+from collections.abc import Iterator
+from functools import reduce
+from itertools import combinations, groupby
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from algorithms.arrays import Floats, Rows
+from algorithms.errors import InvalidInput
+from algorithms.hierarchy.numbering import number_clusters
+from algorithms.points.space import PointSpace
+from algorithms.workers import Workers
+
+Subspace = tuple[int, ...]
+Bits = NDArray[np.uint8]
+
+
+class Search(NamedTuple):
+    eps: float
+    min_pts: int
+    metric: Literal["euclidean", "manhattan"] = "euclidean"
+    keep_redundant: bool = False
+    """Whether to list a row in a subspace even though it is clustered in a larger one."""
+    max_candidates: int = 10_000
+    max_memberships: int = 10_000_000
+
+
+class Memberships(NamedTuple):
+    """Which rows are in which clusters, by row and then by subspace."""
+
+    row: Rows
+    cluster: Rows
+    """From 0, largest first; ties by smallest row, then by subspace."""
+    subspace_of: Rows
+    """For each cluster, its place in `subspaces`."""
+    subspaces: list[Subspace]
+    candidate_count: int
+
+
+class _Found(NamedTuple):
+    """One subspace's clusters, packed, as a level may hold thousands."""
+
+    clustered: Bits
+    labels: NDArray[Any]
+    """For the clustered rows only."""
+
+
+def subclu(points: Floats, search: Search, workers: Workers) -> Memberships:
+    """The clusters of every subspace. Past either limit of `search`, raises `InvalidInput`."""
+    columns, dimensions = np.ascontiguousarray(points.T), points.shape[1]
+    level: dict[Subspace, _Found] = {}
+    listed: dict[Subspace, tuple[Rows, Rows]] = {}
+    candidates: Iterator[Subspace] = ((dimension,) for dimension in range(dimensions))
+    tried = listed_count = 0
+    for width in range(1, dimensions + 2):
+        batch = _within_cap(candidates, search.max_candidates - tried, width, search)
+        share = (width - 1) / (dimensions + 1), width / (dimensions + 1)
+        stage = workers.phase(f"subspaces of {width}", *share)
+        above = _search_level(columns, batch, level, search, stage)
+        for subspace, members in _listings(level, {} if search.keep_redundant else above):
+            listed[subspace] = members
+            listed_count += len(members[0])
+            if listed_count > search.max_memberships:
+                raise InvalidInput(
+                    f"The result would have over {search.max_memberships:,} rows. Try a smaller "
+                    "eps, a larger minPts or fewer dimensions, and leave keepRedundant out."
+                )
+        level, candidates, tried = above, _candidates(above), tried + len(batch)
+        if not level:
+            break
+    return _numbered(listed, tried)
+
+
+def _within_cap(
+    candidates: Iterator[Subspace], room: int, width: int, search: Search
+) -> list[Subspace]:
+    batch = [subspace for _, subspace in zip(range(room + 1), candidates, strict=False)]
+    if len(batch) > room:
+        raise InvalidInput(
+            f"SUBCLU would search over {search.max_candidates:,} subspaces, by the time it "
+            f"reached those of {width} dimensions. Try a smaller eps, a larger minPts or fewer "
+            "dimensions, or raise maxCandidates."
+        )
+    return batch
+
+
+def _parents(subspace: Subspace) -> Iterator[Subspace]:
+    return combinations(subspace, len(subspace) - 1)
+
+
+def _candidates(level: dict[Subspace, _Found]) -> Iterator[Subspace]:
+    """In order, the subspaces of one more dimension whose parents all hold clusters."""
+    for _, siblings in groupby(level, lambda subspace: subspace[:-1]):
+        for one, other in combinations(siblings, 2):
+            if all(parent in level for parent in _parents(one + other[-1:])):
+                yield one + other[-1:]
+
+
+def _search_level(
+    columns: Floats,
+    batch: list[Subspace],
+    below: dict[Subspace, _Found],
+    search: Search,
+    workers: Workers,
+) -> dict[Subspace, _Found]:
+    everyone = np.packbits(np.ones(columns.shape[1], np.bool_))
+
+    def run(subspace: Subspace) -> _Found | None:
+        parents = (below[parent].clustered for parent in _parents(subspace) if parent)
+        rows = _rows(reduce(np.bitwise_and, parents, everyone))
+        if len(rows) < search.min_pts:
+            return None
+        space = PointSpace(
+            np.column_stack([columns[d].take(rows) for d in subspace]), search.metric
+        )
+        group = space.dbscan(search.eps, search.min_pts, workers.alone()).group
+        labels, sizes, _ = number_clusters(group, len(rows))
+        clustered = np.zeros(columns.shape[1], np.bool_)
+        clustered[rows] = inside = labels >= 0
+        narrow = labels[inside].astype(np.min_scalar_type(len(sizes)))
+        return _Found(np.packbits(clustered), narrow) if len(sizes) else None
+
+    outcomes = zip(batch, workers.map(run, batch), strict=True)
+    return {subspace: found for subspace, found in outcomes if found}
+
+
+def _listings(
+    level: dict[Subspace, _Found], above: dict[Subspace, _Found]
+) -> Iterator[tuple[Subspace, tuple[Rows, Rows]]]:
+    """Each subspace's rows and labels, but for the rows that are clustered in a child of it."""
+    shown = {subspace: found.clustered for subspace, found in level.items()}
+    for subspace, found in above.items():
+        for parent in filter(None, _parents(subspace)):
+            shown[parent] = shown[parent] & ~found.clustered
+    for subspace, found in level.items():
+        if shown[subspace].any():
+            rows = _rows(found.clustered)
+            kept = np.unpackbits(shown[subspace]).view(np.bool_)[rows]
+            yield subspace, (rows[kept].astype(np.int32), found.labels[kept].astype(np.int32))
+
+
+def _rows(bits: Bits) -> NDArray[np.intp]:
+    return np.flatnonzero(np.unpackbits(bits).view(np.bool_))
+
+
+def _numbered(listed: dict[Subspace, tuple[Rows, Rows]], tried: int) -> Memberships:
+    """Give the clusters of all subspaces one numbering, and put the memberships in row order."""
+    counts = [int(labels.max()) + 1 for _, labels in listed.values()]
+    offsets = np.cumsum([0, *counts]).tolist()
+    none = [np.empty(0, np.int32)]
+    row = np.concatenate(none + [rows for rows, _ in listed.values()])
+    group = np.concatenate(
+        none
+        + [labels + offset for (_, labels), offset in zip(listed.values(), offsets, strict=False)]
+    )
+    order = np.argsort(row, kind="stable")
+    cluster, _, groups = number_clusters(group[order], offsets[-1])
+    subspace_of = np.repeat(np.arange(len(counts), dtype=np.int32), counts)[groups]
+    return Memberships(row[order], cluster, subspace_of, list(listed), tried)

@@ -1,0 +1,124 @@
+"""The clustering that a procedure examines: one given by its config, or one already stored."""
+
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+from pydantic import model_validator
+
+from algorithms.arrays import NOISE, Longs, Mask, Rows
+from app.distance.config import DistanceConfig
+from app.distance.measured import Measured
+from app.distance.names import node_values, some_nodes
+from app.errors import Refusal
+from app.procedures.dbscan import DensityConfig, density_bytes, fit_density
+from app.procedures.hdbscan import (
+    HdbscanConfig,
+    HierarchyConfig,
+    fit_hierarchy,
+    hierarchy_bytes,
+    hierarchy_notices,
+)
+from app.procedures.per_node import ClusterStats, with_noise_assigned
+from app.procedures.record import Call, Notice
+from graph_store.snapshot import Snapshot
+from graph_store.values import type_name
+
+_OWN_KEYS = {
+    name: [key for key in config.model_fields if key not in DistanceConfig.model_fields]
+    for name, config in (("hdbscan", HierarchyConfig), ("dbscan", DensityConfig))
+}
+
+
+class ClusteringConfig(DensityConfig, HdbscanConfig):
+    """The config of `hdbscan` or of `dbscan`."""
+
+    algorithm: Literal["hdbscan", "dbscan"] | None = None
+    """Unset: `dbscan` if `eps` or `minPts` is given, else `hdbscan`."""
+
+    @property
+    def uses_dbscan(self) -> bool:
+        return self.algorithm == "dbscan" or bool(self.eps or self.min_pts)
+
+    @model_validator(mode="after")
+    def _one_algorithm(self) -> Self:
+        algorithm = self.algorithm or ("dbscan" if self.uses_dbscan else "hdbscan")
+        other = "hdbscan" if algorithm == "dbscan" else "dbscan"
+        if keys := self.given(*_OWN_KEYS[other]):
+            raise ValueError(
+                f"{keys[0]} is for {other}, and the rest of the config is {algorithm}'s"
+            )
+        return self
+
+
+class LabelsConfig(ClusteringConfig):
+    cluster_property: str | None = None
+    """Examine the labels stored in this integer property, and cluster nothing. Negative is noise."""
+
+    @model_validator(mode="after")
+    def _stored_or_computed(self) -> Self:
+        keys = self.given("algorithm", "assign_noise", *_OWN_KEYS["hdbscan"], *_OWN_KEYS["dbscan"])
+        if self.cluster_property is not None and keys:
+            raise ValueError(f"clusterProperty reads stored labels, so {keys[0]} would do nothing")
+        return self
+
+
+class Labels(NamedTuple):
+    """A clustering of a space's rows."""
+
+    labels: Rows
+    """Each row's place in `names`; -1 for noise, and for a row that is not `known`."""
+    names: Longs
+    """The clusters' numbers as users know them, rising."""
+    known: Mask
+    """False for a node with no stored label."""
+    notices: list[Notice]
+
+    def name_of(self, labels: Longs) -> Longs:
+        return np.append(self.names, NOISE)[labels]
+
+    def stats(self, measured: Measured) -> ClusterStats:
+        count = int(np.count_nonzero(self.known))
+        return ClusterStats(
+            node_count=count,
+            skipped_count=len(measured.skipped) + len(self.known) - count,
+            cluster_count=len(self.names),
+            noise_count=count - int(np.count_nonzero(self.labels >= 0)),
+        )
+
+
+def labels_of(config: LabelsConfig, measured: Measured, call: Call) -> Labels:
+    if config.cluster_property is not None:
+        return _stored(config.cluster_property, measured, call.snapshot)
+    if config.uses_dbscan:
+        (labels, sizes, _), _, _, notices = fit_density(config, measured, call)
+    else:
+        fit = fit_hierarchy(config, measured, call)
+        (labels, sizes, _), notices = fit.clusters, hierarchy_notices(config, measured, fit)
+    if config.assign_noise:
+        labels = with_noise_assigned(measured, labels, call)
+    known = np.ones(len(labels), np.bool_)
+    return Labels(labels, np.arange(len(sizes)), known, measured.notices + notices)
+
+
+def clustering_bytes(config: ClusteringConfig, snapshot: Snapshot) -> int:
+    return (density_bytes if config.uses_dbscan else hierarchy_bytes)(config, snapshot)
+
+
+def _stored(name: str, measured: Measured, snapshot: Snapshot) -> Labels:
+    values = node_values(snapshot, name, "clusterProperty").take(measured.rows)
+    if values.type != pa.int64():
+        raise Refusal(
+            f"clusterProperty: {name!r} holds {type_name(values.type)} values, not integers.",
+            field="clusterProperty",
+        )
+    known, numbers = np.asarray(values.is_valid()), np.asarray(values.fill_null(NOISE))
+    if len(known) and not known.any():
+        raise Refusal(f"None of the chosen nodes has {name!r}.", field="clusterProperty")
+    labels = np.full(len(numbers), NOISE, np.int32)
+    names, labels[numbers >= 0] = np.unique(numbers[numbers >= 0], return_inverse=True)
+    notices = list(measured.notices)
+    if len(missing := measured.rows[~known]):
+        message = f"Skipped {len(missing):,} with no {name!r}: {some_nodes(snapshot, missing)}."
+        notices.append(Notice(code="skippedNodes", message=message))
+    return Labels(labels, names, known, notices)

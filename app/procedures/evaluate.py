@@ -1,0 +1,152 @@
+"""The `evaluate` procedure."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import Field
+
+from algorithms.analysis.agreement import adjusted_rand_index, cross_table
+from algorithms.analysis.dbcv import dbcv
+from algorithms.analysis.silhouette import DISTANCES_AT_ONCE, FEWEST_SOURCES, silhouette
+from algorithms.arrays import Rows
+from algorithms.points.space import PointSpace
+from app.distance.measured import Measured, measure
+from app.distance.memory import Shape, shape_of
+from app.distance.names import node_values
+from app.errors import Refusal
+from app.machine import usable_threads
+from app.procedures.clustering import Labels, LabelsConfig, clustering_bytes, labels_of
+from app.procedures.per_node import ClusterStats, table_of
+from app.procedures.record import Call, Column, Notice, Procedure, Result
+from graph_store.snapshot import Snapshot
+
+_DBCV_SAMPLE = 3_000
+_WORK = 200_000_000
+"""About how many distances, or steps along edges, a silhouette may take before it is sampled."""
+_GRAPH_DIMENSIONS = 2
+"""DBCV's exponent where there are no coordinates."""
+
+
+class EvaluateConfig(LabelsConfig):
+    class_property: str | None = None
+    """The property that holds each node's known class."""
+    sample_size: int | None = Field(None, ge=2, le=50_000)
+    """Score at most this many clustered nodes. Unset: as many as take a few seconds."""
+
+
+class EvaluateStats(ClusterStats):
+    silhouette: float | None
+    """The mean silhouette of the clustered nodes, from -1 to 1; null under two clusters."""
+    dbcv: float | None
+    """Density-based validity, from -1 to 1, which noise lowers; null under two clusters."""
+    sampled: bool
+    """Whether either of those was estimated from a sample."""
+    adjusted_rand_index: float | None
+    """Agreement with `classProperty`, with noise as one group: 1 is perfect, 0 is chance."""
+    adjusted_rand_index_clustered: float | None
+    """The same on the clustered nodes alone."""
+
+
+class _Scores(NamedTuple):
+    silhouette: float | None = None
+    dbcv: float | None = None
+    sampling: Notice | None = None
+
+
+def _compute(config: EvaluateConfig, call: Call) -> Result:
+    measured = measure(config, call)
+    classes, class_names = _classes(config.class_property, measured, call.snapshot)
+    found = labels_of(config, measured, call)
+    table = cross_table(found.labels[found.known], classes[found.known])
+    scores = _scores(config, measured, found, call)
+    stats = EvaluateStats(
+        **found.stats(measured).model_dump(by_alias=False),
+        silhouette=scores.silhouette,
+        dbcv=scores.dbcv,
+        sampled=scores.sampling is not None,
+        adjusted_rand_index=adjusted_rand_index(table, table.kind >= 0),
+        adjusted_rand_index_clustered=adjusted_rand_index(
+            table, (table.kind >= 0) & (table.cluster >= 0)
+        ),
+    )
+    notices = found.notices + ([scores.sampling] if scores.sampling else [])
+    if config.class_property is not None and (unclassed := int(table.size[table.kind < 0].sum())):
+        message = f"The adjusted Rand indexes leave out {unclassed:,} with no class."
+        notices.append(Notice(code="missingClasses", message=message))
+    makers = {
+        "cluster": lambda: found.name_of(table.cluster),
+        "class": lambda: class_names.take(pa.array(table.kind, mask=table.kind < 0)),
+        "count": lambda: table.size,
+    }
+    return Result(table_of(makers, call), stats, notices)
+
+
+def _classes(name: str | None, measured: Measured, snapshot: Snapshot) -> tuple[Rows, pa.Array]:
+    """Each row's class, or -1, and the classes' names in rising order."""
+    if name is None:
+        return np.full(len(measured.rows), -1, np.int32), pa.array([], pa.string())
+    values = node_values(snapshot, name, "classProperty").take(measured.rows)
+    if pa.types.is_list(values.type):
+        raise Refusal(f"classProperty: {name!r} holds lists, not classes.", field="classProperty")
+    names = pc.unique(values).drop_null().sort()
+    return np.asarray(pc.index_in(values, names).fill_null(-1)), names.cast(pa.string())
+
+
+def _sample_sizes(config: EvaluateConfig, shape: Shape, snapshot: Snapshot) -> tuple[int, int]:
+    """The most nodes to score by silhouette and by DBCV. On a graph they share their searches."""
+    if config.sample_size:
+        return config.sample_size, config.sample_size
+    if shape.dimensions:
+        return max(200, _WORK // (1 + shape.size * (1 + shape.dimensions // 32))), _DBCV_SAMPLE
+    searches = _WORK // (1 + snapshot.node_count + snapshot.edge_count)
+    return (min(max(32, searches), _DBCV_SAMPLE),) * 2
+
+
+def _scores(config: EvaluateConfig, measured: Measured, found: Labels, call: Call) -> _Scores:
+    if len(found.names) < 2 or any(notice.code == "noEdges" for notice in measured.notices):
+        return _Scores()
+    labels, points = found.labels, measured.points
+    clustered = np.random.default_rng(0).permutation(np.flatnonzero(labels >= 0).astype(np.int32))
+    counts = _sample_sizes(config, Shape(len(labels), measured.dimensions), call.snapshot)
+    sources, sample = (np.sort(clustered[:count]) for count in counts)
+    workers = call.workers.phase("scoring", 0.95, 1.0)
+    mean, between = silhouette(measured.space, labels, sources, workers, keep_distances=not points)
+    if points:
+        among = PointSpace(points.values[sample], config.point_metric)
+        between = among.distances(np.arange(len(sample), dtype=np.int32), workers)
+    shares = np.bincount(labels[clustered]) / np.count_nonzero(found.known)
+    validity = dbcv(
+        between, labels[sample], shares, measured.dimensions or _GRAPH_DIMENSIONS, workers
+    )
+    if min(counts) >= len(clustered):
+        return _Scores(mean, validity)
+    message = (
+        f"Of the {len(clustered):,} clustered nodes, the silhouette used {len(sources):,} and "
+        f"DBCV {len(sample):,}, drawn at random with a fixed seed. sampleSize sets how many."
+    )
+    return _Scores(mean, validity, Notice(code="sampled", message=message))
+
+
+def _memory(config: EvaluateConfig, snapshot: Snapshot) -> int:
+    shape = shape_of(config, snapshot)
+    sample = min(shape.size, _sample_sizes(config, shape, snapshot)[1])
+    block = max(FEWEST_SOURCES * shape.size, min(256 * shape.size, DISTANCES_AT_ONCE))
+    scoring = 16 * sample**2 + 20 * block * usable_threads()
+    return clustering_bytes(config, snapshot) + scoring
+
+
+EVALUATE = Procedure(
+    name="evaluate",
+    summary="Score a clustering, in the stats, and cross its clusters with known classes.",
+    config=EvaluateConfig,
+    columns=(
+        Column("cluster", pa.int64(), "The cluster; -1 for noise."),
+        Column("class", pa.string(), "A value of `classProperty`, as text; null for none."),
+        Column("count", pa.int64(), "The nodes of that class in that cluster."),
+    ),
+    stats=EvaluateStats,
+    compute=_compute,
+    memory=_memory,
+)
