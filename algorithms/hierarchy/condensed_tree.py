@@ -136,13 +136,13 @@ def _grow(
             link[one], link[other], exit_edge[one] = -(least + count), one, tier
             count += 1
         else:
-            cluster = find(growth.top, np.int64(larger - least))
+            cluster = find(growth.top, larger - least)
             _advance(growth, cluster, tier, density)
             if smaller < least:
                 growth.gained[cluster] += smaller
                 link[other], exit_edge[other] = -(least + cluster), tier
             else:
-                rival = find(growth.top, np.int64(smaller - least))
+                rival = find(growth.top, smaller - least)
                 _advance(growth, rival, tier, density)
                 count = _meet(growth, cluster, rival, count)
     return count
@@ -206,11 +206,11 @@ def _finish(
     for cluster in range(len(growth.top)):
         growth.same[cluster] = find(growth.same, cluster)
         if growth.top[cluster] == cluster:
-            _advance(growth, cluster, np.int64(-1), 0.0)
+            _advance(growth, cluster, -1, 0.0)
         elif growth.parent[cluster] >= 0:
-            growth.parent[cluster] = find(growth.same, np.int64(growth.parent[cluster]))
+            growth.parent[cluster] = find(growth.same, growth.parent[cluster])
     for row in range(len(link)):
-        head = _head(link, np.int32(row))
+        head = _head(link, row)
         home[row], exit_edge[row] = -1, exit_edge[head]
         if -link[head] >= least:
             cluster = growth.same[-link[head] - least]

@@ -32,14 +32,14 @@ def outlier_scores(labels: Rows, core_distance: Floats) -> Floats:
 
 def probabilities(tree: CondensedTree, holder: Rows, exits: Exits) -> Floats:
     """A row's λ as a share of that at which its chosen cluster ends, at most 1; 0 for noise."""
-    ending = np.append(tree.density(tree.death), np.inf)[holder]
-    return np.minimum(tree.density(exits.distance) / ending[exits.home], 1.0)
+    ending: Floats = np.append(tree.density(tree.death), np.inf)[holder][exits.home]
+    return np.minimum(tree.density(exits.distance) / ending, 1.0)
 
 
 def glosh(tree: CondensedTree, exits: Exits) -> Floats:
     """1 - λ / the greatest λ in the row's last cluster (Campello et al., 2015)."""
-    peak = np.append(subtree_maxima(tree, tree.density(tree.death)), 1.0)
-    return 1 - tree.density(exits.distance) / peak[exits.home]
+    peak: Floats = np.append(subtree_maxima(tree, tree.density(tree.death)), 1.0)[exits.home]
+    return 1 - tree.density(exits.distance) / peak
 
 
 def subtree_maxima(tree: CondensedTree, values: Floats) -> Floats:

@@ -87,7 +87,7 @@ class DistanceConfig(NodesConfig):
         names = (self.node_labels, self.edge_labels, self.via)
         points = (self.coordinates, self.point_metric, *self.transforms)
         paths = (self.metric == "structural", self.weight, self.weight_type, self.max_degree)
-        return points, paths, *(frozenset(listed(labels)) for labels in names)
+        return points, paths, tuple(frozenset(listed(labels)) for labels in names)
 
     @model_validator(mode="after")
     def _one_distance(self) -> Self:

@@ -9,7 +9,11 @@ from algorithms.graphs import memory as graph_memory
 from algorithms.points import memory as point_memory
 from app.distance.config import DistanceConfig, NodesConfig, listed
 from app.distance.names import labelled, node_values
+from app.machine import usable_cores
 from graph_store.snapshot import Snapshot
+
+THREADS = usable_cores()
+"""How many chunks an estimate expects to run at once."""
 
 
 class Shape(NamedTuple):

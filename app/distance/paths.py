@@ -22,7 +22,7 @@ def read_graph(
     rows, size = _nodes(config, snapshot)
     place = np.full(snapshot.node_count, -1, np.int32)
     place[rows] = np.arange(len(rows), dtype=np.int32)
-    ends = [np.require(end, np.int32, "CW") for end in snapshot.edge_ends]
+    ends = [np.require(end, np.int32, ["C", "W"]) for end in snapshot.edge_ends]
     source, target = workers.map(lambda end: look_up(place, end), ends)
 
     used = np.ones(len(source), np.bool_)

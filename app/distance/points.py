@@ -134,7 +134,7 @@ def _fault(metric: str) -> str:
     return "a missing or non-finite value" + (", or only zeros" if metric == "cosine" else "")
 
 
-def _keeping(points: Points, kept: Mask) -> Points:
+def _keeping(points: Points, kept: Mask | np.bool_) -> Points:
     if kept.all():
         return points
     skipped = np.concatenate([points.skipped, points.rows[~kept]])

@@ -53,7 +53,7 @@ class ClusteringConfig(DensityConfig, HdbscanConfig):
 
 class LabelsConfig(ClusteringConfig):
     cluster_property: str | None = None
-    """Examine the labels stored in this integer property, and cluster nothing. Negative is noise."""
+    """Examine the labels stored in this integer property instead. A negative one is noise."""
 
     @model_validator(mode="after")
     def _stored_or_computed(self) -> Self:

@@ -13,10 +13,9 @@ from algorithms.analysis.silhouette import DISTANCES_AT_ONCE, FEWEST_SOURCES, si
 from algorithms.arrays import Rows
 from algorithms.points.space import PointSpace
 from app.distance.measured import Measured, measure
-from app.distance.memory import Shape, shape_of
+from app.distance.memory import THREADS, Shape, shape_of
 from app.distance.names import node_values
 from app.errors import Refusal
-from app.machine import usable_threads
 from app.procedures.clustering import Labels, LabelsConfig, clustering_bytes, labels_of
 from app.procedures.per_node import ClusterStats, table_of
 from app.procedures.record import Call, Column, Notice, Procedure, Result
@@ -133,7 +132,7 @@ def _memory(config: EvaluateConfig, snapshot: Snapshot) -> int:
     shape = shape_of(config, snapshot)
     sample = min(shape.size, _sample_sizes(config, shape, snapshot)[1])
     block = max(FEWEST_SOURCES * shape.size, min(256 * shape.size, DISTANCES_AT_ONCE))
-    scoring = 16 * sample**2 + 20 * block * usable_threads()
+    scoring = 16 * sample**2 + 20 * block * THREADS
     return clustering_bytes(config, snapshot) + scoring
 
 

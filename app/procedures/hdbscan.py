@@ -148,7 +148,7 @@ HDBSCAN = Procedure(
         Column(
             "glosh",
             pa.float64(),
-            "How outlying it is beside the densest part of the cluster that it leaves, from 0 to 1.",
+            "How outlying it is beside the densest part of its last branch, from 0 to 1.",
             default=False,
         ),
         Column(

@@ -7,13 +7,12 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from algorithms.arrays import NOISE, Rows
+from algorithms.arrays import NOISE, Longs, Rows
 from algorithms.points.memory import peak_bytes
 from algorithms.subclu import Memberships, Search, subclu
 from app.distance.config import Names, NodesConfig
-from app.distance.memory import shape_of
+from app.distance.memory import THREADS, shape_of
 from app.distance.points import Points, read_points, skipped_notices
-from app.machine import usable_threads
 from app.procedures.dbscan import DEFAULT_MIN_PTS, Eps, MinPts
 from app.procedures.per_node import NODE_ID, ClusterStats, snapshot_order, table_of, to_arrow
 from app.procedures.record import Call, Column, NodeValues, Notice, Procedure, Result
@@ -92,7 +91,7 @@ def _compute(config: SubcluConfig, call: Call) -> Result:
 
 
 def _clusters_by_node(
-    points: Points, found: Memberships, counts: Rows, snapshot: Snapshot
+    points: Points, found: Memberships, counts: Longs, snapshot: Snapshot
 ) -> tuple[Rows, pa.ListArray]:
     """The nodes in the snapshot's order, each with its clusters, or with -1 alone."""
     cluster = np.insert(found.cluster, np.cumsum(counts)[counts == 0], NOISE)
@@ -128,7 +127,7 @@ def _memory(config: SubcluConfig, snapshot: Snapshot) -> int:
     listed = min(2**few, config.max_candidates) if config.keep_redundant else widest
     depth = min(dimensions, config.max_candidates.bit_length())
     name_bytes = 12 + max(len(name.encode()) for name in config.coordinates)
-    searching = usable_threads() * (peak_bytes(size, depth, config.min_pts) + 16 * size * depth)
+    searching = THREADS * (peak_bytes(size, depth, config.min_pts) + 16 * size * depth)
     levels = 2 * widest * (3 * size + 500)
     table = min(size * listed, _most_rows(size)) * (60 + name_bytes * (depth + 1) // 2)
     return 24 * size * dimensions + max(searching + levels, table) + (1 << 16)

@@ -10,6 +10,7 @@ from algorithms.workers import Workers
 from app.distance.cache import Cache
 from app.procedures.record import Call
 from app.procedures.registry import PROCEDURES
+from app.validation import keys_of, validated
 from graph_store.snapshot import Snapshot
 from graph_store.transaction import Transaction
 
@@ -18,10 +19,13 @@ _DISTANCES: dict[str, dict[str, Any]] = {
     "weighted paths": {"weight": "length", "via": "via", "maxDegree": 9},
     "structural paths": {"metric": "structural"},
     "points": {"nodeProperty": ["x", "y"]},
+    "long vectors": {"nodeProperty": "vector", "metric": "cosine"},
 }
-_CALLS: dict[str, dict[str, Any]] = {
-    "hdbscan": {"minSamples": 2, "assignNoise": True},
-    "dbscan": {"minPts": 3, "assignNoise": True},
+_KEYS: dict[str, Any] = {"minSamples": 2, "assignNoise": True}
+"""Given to each procedure that takes them."""
+_NEEDS_COORDINATES: dict[str, dict[str, Any]] = {
+    "subclu": {"eps": 1.0},
+    "predict": {"points": [[0.0, 1.0]]},
 }
 
 
@@ -30,22 +34,24 @@ def warm_up(workers: Workers, on_step: Callable[[str, int, int], None]) -> None:
     snapshot = _sample()
     for done, (step, distance) in enumerate(_DISTANCES.items()):
         on_step(step, done, len(_DISTANCES))
-        for name, keys in _CALLS.items():
-            procedure = PROCEDURES[name]
+        for name, procedure in PROCEDURES.items():
+            if name in _NEEDS_COORDINATES and step != "points":
+                continue
+            keys = {key: _KEYS[key] for key in keys_of(procedure.config) if key in _KEYS}
+            config = validated(procedure.config, distance | keys | _NEEDS_COORDINATES.get(name, {}))
             columns = frozenset(column.name for column in procedure.columns)
-            config = procedure.config.model_validate(distance | keys)
             procedure.compute(config, Call(snapshot, workers, Cache(0), columns))
 
 
 def _sample() -> Snapshot:
     """Two rings with a `via` node, and a stray: clusters and noise under every distance."""
-    rows = np.arange(25)
-    random = np.random.default_rng(0)
-    x, y = random.random((2, len(rows))) + 10 * (rows // 12)
+    rows, random = np.arange(81), np.random.default_rng(0)
+    vectors = random.normal(size=(len(rows), 40)) + 10 * random.normal(size=(3, 40))[rows // 40]
     labels = [["via"] if row == 0 else [] for row in rows]
-    ring = rows[:24]
+    nodes = {"_id": rows, "_labels": labels, "x": vectors[:, 0], "y": vectors[:, 1]}
+    ring = rows[:-1]
+    ends = {"_from": ring, "_to": ring // 40 * 40 + (ring + 1) % 40}
     transaction = Transaction(Snapshot.empty())
-    transaction.add_nodes(pa.table({"_id": rows, "_labels": labels, "x": x, "y": y}))
-    ends = {"_from": ring, "_to": ring // 12 * 12 + (ring + 1) % 12}
+    transaction.add_nodes(pa.table(nodes | {"vector": vectors.tolist()}))
     transaction.add_edges(pa.table(ends | {"length": random.random(len(ring))}))
     return transaction.snapshot

@@ -1,0 +1,79 @@
+"""After the warm-up no call waits for a compile. It needs a process that has run nothing else."""
+
+import gc
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from numba.core.dispatcher import Dispatcher
+
+from algorithms.workers import Workers
+from app.procedures.registry import PROCEDURES
+from app.procedures.warm_up import warm_up
+from tests.app.procedures.scenes import call, ids_of, snapshot_of
+from tests.servers import ROOT
+
+DISTANCES = [
+    {},
+    {"via": "link"},
+    {"weight": "whole"},
+    {"weight": "real", "weightType": "strength", "via": "link", "maxDegree": 5},
+    {"metric": "structural", "nodeLabels": "item"},
+    {"nodeProperty": "x"},
+    {"latitude": "x", "longitude": "y"},
+    {"nodeProperty": "v2", "transform": ["standardize"]},
+    {"nodeProperty": "v3", "metric": "manhattan"},
+    {"nodeProperty": "v9"},
+    {"nodeProperty": "v70", "metric": "cosine"},
+]
+
+
+def loaded():
+    kernels = (found for found in gc.get_objects() if type(found).__name__ == "CPUDispatcher")
+    return {
+        (repr(k.py_func), s) for k in kernels if isinstance(k, Dispatcher) for s in k.signatures
+    }
+
+
+def graph_of(size):
+    random = np.random.default_rng(size)
+    nodes = {
+        "_id": ids_of(range(size)),
+        "_labels": [["item" if n % 9 else "link"] for n in range(size)],
+    }
+    for width in (2, 3, 9, 70):
+        centres = 4 * random.normal(size=(5, width))[random.integers(5, size=size)]
+        nodes[f"v{width}"] = list(centres + random.normal(size=(size, width)))
+    nodes |= {"x": random.integers(60, size=size), "y": random.random(size)}
+    edges = {end: ids_of(random.integers(size, size=2 * size)) for end in ("_from", "_to")}
+    edges |= {"whole": random.integers(4, size=2 * size), "real": random.random(2 * size)}
+    return snapshot_of(nodes, edges)
+
+
+def calls(distance):
+    yield from ((name, {}) for name in ("mst", "condensedTree", "kDistance", "clusterSummary"))
+    yield from (("hdbscan", {"minSamples": k, "assignNoise": True}) for k in (1, 40))
+    yield from (("dbscan", {"eps": eps, "assignNoise": True}) for eps in (None, 1e-3, 1e9))
+    yield from (("epsSweep", {"minPts": 1}), ("evaluate", {"sampleSize": 20}))
+    if distance.get("nodeProperty") == "v3":
+        yield from (("subclu", {"eps": 0.3}), ("predict", {"points": [[0, 0, 0]], "eps": 1}))
+
+
+def main():
+    warm_up(Workers(), lambda *_: None)
+    before = loaded()
+    with ThreadPoolExecutor(2) as pool:
+        for snapshot in (graph_of(3), graph_of(3000)):
+            for distance in DISTANCES:
+                for name, config in calls(distance):
+                    columns = {"yield": [column.name for column in PROCEDURES[name].columns]}
+                    call(snapshot, name, distance | config | columns, workers=Workers(pool, 2))
+    assert before
+    assert loaded() == before, loaded() - before
+
+
+def test_the_warm_up_leaves_no_kernel_to_compile():
+    command = [sys.executable, "-c", "from tests.app.procedures.test_warm_up import main; main()"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
