@@ -43,6 +43,12 @@ def prefetch_edges(graph: Adjacency, node: int) -> None:
         prefetch(graph.length, graph.start[node])
 
 
+@inline
+def first_entries(graph: Adjacency, node: int) -> range:
+    """The entries whose far ends are worth prefetching."""
+    return range(graph.start[node], min(graph.stop[node], graph.start[node] + AHEAD))
+
+
 def build_adjacency(
     node_count: int, source: Rows, target: Rows, length: Floats | None, workers: Workers
 ) -> Adjacency:

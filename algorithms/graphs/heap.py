@@ -48,8 +48,7 @@ def push(heap: Heap, node: int, key: float, tie: int) -> None:
 def pop_batch(heap: Heap, graph: Adjacency) -> int:
     """Move the first few nodes to `batch`, fetch their edges together, and count them.
 
-    Only the very first is sure to be final. Another may be improved and pushed again, which is
-    rare, as a batch is a small share of the heap.
+    The caller asks `is_due` of each in turn, which keeps the order exact.
     """
     batch = heap.batch[: 1 + heap.size[0] // 64]
     for index in range(len(batch)):
@@ -58,6 +57,16 @@ def pop_batch(heap: Heap, graph: Adjacency) -> int:
     for node in batch:
         prefetch_edges(graph, node)
     return len(batch)
+
+
+@inline
+def is_due(heap: Heap, node: int, key: float, tie: int) -> bool:
+    """Whether a node of the batch still comes first. If not, it goes back."""
+    pushed_again = heap.place[node] >= 0
+    overtaken = pushed_again or (heap.size[0] > 0 and (heap.key[0], heap.tie[0]) < (key, tie))
+    if overtaken:
+        push(heap, node, key, tie)
+    return not overtaken
 
 
 @inline

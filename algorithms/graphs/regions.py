@@ -3,8 +3,8 @@
 import numpy as np
 
 from algorithms.arrays import Rows
-from algorithms.graphs.adjacency import CHUNK, Adjacency, length_at
-from algorithms.graphs.heap import Heap, empty_heap, pop_batch, push
+from algorithms.graphs.adjacency import CHUNK, Adjacency, first_entries, length_at
+from algorithms.graphs.heap import Heap, empty_heap, is_due, pop_batch, push
 from algorithms.graphs.prefetch import prefetch
 from algorithms.kernels.jit import inline, kernel
 from algorithms.kernels.union_find import flatten, union
@@ -24,9 +24,8 @@ def nearest_sources(graph: Adjacency, sources: Rows, limit: float, workers: Work
             for span in spans:
                 workers.checkpoint(0.0)
                 _sweep(graph, limit, regions, heap, second, *span)
-        while heap.size[0]:
+        while _spread(graph, limit, regions, heap):
             workers.checkpoint(0.0)
-            _spread(graph, limit, regions, heap)
         regions.row[sources] = sources
     return regions
 
@@ -60,17 +59,21 @@ def _sweep(
 
 
 @kernel
-def _spread(graph: Adjacency, limit: float, regions: Nearest, heap: Heap) -> None:
+def _spread(graph: Adjacency, limit: float, regions: Nearest, heap: Heap) -> bool:
+    """Dijkstra's search, for a moment. True if there is more to do."""
     work = 0
     while heap.size[0] and work < CHUNK:
         batch = heap.batch[: pop_batch(heap, graph)]
         for node in batch:
-            for entry in range(graph.start[node], graph.stop[node]):
+            for entry in first_entries(graph, node):
                 prefetch(regions.distance, graph.neighbour[entry])
                 prefetch(regions.row, graph.neighbour[entry])
-                work += 1
         for node in batch:
-            _relax(graph, limit, regions, heap, True, node)
+            if is_due(heap, node, regions.distance[node], regions.row[node]):
+                _relax(graph, limit, regions, heap, True, node)
+                work += graph.stop[node] - graph.start[node]
+        work += len(batch)
+    return bool(heap.size[0])
 
 
 @inline

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from algorithms.arrays import Rows
-from algorithms.graphs.adjacency import CHUNK, Adjacency, length_at
-from algorithms.graphs.heap import Heap, empty_heap, pop_batch, push
+from algorithms.graphs.adjacency import CHUNK, Adjacency, first_entries, length_at
+from algorithms.graphs.heap import Heap, empty_heap, is_due, pop_batch, push
 from algorithms.graphs.prefetch import prefetch
 from algorithms.kernels.jit import inline, kernel
 from algorithms.workers import Workers
@@ -40,9 +40,8 @@ def shortcut_graph(
 
     workers.map(lambda span: _take_neighbours(graph, table, *span), spans)
     _queue_chained(graph, table, heap)
-    while heap.size[0]:
+    while _pass_on(graph, table, heap, passed):
         workers.checkpoint(0.0)
-        _pass_on(graph, table, heap, passed)
     workers.map(lambda span: _take_shortcuts(graph, table, *span), spans)
     nearest = length[start[:size][table.shortcuts.stop[:size] > start[:size]]]
     return table.shortcuts._replace(least=float(nearest.min(initial=np.inf)))
@@ -114,35 +113,51 @@ def _queue(table: Table, heap: Heap, node: int, rank: int) -> None:
 
 
 @kernel
-def _pass_on(graph: Adjacency, table: Table, heap: Heap, passed: Rows) -> None:
-    """Pass shortcuts among via nodes, shortest first. A node has `passed` its first few."""
-    shortcuts, work = table.shortcuts, 0
+def _pass_on(graph: Adjacency, table: Table, heap: Heap, passed: Rows) -> bool:
+    """Pass shortcuts among via nodes, shortest first, for a moment. True if some are left.
+
+    `passed` counts how many of each node's first shortcuts its neighbours have been given.
+    """
+    work = 0
     while heap.size[0] and work < CHUNK * 64:
         batch = heap.batch[: pop_batch(heap, graph)]
         for node in batch:
             _prefetch_shortcuts(table, node)
             prefetch(passed, node)
-            for entry in range(graph.start[node], graph.stop[node]):
+            for entry in first_entries(graph, node):
                 _prefetch_shortcuts(table, graph.neighbour[entry])
                 prefetch(passed, graph.neighbour[entry])
         for node in batch:
-            # All that wait go together, but from a hub only so many as take a moment.
-            begin, degree = node * table.width + passed[node], graph.stop[node] - graph.start[node]
-            end = min(shortcuts.stop[node], begin + 1 + CHUNK // degree)
-            passed[node] += end - begin
-            _queue(table, heap, node, passed[node])
-            for entry in range(graph.start[node], graph.stop[node]):
-                other, length = graph.neighbour[entry], length_at(graph, entry)
-                work += 16
-                for shortcut in range(begin, end if other >= table.size else begin):
-                    distance = length + shortcuts.length[shortcut]
-                    if not _has_room(table, other, distance):
-                        break
-                    work += 16 + table.width
-                    rank = _admit(table, other, shortcuts.neighbour[shortcut], distance)
-                    if rank <= passed[other]:
-                        passed[other] = rank
-                        _queue(table, heap, other, rank)
+            work += 64
+            if is_due(heap, node, table.shortcuts.length[node * table.width + passed[node]], 0):
+                work += _pass_from(graph, table, heap, passed, node)
+    return bool(heap.size[0])
+
+
+@inline
+def _pass_from(graph: Adjacency, table: Table, heap: Heap, passed: Rows, node: int) -> int:
+    """Pass on what a node has not yet, or from a hub a moment's worth; about the work done.
+
+    Only the first is sure to be final, but shortcuts that travel together save turns.
+    """
+    shortcuts, degree = table.shortcuts, graph.stop[node] - graph.start[node]
+    begin = node * table.width + passed[node]
+    end = min(shortcuts.stop[node], begin + 1 + CHUNK // table.width // degree)
+    passed[node] += end - begin
+    _queue(table, heap, node, passed[node])
+    for entry in range(graph.start[node], graph.stop[node]):
+        other, length = graph.neighbour[entry], length_at(graph, entry)
+        if other < table.size:
+            continue
+        for shortcut in range(begin, end):
+            distance = length + shortcuts.length[shortcut]
+            if not _has_room(table, other, distance):
+                break
+            rank = _admit(table, other, shortcuts.neighbour[shortcut], distance)
+            if rank <= passed[other]:
+                passed[other] = rank
+                _queue(table, heap, other, rank)
+    return int(degree * (end - begin) * (16 + table.width))
 
 
 @kernel

@@ -87,6 +87,19 @@ def test_a_via_hub_with_dead_ends_is_not_searched_from_every_node():
     assert np.array_equal(space.forest(5, Workers()).weight, np.full(size - 1, 10))
 
 
+def test_a_hub_that_keeps_coming_nearer_is_expanded_once():
+    """Each step along a path finds a shorter spoke to a hub, which has many leaves as well."""
+    steps, hub = LEAVES // 2, LEAVES
+    rows = np.arange(LEAVES, dtype=np.int32)
+    source = np.append(rows, rows[: steps - 1])
+    target = np.append(np.full(LEAVES, hub), rows[1:steps])
+    spokes = np.where(rows < steps, 4 * steps - 2 * rows, 1)
+    edges = LEAVES + 1, source, target, np.append(spokes, np.ones(steps - 1))
+    assert GraphSpace(*edges).distances(rows[:1], Workers())[0, hub] == 3 * steps + 1
+    weight = GraphSpace(*edges, size=2).forest(1, Workers()).weight
+    assert weight.tolist() == [1]
+
+
 @pytest.mark.parametrize("shape", [hubs, path, accounts_via_devices])
 @pytest.mark.parametrize("distance", ["hops", "weights", "structure"])
 @pytest.mark.parametrize("forest", [True, False])
