@@ -107,6 +107,14 @@ def test_an_edge_list_goes_to_a_graph_file(run):
     run("g.txt", *SMALL, "-o", "g.gexf")
     clusters = dict(nx.read_gexf("g.gexf").nodes(data="cluster"))
     assert clusters == dict.fromkeys("abc", 0) | dict.fromkeys("xyz", 1)
+    _, out, _ = run("g.gexf", "-a", "mst", "--min-samples", "1", "-o", "-")
+    assert [row["weight"] for row in rows(out)] == ["1.0"] * 4
+
+
+def test_subclu_repeats_a_row_for_each_of_its_clusters(run):
+    Path("p.csv").write_text("a,b\n0,0\n1,50\n50,1\n")
+    _, out, _ = run("p.csv", "-a", "subclu", "--eps", "2", "--min-pts", "2", "-o", "-")
+    assert [row["a"] for row in rows(out)] == ["0", "0", "1", "50"]
 
 
 @pytest.mark.parametrize(
