@@ -37,8 +37,10 @@ def width_of(snapshot: Snapshot, name: str) -> int:
     return int(pc.max(pc.list_value_length(node_values(snapshot, name, name))).as_py() or 1)
 
 
-def space_bytes(config: DistanceConfig, snapshot: Snapshot, shape: Shape, min_samples: int) -> int:
-    """The peak of reading the space and asking it one question."""
+def space_bytes(
+    config: DistanceConfig, snapshot: Snapshot, shape: Shape, min_samples: int, *, forest: bool
+) -> int:
+    """The peak of reading the space and asking it one question, which may be for its `forest`."""
     min_samples = min(min_samples, shape.size)
     if shape.dimensions:
         reading = 8 * shape.size * shape.dimensions * (3 if config.transform else 2)
@@ -46,4 +48,6 @@ def space_bytes(config: DistanceConfig, snapshot: Snapshot, shape: Shape, min_sa
     nodes, edges = snapshot.node_count, snapshot.edge_count
     weighted = config.weight is not None or config.metric == "structural"
     reading = 8 * nodes + (24 if weighted else 16) * edges
-    return reading + graph_memory.peak_bytes(nodes, edges, min_samples, weighted)
+    return reading + graph_memory.peak_bytes(
+        nodes, edges, min_samples, weighted, via=bool(config.via), forest=forest
+    )

@@ -117,7 +117,7 @@ def _is_everything_in_reach(measured: Measured, clusters: DensityClusters, call:
 def density_bytes(config: DensityConfig, snapshot: Snapshot) -> int:
     shape = shape_of(config, snapshot)
     min_pts = min_pts_for(config.min_pts, shape.dimensions, eps_given=config.eps is not None)
-    return space_bytes(config, snapshot, shape, min_pts) + 20 * shape.size
+    return space_bytes(config, snapshot, shape, min_pts, forest=False) + 20 * shape.size
 
 
 def _compute(config: DbscanConfig, call: Call) -> Result:

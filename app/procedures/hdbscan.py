@@ -100,7 +100,7 @@ def hierarchy_notices(config: HierarchyConfig, measured: Measured, fit: Hierarch
 
 def hierarchy_bytes(config: HierarchyConfig, snapshot: Snapshot) -> int:
     shape = shape_of(config, snapshot)
-    return space_bytes(config, snapshot, shape, config.min_samples) + 40 * shape.size
+    return space_bytes(config, snapshot, shape, config.min_samples, forest=True) + 40 * shape.size
 
 
 def _compute(config: HdbscanConfig, call: Call) -> Result:

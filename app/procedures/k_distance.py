@@ -46,7 +46,7 @@ def _compute(config: KDistanceConfig, call: Call) -> Result:
 def _memory(config: KDistanceConfig, snapshot: Snapshot) -> int:
     shape = shape_of(config, snapshot)
     min_pts = min_pts_for(config.min_pts, shape.dimensions, eps_given=False)
-    return space_bytes(config, snapshot, shape, min_pts)
+    return space_bytes(config, snapshot, shape, min_pts, forest=False)
 
 
 K_DISTANCE = Procedure(

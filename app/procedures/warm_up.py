@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from algorithms.dbscan import dbscan
+from algorithms.points.space import PointSpace
 from algorithms.workers import Workers
 from app.distance.cache import Cache
 from app.procedures.record import Call
@@ -31,9 +33,9 @@ _NEEDS_COORDINATES: dict[str, dict[str, Any]] = {
 
 def warm_up(workers: Workers, on_step: Callable[[str, int, int], None]) -> None:
     """`on_step` hears each step's name, how many are done and how many there are."""
-    snapshot = _sample()
+    snapshot, steps = _sample(), len(_DISTANCES) + 1
     for done, (step, distance) in enumerate(_DISTANCES.items()):
-        on_step(step, done, len(_DISTANCES))
+        on_step(step, done, steps)
         for name, procedure in PROCEDURES.items():
             if name in _NEEDS_COORDINATES and step != "points":
                 continue
@@ -41,13 +43,16 @@ def warm_up(workers: Workers, on_step: Callable[[str, int, int], None]) -> None:
             config = validated(procedure.config, distance | keys | _NEEDS_COORDINATES.get(name, {}))
             columns = frozenset(column.name for column in procedure.columns)
             procedure.compute(config, Call(snapshot, workers, Cache(0), columns))
+    on_step("many points", steps - 1, steps)
+    many = np.random.default_rng(0).random((20_000, 2))  # enough to be split between threads
+    dbscan(PointSpace(many), 0.01, 5, workers)
 
 
 def _sample() -> Snapshot:
-    """Two rings with a `via` node, and a stray: clusters and noise under every distance."""
+    """Two rings with some `via` nodes, and a stray: clusters and noise under every distance."""
     rows, random = np.arange(81), np.random.default_rng(0)
     vectors = random.normal(size=(len(rows), 40)) + 10 * random.normal(size=(3, 40))[rows // 40]
-    labels = [["via"] if row == 0 else [] for row in rows]
+    labels = [["via"] if row < 3 else [] for row in rows]
     nodes = {"_id": rows, "_labels": labels, "x": vectors[:, 0], "y": vectors[:, 1]}
     ring = rows[:-1]
     ends = {"_from": ring, "_to": ring // 40 * 40 + (ring + 1) % 40}

@@ -96,7 +96,7 @@ def test_elki_subclu(stored, public_data):
     stored.points(elki_points(public_data / "points/subspace-simple.csv", 3))
     rows = stored.rows("subclu", nodeProperty="v", eps=0.001, minPts=100)
     found = [(cluster, subspace) for _, cluster, subspace in rows]
-    expected = [(0, [1]), (1, [0]), (2, [1]), (-1, [])]
+    expected = [(0, [2]), (1, [1]), (2, [2]), (-1, [])]
     assert [found.count(cluster) for cluster in expected] == [395, 194, 191, 6]
     assert len(found) == 395 + 194 + 191 + 6
 

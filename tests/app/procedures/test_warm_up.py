@@ -69,6 +69,13 @@ def main():
                 for name, config in calls(distance):
                     columns = {"yield": [column.name for column in PROCEDURES[name].columns]}
                     call(snapshot, name, distance | config | columns, workers=Workers(pool, 2))
+        many = graph_of(40_000)
+        for distance in (
+            {"weight": "real", "via": "link"},
+            *({"nodeProperty": v} for v in ("v2", "v3")),
+        ):
+            for name in ("hdbscan", "dbscan"):
+                call(many, name, distance, workers=Workers(pool, 2))
     assert before
     assert loaded() == before, loaded() - before
 
