@@ -12,7 +12,7 @@ COPY app app
 COPY graph_store graph_store
 ARG EXTRAS=""
 RUN /opt/pip/bin/pip --python /opt/densigraph/bin/python install \
-        --constraint constraints.txt ".[${EXTRAS}]" \
+        --constraint constraints.txt ".${EXTRAS:+[$EXTRAS]}" \
     && find /opt/densigraph/lib -type d \( -name tests -o -path "*/pyarrow/include" \) \
         -prune -exec rm -r {} +
 
