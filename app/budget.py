@@ -26,11 +26,9 @@ class Budget:
         total: int,
         large_runs: int,
         held: Callable[[], int],
-        free: Callable[[int, str | None], object],
+        free: Callable[[int], object],
     ) -> None:
-        """`held` tells the bytes in graphs, caches and results; `free` tries to let some go,
-        sparing the graph that it is given.
-        """
+        """`held` tells the bytes in graphs, caches and results; `free` tries to let some go."""
         self.total = total
         self.reserved = 0
         self._held, self._free = held, free
@@ -73,7 +71,7 @@ class Budget:
         """Whether `needed` bytes are free now. False means that waiting will help."""
         room = self.total - self.reserved - needed
         if 0 <= room < self._held():
-            self._free(self._held() - room, task.graph)
+            self._free(self._held() - room)
         if self._held() <= room:
             return True
         if self.reserved and not task.writing:

@@ -117,11 +117,12 @@ class Engine:
         """The memory that stays in use between calls."""
         return self.store.loaded_bytes + self.cache.nbytes + self.tasks.kept_bytes
 
-    def _free(self, wanted: int, keep: str | None) -> None:
+    def _free(self, wanted: int, *spared: str) -> None:
+        """Empty the cache, and unload idle graphs: one that a task holds would free nothing."""
         wanted -= self.cache.nbytes
         self.cache.clear()
         if wanted > 0:
-            self.store.evict(wanted, keep)
+            self.store.evict(wanted, {*spared, *(task.graph for task in self.tasks.active())})
 
     def close(self) -> None:
         """Stop every task, and let go of the data folder."""

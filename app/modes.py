@@ -63,11 +63,12 @@ def config_model(procedure: Procedure[Any], mode: str) -> type[Config]:
     """The model of a call's config. That of `write` also holds `db`."""
     if mode not in modes_of(procedure):
         raise refusal(404, unknown(f"mode of {procedure.name}", mode, modes_of(procedure)))
-    return _with_db(procedure.name, procedure.config) if mode == "write" else procedure.config
+    return _with_db(procedure.name) if mode == "write" else procedure.config
 
 
 @cache
-def _with_db(name: str, config: type[Config]) -> type[Config]:
+def _with_db(name: str) -> type[Config]:
+    config: type[Config] = PROCEDURES[name].config
     db = Field(
         description='Where to store: {"property": NAME}, or a map from column to property.',
         examples=[{"property": "cluster"}],

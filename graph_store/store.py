@@ -4,7 +4,7 @@ import re
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -91,14 +91,14 @@ class Store:
         snapshots = [graph.snapshot for graph in self._graphs.copy().values()]
         return sum(snapshot.nbytes for snapshot in snapshots if snapshot)
 
-    def evict(self, bytes_wanted: int, keep: str | None = None) -> int:
+    def evict(self, bytes_wanted: int, keep: Set[str | None] = frozenset()) -> int:
         """Unload graphs, least recently used first, and return their size in bytes.
 
-        The graph named `keep` and those being written stay. A caller's snapshot stays whole.
+        The graphs named in `keep` and those being written stay. A caller's snapshot stays whole.
         """
         freed = 0
         for name, graph in sorted(self._graphs.copy().items(), key=lambda item: item[1].last_used):
-            if freed < bytes_wanted and name != keep and graph.writing.acquire(blocking=False):
+            if freed < bytes_wanted and name not in keep and graph.writing.acquire(blocking=False):
                 if snapshot := graph.snapshot:
                     freed += snapshot.nbytes
                     graph.snapshot = None

@@ -8,7 +8,7 @@ from starlette.routing import BaseRoute, Route
 
 from app.engine import Engine
 from app.errors import Refusal
-from app.http.bodies import JSON_EXPANSION, json_body, json_object, receive_json, shallow
+from app.http.bodies import JSON_EXPANSION, json_body, json_with_rows, receive_json
 from app.http.calls import respond
 from app.http.context import engine_of, require_write
 from app.http.replies import Document, Reply, Rows, negotiate, to_json
@@ -17,9 +17,7 @@ from app.problems import refusal
 from app.procedures.record import Model, Procedure
 from app.procedures.registry import PROCEDURES
 from app.task import Task
-from graph_store.files.delimited import Sheet
-from graph_store.files.shape import as_edges, as_nodes
-from graph_store.files.tables import DEFAULTS, MEDIA_TYPES, rows_to_table
+from graph_store.files.tables import MEDIA_TYPES, read_edges, read_nodes
 from graph_store.snapshot import Snapshot
 from graph_store.transaction import Transaction
 
@@ -101,11 +99,9 @@ async def call_on_body(request: Request) -> Response:
 
     def work(task: Task) -> Reply:
         with engine.budget.reserve(task, body.size * JSON_EXPANSION):
-            data = json_object(body.take())
-            nodes, edges = data.pop("nodes", None), data.pop("edges", None)
-            config = parse_config(procedure, mode, shallow(data))
-            snapshot = _snapshot(nodes, edges)
-            del nodes, edges
+            data, rows = json_with_rows(body.take(), "nodes", "edges")
+            config = parse_config(procedure, mode, data)
+            snapshot = _snapshot(rows)
         answer = engine.call_on(snapshot, procedure, mode, config, task, once=True)
         return _reply(engine, mode, answer)
 
@@ -131,19 +127,15 @@ def _called(request: Request) -> tuple[Procedure[Any], str, str]:
     return procedure, mode, MEDIA_TYPES[format] if format else ""
 
 
-def _snapshot(nodes: object, edges: object) -> Snapshot:
-    if nodes is None and edges is None:
+def _snapshot(rows: dict[str, bytes]) -> Snapshot:
+    if not rows:
         raise Refusal('The body needs "nodes" or "edges", each an array of rows.', field="nodes")
     transaction = Transaction(Snapshot.empty())
-    transaction.add_nodes(as_nodes(_sheet("nodes", nodes), DEFAULTS))
-    transaction.add_edges(as_edges(_sheet("edges", edges), DEFAULTS))
+    if "nodes" in rows:
+        transaction.add_nodes(read_nodes(rows.pop("nodes"), "json"))
+    if "edges" in rows:
+        transaction.add_edges(read_edges(rows.pop("edges"), "json"))
     return transaction.snapshot
-
-
-def _sheet(name: str, rows: object) -> Sheet:
-    if not isinstance(rows, list | None):
-        raise Refusal(f"{name} must be an array of rows.", field=name)
-    return Sheet(rows_to_table(rows or []))
 
 
 def _reply(engine: Engine, mode: str, answer: Answer) -> Reply:

@@ -7,6 +7,7 @@ from codecs import BOM_UTF8
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
+import msgspec
 import orjson
 from fastapi import Request
 
@@ -41,7 +42,7 @@ class Body:
 
     def __init__(self, request: Request) -> None:
         folder = engine_of(request).settings.data_dir
-        self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=folder)  # noqa: SIM115
+        self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=str(folder))  # noqa: SIM115
         self._close = weakref.finalize(self, self._file.close)
         self.size = 0
 
@@ -123,24 +124,46 @@ async def json_body(request: Request) -> dict[str, Any]:
     body = await receive_json(request)
 
     def parse() -> dict[str, Any]:
-        return shallow(json_object(body.take()))
+        return _json_object(body.take())
 
     return parse() if body.size <= _QUICK_BYTES else await asyncio.to_thread(parse)
 
 
-def json_object(data: bytes) -> dict[str, Any]:
+def json_with_rows(data: bytes, *names: str) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """A JSON object, and apart from it the unparsed text of its named arrays.
+
+    Making Python objects of many rows would hold the interpreter lock, and so stall other calls.
+    """
+    try:
+        parts = msgspec.json.decode(_trimmed(data), type=dict[str, msgspec.Raw])
+    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        _json_object(data)  # its refusal shows the text at fault
+        raise Refusal(f"The body is not valid JSON: {error}.") from None
+    arrays = {name: bytes(parts.pop(name, b"null")) for name in names}
+    for name, text in arrays.items():
+        if text != b"null" and not text.startswith(b"["):
+            raise Refusal(f"{name} must be an array of rows.", field=name)
+    given = {name: text for name, text in arrays.items() if text != b"null"}
+    return _json_object(msgspec.json.encode(parts)), given
+
+
+def _trimmed(data: bytes) -> bytes:
+    return data.removeprefix(BOM_UTF8).strip() or b"{}"
+
+
+def _json_object(data: bytes) -> dict[str, Any]:
     """Parse strict JSON, which has no NaN, no infinity and no half of a surrogate pair."""
     try:
-        value = orjson.loads(data.removeprefix(BOM_UTF8).strip() or b"{}")
+        value = orjson.loads(_trimmed(data))
     except orjson.JSONDecodeError as error:
         near = error.doc[max(error.pos - 30, 0) : error.pos + 20]
         raise Refusal(f"The body is not valid JSON: {error}, near {near!r}.") from None
     if not isinstance(value, dict):
         raise Refusal('The body must be a JSON object, as in {"name": value}.')
-    return value
+    return _shallow(value)
 
 
-def shallow(value: dict[str, Any]) -> dict[str, Any]:
+def _shallow(value: dict[str, Any]) -> dict[str, Any]:
     """The object, unless it is nested deeper than `MAX_DEPTH`."""
     level: list[Any] = [value]
     for _ in range(MAX_DEPTH):

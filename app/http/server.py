@@ -1,13 +1,13 @@
 """The life of a server: listening, compiling, and draining when it is told to stop."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
 import socket
 import sys
-from threading import Thread
-from time import monotonic
+from threading import Thread, Timer
 
 import uvicorn
 
@@ -20,7 +20,8 @@ from app.settings import Settings, is_loopback
 
 log = logging.getLogger("densigraph")
 
-_QUIET_SECONDS = 1.5
+_COMPILING = "Compiling the kernels. This happens once, and takes up to a minute"
+_QUIET_SECONDS = 2
 """Loading compiled kernels takes less than this, and needs no progress shown."""
 
 
@@ -76,14 +77,17 @@ class _Server(uvicorn.Server):
         Thread(target=self._warm_up, args=[url], name="warm-up", daemon=True).start()
 
     def _warm_up(self, url: str) -> None:
-        started = monotonic()
+        notice = Timer(_QUIET_SECONDS, log.info, [_COMPILING])
+        notice.start()
 
         def show(step: str, done: int, total: int) -> None:
-            if monotonic() - started > _QUIET_SECONDS:
-                log.info("Compiling, this once: %s (%d of %d)", step, done + 1, total)
+            if notice.finished.is_set():
+                log.info("Compiling: %s (%d of %d)", step, done + 1, total)
 
         try:
             self._engine.warm_up(show)
+            notice.cancel()
+            gc.freeze()  # or each full collection stalls every call to scan the compiler's objects
             log.info("Ready at %s", url)
         except Exception:
             log.exception("The kernels could not be compiled")

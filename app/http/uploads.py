@@ -98,7 +98,8 @@ async def upload(
         engine.budget.check(needed + engine.snapshot(graph).nbytes, "The graph with these rows")
         with engine.budget.reserve(task, needed), engine.write(graph, task) as transaction:
             task.workers.phase("storing", 0.5, 1.0)
-            task.stats = add(transaction, *tables).model_dump()
+            counts = add(transaction, *tables)
+        task.stats = counts.model_dump()
         notes = dict.fromkeys(note for table in tables for note in notes_of(table))
         notices = [Notice(code="file", message=note) for note in notes]
         return Document(to_json(task.stats | {"notices": notices}))

@@ -112,7 +112,7 @@ def test_graphs_load_on_first_use_and_the_idlest_leaves_first(store, folder):
         g, h = again.snapshot("g"), again.snapshot("h")
         assert again.evict(0) == 0
         assert again.evict(1) == g.nbytes > 8000
-        assert again.evict(1, keep="h") == 0
+        assert again.evict(1, keep={"h"}) == 0
         assert again.loaded_bytes == h.nbytes
         assert again.snapshot("g").nodes == g.nodes
 

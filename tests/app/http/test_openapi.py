@@ -70,8 +70,11 @@ def test_schemathesis_finds_no_500_and_no_departure(serve, tmp_path):
     (tmp_path / "schemathesis.toml").write_text(
         """
         [[operations]]
-        exclude-operation-id = ["create_graph", "drop_graph"]
-        parameters = { "path.graph" = "shops" }
+        include-operation-id = "drop_graph"
+        parameters = { "path.graph" = "another" }
+
+        [parameters]
+        "path.graph" = "shops"
         """
     )
     examples = os.environ.get("DENSIGRAPH_FUZZ_EXAMPLES")
@@ -88,4 +91,5 @@ def test_schemathesis_finds_no_500_and_no_departure(serve, tmp_path):
     command += [f"--{name}={value}" for name, value in options.items()]
     ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert ended.returncode == 0, ended.stdout + ended.stderr
+    assert "x" in answered(server.api.get("/v1/graphs/shops"))["nodeProperties"]
     assert "Traceback" not in server.log

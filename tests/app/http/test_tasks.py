@@ -1,10 +1,13 @@
 import json
+import resource
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import pyarrow as pa
 import pytest
 
+from graph_store.files.writers import write_table
 from tests.servers import Server, answered, eventually, refused
 
 GATED = "/v1/graphs/example/algo/gated"
@@ -171,6 +174,31 @@ def test_idle_graphs_leave_memory_and_come_back(api, graph_here):
     answered(api.post(f"{GATED}/stats", json={"memory": 39 * MIB}))
     assert loaded() < MIB
     assert len(answered(api.get(f"{graph_here}/nodes/A"))["text"]) == 2 * MIB
+
+
+def test_a_graph_in_use_stays_in_memory(api, graph_here):
+    api.post(f"{graph_here}/nodes", json=[{"_id": "A", "text": "x" * 2 * MIB}])
+    user = start(api, f"{graph_here}/algo/gated/stats", NEVER | {"memory": 1})
+    reaches(api, user, phase="waiting")
+    hungry = start(api, f"{GATED}/stats", {"memory": 39 * MIB})
+    reaches(api, hungry, status="pending", phase="queued")
+    api.delete(user)
+    reaches(api, hungry, status="completed")
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="only Linux limits another process")
+def test_a_full_disk_fails_that_upload_alone(api, gated_server, graph_here):
+    pid, rows = gated_server.process.pid, pa.table({"text": ["x" * MIB] * 6})
+    body = b"".join(write_table(rows, "arrow"))
+    limits = resource.prlimit(pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, (MIB, limits[1]))
+    try:
+        response = api.post(f"{graph_here}/nodes?format=arrow", content=body)
+    finally:
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, limits)
+    assert "disk" in refused(response, 507)
+    assert answered(api.post(f"{graph_here}/nodes?format=arrow", content=body))["created"] == 6
+    assert answered(api.get(graph_here))["nodeCount"] == 6
 
 
 def test_a_fault_of_ours_is_logged_and_not_shown(api, gated_server):
