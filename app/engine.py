@@ -45,7 +45,7 @@ class Engine:
 
     def warm_up(self, on_step: Callable[[str, int, int], None]) -> None:
         """Compile or load every kernel."""
-        warm_up(Workers(), on_step)
+        warm_up(Workers(self.pool, self.settings.threads), on_step)
         self.ready.set()
 
     def require_graph(self, graph: str) -> None:

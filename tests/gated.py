@@ -1,6 +1,7 @@
 """`python -m tests.gated` is `densigraph` with one more procedure, whose pace a test sets.
 
 `gated` runs until the file named by `gate` exists, and then puts every node in cluster 0.
+The server loads no kernels, so it starts quickly.
 """
 
 import time
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from app import engine
 from app.cli import main
 from app.procedures.record import Column, Config, Model, NodeValues, Procedure, Result
 from app.procedures.registry import PROCEDURES
@@ -48,4 +50,5 @@ if __name__ == "__main__":
         memory=lambda config, snapshot: config.memory,
         writable=("cluster",),
     )
+    engine.warm_up = lambda workers, on_step: None
     main()

@@ -54,11 +54,11 @@ async def import_graph(
         "import",
         options.format,
         lambda data: read_graph(data, options.format, options),
-        _add,
+        add_graph,
     )
 
 
-def _add(transaction: Transaction, nodes: pa.Table, edges: pa.Table) -> GraphAdded:
+def add_graph(transaction: Transaction, nodes: pa.Table, edges: pa.Table) -> GraphAdded:
     return GraphAdded(
         nodes=uploads.add_nodes(transaction, nodes), edges=uploads.add_edges(transaction, edges)
     )

@@ -16,8 +16,11 @@ NODES = [
     for x in (*range(8), *range(20, 28), 99)
 ]
 EDGES = [{"_from": f"n{x}", "_to": f"n{x + 1}", "_label": "road", "km": 1.5} for x in range(7)]
-USUAL = {"nodeProperty": ["x", "y"], "eps": 2, "minPts": 3, "minSamples": 2}
-UNUSUAL = {}
+CONFIGS = {
+    "subclu": {"eps": 2, "minPts": 3},
+    "evaluate": {"classProperty": "kind"},
+    "predict": {"points": [[1, 1]]},
+}
 CHECKS = [
     "not_a_server_error",
     "status_code_conformance",
@@ -51,8 +54,7 @@ def test_each_mode_answers_as_the_document_says(api, shops, document, name):
         jsonschema_rs.Draft202012Validator(schema).validate(value)
 
     procedure = PROCEDURES[name]
-    keys = procedure.config.model_json_schema()["properties"]
-    config = {key: value for key, value in USUAL.items() if key in keys} | UNUSUAL.get(name, {})
+    config = {"nodeProperty": ["x", "y"]} | CONFIGS.get(name, {})
     config["yield"] = [column.name for column in procedure.columns]
     for mode in sorted(set(modes_of(procedure)) - {"stream"}):
         operation = document["paths"][f"/v1/graphs/{{graph}}/algo/{name}/{mode}"]["post"]

@@ -209,7 +209,7 @@ def test_a_fault_of_ours_is_logged_and_not_shown(api, gated_server):
 
 
 def test_timeouts_and_expiry(serve):
-    api = serve(module="tests.gated", ready=False, example=True, task_timeout=0.5, result_ttl=1).api
+    api = serve(module="tests.gated", example=True, task_timeout=0.5, result_ttl=1).api
     response = api.post(f"{GATED}/write", json=NEVER | {"db": {"property": "c"}})
     assert "DENSIGRAPH_TASK_TIMEOUT" in refused(response, 504)
     task = start(api, f"{GATED}/run", {})
@@ -219,7 +219,7 @@ def test_timeouts_and_expiry(serve):
 
 
 def test_after_a_kill_labels_are_there_and_a_cut_task_has_failed(serve):
-    old = serve(module="tests.gated", ready=False, example=True)
+    old = serve(module="tests.gated", example=True)
     written = answered(old.api.post(f"{GATED}/write", json={"db": {"property": "c"}}))
     cut = start(old.api, f"{GATED}/write", NEVER | {"db": {"property": "never"}})
     old.process.kill()
