@@ -56,9 +56,12 @@ def _panels() -> dict[str, dict[str, FieldInfo]]:
 @with_options([*_panels().items(), ("Reading", fields_of(ReadOptions))])
 def cluster(
     paths: files.Inputs,
-    algorithm: Annotated[
-        str, typer.Option("--algorithm", "-a", metavar="NAME", help=f"{', '.join(PROCEDURES)}.")
-    ] = "hdbscan",
+    name: Annotated[
+        str | None,
+        typer.Option(
+            "--procedure", "-p", metavar="NAME", help=", ".join(PROCEDURES), show_default="hdbscan"
+        ),
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -80,7 +83,7 @@ def cluster(
 
     The options are those of the API. Write a list as x,y,z and anything nested as JSON.
     """
-    procedure = modes.find_procedure(algorithm)
+    procedure = modes.find_procedure(name or given.pop("algorithm_", None) or "hdbscan")
     config = _config(procedure, given)
     options = validated(ReadOptions, values_for(fields_of(ReadOptions), given))
     if as_json and output == files.STANDARD:
@@ -118,7 +121,7 @@ def _config(procedure: Procedure[Any], given: Given) -> dict[str, Any]:
             if given.get(f"{key}_") is not None:
                 raise Refusal(
                     f"--{kebab(key)} is not an option of {procedure.name}. "
-                    f"It is one of {other}: add --algorithm {other}."
+                    f"It is one of {other}: add --procedure {other}."
                 )
     return values_for(fields, given)
 

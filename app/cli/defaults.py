@@ -44,7 +44,7 @@ def with_distance(
     ):
         chosen = {"metric": "haversine"} | places
     else:
-        chosen, notes = _measures(graph, may_scale="transform" not in config and metric != "cosine")
+        chosen, notes = _measures(graph, config)
     options = " ".join(f"--{kebab(key)} {_typed(value)}" for key, value in chosen.items())
     return chosen | config, [f"Chose {options}", *notes]
 
@@ -82,9 +82,10 @@ def _places(graph: Snapshot) -> dict[str, str]:
     return found if len(found) == 2 else {}
 
 
-def _measures(graph: Snapshot, may_scale: bool) -> tuple[dict[str, Any], list[str]]:
+def _measures(graph: Snapshot, config: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     """The one vector, or else each column of numbers that is not an id or a known class."""
-    types = graph.node_types
+    judges = [value for key, value in config.items() if key.endswith("Property")]
+    types = {name: type_ for name, type_ in graph.node_types.items() if name not in judges}
     vectors = [n for n, t in types.items() if pa.types.is_list(t) and _is_number(t.value_type)]
     if len(vectors) > 1:
         raise Refusal(
@@ -100,6 +101,7 @@ def _measures(graph: Snapshot, may_scale: bool) -> tuple[dict[str, Any], list[st
     notes = [f"Not used: {names.listed(others)}."] if others else []
     if vectors:
         return {"nodeProperty": vectors[0]}, notes
+    may_scale = "transform" not in config and config.get("metric") != "cosine"
     if may_scale and _spreads_differ([graph.node_property(name) for name in chosen]):
         notes.append("The columns' spreads differ over tenfold, so each is scaled to the same.")
         return {"nodeProperty": chosen, "transform": ["standardize"]}, notes

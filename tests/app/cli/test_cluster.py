@@ -98,7 +98,7 @@ def test_order_and_limit(run):
 
 def test_rows_that_share_an_id_stay_apart(run):
     Path("p.csv").write_text("id,x\n1,0\n1,1\n2,2\n2,50\n")
-    _, out, _ = run("p.csv", "-a", "dbscan", "--eps", "1", "--minPts", "2", "-o", "-")
+    _, out, _ = run("p.csv", "-p", "dbscan", "--eps", "1", "--minPts", "2", "-o", "-")
     assert [row["cluster"] for row in rows(out)] == ["0", "0", "0", "-1"]
 
 
@@ -107,13 +107,13 @@ def test_an_edge_list_goes_to_a_graph_file(run):
     run("g.txt", *SMALL, "-o", "g.gexf")
     clusters = dict(nx.read_gexf("g.gexf").nodes(data="cluster"))
     assert clusters == dict.fromkeys("abc", 0) | dict.fromkeys("xyz", 1)
-    _, out, _ = run("g.gexf", "-a", "mst", "--min-samples", "1", "-o", "-")
+    _, out, _ = run("g.gexf", "-p", "mst", "--min-samples", "1", "-o", "-")
     assert [row["weight"] for row in rows(out)] == ["1.0"] * 4
 
 
 def test_subclu_repeats_a_row_for_each_of_its_clusters(run):
     Path("p.csv").write_text("a,b\n0,0\n1,50\n50,1\n")
-    _, out, _ = run("p.csv", "-a", "subclu", "--eps", "2", "--min-pts", "2", "-o", "-")
+    _, out, _ = run("p.csv", "-p", "subclu", "--eps", "2", "--min-pts", "2", "-o", "-")
     assert [row["a"] for row in rows(out)] == ["0", "0", "1", "50"]
 
 
@@ -134,6 +134,17 @@ def test_the_distance_that_is_chosen(run, text, chosen):
     assert json.loads(run("p.csv", "--json")[1])["config"] == chosen
 
 
+def test_known_classes_are_not_coordinates(run):
+    Path("p.csv").write_text("x,kind\n0,1\n1,1\n9,2\n10,2\n")
+    options = "-p evaluate --algorithm dbscan --eps 1 --min-pts 2 --class-property kind --json"
+    stats = json.loads(run("p.csv", *options.split())[1])
+    assert (stats["config"]["nodeProperty"], stats["clusterCount"]) == (["x"], 2)
+
+
+def test_algorithm_alone_names_the_procedure(run):
+    assert "coreCount" in json.loads(run("shops.csv", "--algorithm", "dbscan", "--json")[1])
+
+
 def test_a_numpy_matrix(run):
     np.save("p.npy", np.array([[0, 0], [1, 0], [2, 0], [50, 50], [51, 50], [52, 50]]))
     assert json.loads(run("p.npy", *SMALL, "--json")[1])["clusterCount"] == 2
@@ -142,8 +153,8 @@ def test_a_numpy_matrix(run):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["shops.csv", "--eps", "1"], "--algorithm dbscan"),
-        (["shops.csv", "-a", "hdbscn"], "'hdbscan'"),
+        (["shops.csv", "--eps", "1"], "--procedure dbscan"),
+        (["shops.csv", "-p", "hdbscn"], "'hdbscan'"),
         (["shops.csv", "--min-samples", "many"], "minSamples"),
         (["shops.csv", "--node-property", "x,why"], "why"),
         (["shops.csv", "-o", "out.doc"], "format"),
@@ -179,7 +190,7 @@ def test_the_command_agrees_with_the_api(api, graph, tmp_path):
 
 def test_wholesale_customers(run, public_data):
     columns = "Fresh,Milk,Grocery,Frozen,Detergents_Paper,Delicassen"
-    options = f"-a dbscan --eps 1.78 --min-pts 12 --node-property {columns} --json"
+    options = f"-p dbscan --eps 1.78 --min-pts 12 --node-property {columns} --json"
     file = public_data / "points/wholesale_customers.csv"
     stats = json.loads(run(file, *options.split(), "--transform", "log1p,standardize")[1])
     assert (stats["clusterCount"], stats["noiseCount"]) == (1, 27)
