@@ -43,15 +43,16 @@ def become(*command):
 
 
 def create_venv():
-    """Debian and Ubuntu ship ensurepip apart from Python. Their pip can stand in for it."""
-    if find_spec("ensurepip"):
-        venv.create(VENV, clear=True, symlinks=True, with_pip=True)
-    elif find_spec("pip"):
-        venv.create(VENV, clear=True, symlinks=True)
-        call(sys.executable, "-m", "pip", "--python", PYTHON, "install", "--quiet", "pip")
-    else:
+    """Make .venv, with pip. One that works keeps its packages."""
+    if PYTHON.exists() and (BIN / "pip").exists():
+        return
+    ensurepip = find_spec("ensurepip") is not None  # Debian and Ubuntu ship it apart
+    if not ensurepip and not find_spec("pip"):
         package = "python{}.{}-venv".format(*sys.version_info)
         sys.exit(f"This Python has neither ensurepip nor pip. Run: sudo apt install {package}")
+    venv.create(VENV, clear=not PYTHON.exists(), symlinks=True, with_pip=ensurepip)
+    if not ensurepip:
+        call(sys.executable, "-m", "pip", "--python", PYTHON, "install", "--quiet", "pip")
 
 
 def install(*extras):
@@ -62,8 +63,7 @@ def install(*extras):
     if installed[:1] == [digest] and set(extras) <= set(installed):
         return
     print("Installing into .venv, this once. It takes a minute or so.", file=sys.stderr)
-    if not installed:
-        create_venv()
+    create_venv()
     extras = sorted({*extras, *installed[1:]})
     project = f".[{','.join(extras)}]" if extras else "."
     call(*PIP, "install", "--constraint", LOCK, "--editable", project, "--editable", "client")
@@ -102,8 +102,7 @@ def benchmark(*arguments):
 
 def lock(*arguments):
     """One resolution for every extra, platform and Python. Versions that still fit stay."""
-    if not (BIN / "pip").exists():
-        create_venv()
+    create_venv()
     call(*PIP, "install", "uv")
     everything = ("pyproject.toml", "--all-extras", "--universal", "--python-version=3.11")
     bare = ("--no-annotate", "--custom-compile-command=python3 run.py lock", "--quiet")

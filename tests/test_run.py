@@ -55,7 +55,8 @@ def test_it_installs_only_when_something_has_changed(installs):
     assert installs[3:] == [".[lint,test]"]
 
 
-def test_a_python_that_cannot_install_is_told_what_it_lacks(monkeypatch):
+def test_a_python_that_cannot_install_is_told_what_it_lacks(monkeypatch, tmp_path):
+    monkeypatch.setattr(run, "PYTHON", tmp_path / "python")
     monkeypatch.setattr(run, "find_spec", lambda name: None)
     with pytest.raises(SystemExit, match=r"apt install python3\.\d+-venv"):
         run.create_venv()
