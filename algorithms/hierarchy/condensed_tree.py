@@ -11,10 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from algorithms.arrays import Floats, Mask, Rows
+from algorithms.graphs.prefetch import prefetch
 from algorithms.kernels.jit import inline, kernel
 from algorithms.kernels.union_find import find
 from algorithms.space import Forest
 
+_AHEAD = 16
+"""How many steps before its use a random read is started."""
 _LEAST_DISTANCE = 1e-290
 """Below this, a sum of λ could overflow."""
 
@@ -121,6 +124,10 @@ def _grow(
     """
     count = tier = 0
     for edge in range(len(weight)):
+        if edge + 2 * _AHEAD < len(weight):
+            for ends in (source, target):
+                prefetch(link, ends[edge + 2 * _AHEAD])
+                prefetch(link, max(link[ends[edge + _AHEAD]], 0))
         if weight[edge] != weight[tier]:
             tier = edge
         density = 1 / max(weight[edge], floor)
@@ -133,7 +140,8 @@ def _grow(
         elif larger < least:
             _begin(growth, count, tier, density)
             growth.gained[count] = larger + smaller
-            link[one], link[other], exit_edge[one] = -(least + count), one, tier
+            link[one] = link[other] = -(least + count)
+            exit_edge[one] = exit_edge[other] = tier
             count += 1
         else:
             cluster = find(growth.top, larger - least)
@@ -210,6 +218,9 @@ def _finish(
         elif growth.parent[cluster] >= 0:
             growth.parent[cluster] = find(growth.same, growth.parent[cluster])
     for row in range(len(link)):
+        coming = max(link[min(row + 2 * _AHEAD, len(link) - 1)], 0)
+        prefetch(link, coming)
+        prefetch(exit_edge, coming)
         head = _head(link, row)
         home[row], exit_edge[row] = -1, exit_edge[head]
         if -link[head] >= least:
