@@ -15,6 +15,9 @@ POINTS = {"nodeProperty": ["x", "y"]}
 CONFIGS = {
     "dbscan": {"eps": 1, "minPts": 3},
     "subclu": {"eps": 1, "minPts": 3},
+    "predict": {"points": [[0, 0], [50, 50]]},
+    "evaluate": {"classProperty": "side"},
+    "clusterSummary": {"properties": ["x", "side"]},
     "kDistance": {"minPts": 3},
     "epsSweep": {"minPts": 3, "eps": [0.5, 1, 2]},
 }
