@@ -8,7 +8,7 @@ from algorithms.arrays import Floats, Longs, Rows
 from algorithms.space import Space
 from algorithms.workers import Workers
 
-DISTANCES_AT_ONCE = 1 << 21
+DISTANCES_AT_ONCE = 1 << 19
 FEWEST_SOURCES = 8
 
 

@@ -50,7 +50,7 @@ def joining_distances(
     """
     joining = core.copy()
     if 0 < min_samples < space.size:
-        chunk = LISTED_AT_ONCE // min_samples
+        chunk = LISTED_AT_ONCE // (min_samples + points.shape[1])
         for start in range(0, space.size, chunk):
             part = slice(start, start + chunk)
             rows, distance = space.neighbours(points[part], min_samples, workers)

@@ -12,7 +12,7 @@ from algorithms.points.space import PointSpace
 from algorithms.space import Forest
 from algorithms.workers import Workers
 
-LISTED_AT_ONCE = 1 << 20
+LISTED_AT_ONCE = 1 << 16
 """The most neighbours held at one time, over all the new points."""
 
 

@@ -12,6 +12,8 @@ from app.distance.names import labelled, node_values
 from app.machine import usable_cores
 from graph_store.snapshot import Snapshot
 
+_SMALL_THINGS = 1 << 18
+
 THREADS = usable_cores()
 """How many chunks an estimate expects to run at once."""
 
@@ -43,11 +45,12 @@ def space_bytes(
     """The peak of reading the space and asking it one question, which may be for its `forest`."""
     min_samples = min(min_samples, shape.size)
     if shape.dimensions:
-        reading = 8 * shape.size * shape.dimensions * (3 if config.transform else 2)
-        return max(reading, reading // 3 + point_memory.peak_bytes(*shape, min_samples))
+        on_sphere = config.point_metric in ("cosine", "haversine")  # then kept both ways
+        reading = 8 * shape.size * ((shape.dimensions + 1) * (1 + on_sphere))
+        return reading + point_memory.peak_bytes(*shape, min_samples) + _SMALL_THINGS
     nodes, edges = snapshot.node_count, snapshot.edge_count
     weighted = config.weight is not None or config.metric == "structural"
-    reading = 8 * nodes + (24 if weighted else 16) * edges
+    reading = 8 * nodes + (16 if weighted else 8) * edges
     return reading + graph_memory.peak_bytes(
         nodes, edges, min_samples, weighted, via=bool(config.via), forest=forest
     )

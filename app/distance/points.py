@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from algorithms.arrays import Floats, Mask, Rows
 from algorithms.transform import Step, fit_transform
@@ -73,9 +72,18 @@ def read_numbers(snapshot: Snapshot, name: str, key: str, rows: Rows) -> tuple[F
     values = node_values(snapshot, name, key)
     if not pa.types.is_list(values.type):
         return as_floats(values, name, key).take(rows)[:, None], [name]
-    lengths = np.asarray(pc.list_value_length(values).fill_null(-1))[rows]
-    present = lengths >= 0
-    holders, lengths = rows[present], lengths[present]
+    block = _vectors(snapshot, values, name, key, rows)
+    return block, [f"{name}[{position}]" for position in range(block.shape[1])]
+
+
+def _vectors(snapshot: Snapshot, values: pa.Array, name: str, key: str, rows: Rows) -> Floats:
+    numbers, offsets = as_floats(values.values, name, key), np.asarray(values.offsets)
+    lengths = np.diff(offsets)
+    if not values.null_count and lengths.min() == lengths.max() > 0:  # already a matrix
+        return numbers[offsets[0] : offsets[-1]].reshape(len(values), -1).take(rows, axis=0)
+    present = np.asarray(values.is_valid())[rows]
+    holders = rows[present]
+    lengths = lengths[holders]
     if len(odd := np.flatnonzero(lengths != lengths[:1])):
         raise Refusal(
             f"{key}: the vectors in {name!r} differ in length: node "
@@ -84,13 +92,11 @@ def read_numbers(snapshot: Snapshot, name: str, key: str, rows: Rows) -> tuple[F
             field=key,
         )
     if not lengths.any():
-        return np.full((len(rows), 1), np.nan), [name]
-    windows = np.lib.stride_tricks.sliding_window_view(
-        as_floats(values.values, name, key), lengths[0]
-    )
-    block = windows[np.where(present, np.asarray(values.offsets)[rows], 0)]
+        return np.full((len(rows), 1), np.nan)
+    windows = np.lib.stride_tricks.sliding_window_view(numbers, lengths[0])
+    block = windows[np.where(present, offsets[rows], 0)]
     block[~present] = np.nan
-    return block, [f"{name}[{position}]" for position in range(lengths[0])]
+    return block
 
 
 def check_range(

@@ -29,6 +29,8 @@ Eps = Annotated[float, Field(gt=0)]
 MinPts = Annotated[int, Field(ge=1, le=MAX_NEIGHBOURS)]
 
 DEFAULT_MIN_PTS = 5
+_MOST_SEARCHED = 100_000
+"""A larger graph is not searched again for the sake of a notice: it is taken to be connected."""
 _POINT_TYPES = pa.array(["noise", "border", "core"])
 
 
@@ -107,17 +109,17 @@ def _choice_notice(eps: float, min_pts: int) -> Notice:
 def _is_everything_in_reach(measured: Measured, clusters: DensityClusters, call: Call) -> bool:
     if len(clusters.sizes) != 1:
         return False
-    in_reach = clusters.sizes[0] / 0.98
-    if in_reach >= len(measured.rows) or measured.points:
-        return bool(in_reach >= len(measured.rows))
-    nearest = measured.space.nearest(clusters.labels == 0, call.workers.phase("checking", 0.9, 0.9))
-    return bool(in_reach >= np.count_nonzero(nearest.row >= 0))
+    in_reach = len(measured.rows)
+    if not measured.points and clusters.sizes[0] < in_reach <= _MOST_SEARCHED:
+        nearest = measured.space.nearest(clusters.labels == 0, call.workers.alone())
+        in_reach = int(np.count_nonzero(nearest.row >= 0))
+    return bool(clusters.sizes[0] >= 0.98 * in_reach)
 
 
 def density_bytes(config: DensityConfig, snapshot: Snapshot) -> int:
     shape = shape_of(config, snapshot)
     min_pts = min_pts_for(config.min_pts, shape.dimensions, eps_given=config.eps is not None)
-    return space_bytes(config, snapshot, shape, min_pts, forest=False) + 20 * shape.size
+    return space_bytes(config, snapshot, shape, min_pts, forest=False)
 
 
 def _compute(config: DbscanConfig, call: Call) -> Result:

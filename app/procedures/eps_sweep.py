@@ -134,8 +134,10 @@ def _split_notice(eps: Floats, cluster_count: Longs) -> list[Notice]:
 def _memory(config: EpsSweepConfig, snapshot: Snapshot) -> int:
     shape = shape_of(config, snapshot)
     min_pts = min_pts_for(config.min_pts, shape.dimensions, eps_given=config.eps is not None)
-    lists = 40 * min(shape.size * min_pts, LISTED_AT_ONCE) if shape.dimensions else 0
-    return space_bytes(config, snapshot, shape, min_pts, forest=True) + 24 * shape.size + lists
+    lists = (
+        min(shape.size * (min_pts + shape.dimensions), LISTED_AT_ONCE) if shape.dimensions else 0
+    )
+    return space_bytes(config, snapshot, shape, min_pts, forest=True) + 32 * lists
 
 
 EPS_SWEEP = Procedure(

@@ -132,7 +132,7 @@ def _memory(config: EvaluateConfig, snapshot: Snapshot) -> int:
     shape = shape_of(config, snapshot)
     sample = min(shape.size, _sample_sizes(config, shape, snapshot)[1])
     block = max(FEWEST_SOURCES * shape.size, min(256 * shape.size, DISTANCES_AT_ONCE))
-    scoring = 16 * sample**2 + 20 * block * THREADS
+    scoring = 16 * sample**2 + 32 * block * THREADS
     return clustering_bytes(config, snapshot) + scoring
 
 

@@ -99,8 +99,9 @@ def hierarchy_notices(config: HierarchyConfig, measured: Measured, fit: Hierarch
 
 
 def hierarchy_bytes(config: HierarchyConfig, snapshot: Snapshot) -> int:
+    """The tree and the columns fit in what the forest's search lets go."""
     shape = shape_of(config, snapshot)
-    return space_bytes(config, snapshot, shape, config.min_samples, forest=True) + 40 * shape.size
+    return space_bytes(config, snapshot, shape, config.min_samples, forest=True)
 
 
 def _compute(config: HdbscanConfig, call: Call) -> Result:
