@@ -19,6 +19,7 @@ from algorithms.points.neighbours import Neighbours, find_neighbours
 from algorithms.workers import Workers
 
 _MOST_LISTED = 32
+_SLACK = 1.5
 _CHUNK = 1 << 15
 
 
@@ -38,16 +39,15 @@ class _Choices(NamedTuple):
     size: Rows
 
 
-def _effort(dimensions: int) -> tuple[int, float]:
-    """Spare places in a list, and a search's slack: both save searches, which grow dearer."""
-    return (0, 1.0) if dimensions <= 3 else (4, 1.1) if dimensions <= 32 else (8, 1.5)
+def _spare_places(dimensions: int) -> int:
+    """A longer list saves searches, which grow dearer with the dimensions."""
+    return 2 if dimensions <= 3 else 4 if dimensions <= 32 else 8
 
 
 def spanning_tree(index: Index, min_samples: int, workers: Workers) -> tuple[Edges, Floats]:
     """The tree's edges and each position's core measure, for more than `min_samples` points."""
     size, dimensions = index.points.exact.shape
-    spare, slack = _effort(dimensions)
-    listed = min(max(min_samples + 1, 4) + spare, _MOST_LISTED, size)
+    listed = min(max(min_samples + 1, 4) + _spare_places(dimensions), _MOST_LISTED, size)
     stage = workers.phase("core distances", 0, 0.6)
     near = find_neighbours(index, index.points, listed, min_samples + 1, stage)
 
@@ -71,7 +71,7 @@ def spanning_tree(index: Index, min_samples: int, workers: Workers) -> tuple[Edg
         doubtful = queries[: _doubtful(links, choices, size, count, queries)]
         searching = count < size or len(doubtful) > size // 2
         if searching:
-            search_links(index, links, nodes, doubtful, choices.weight, slack, stage)
+            search_links(index, links, nodes, doubtful, choices.weight, _SLACK, stage)
         _settle(links, choices, doubtful, searching)
         count = _merge(links, choices, parent[:count], edges, size - count)
     return edges, core[:size]
