@@ -16,7 +16,11 @@ from threadpoolctl import threadpool_limits
 from algorithms.workers import Workers
 
 THREADS = len(os.sched_getaffinity(0))
-_REPEAT_FOR_S = 0.6
+NO_TARGET = 0.0
+_REPEAT_FOR_S = 0.3
+_THRICE_FOR_S = 2.0
+
+Step = Callable[[Any], Any]
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,12 @@ class Cell:
     """Judges our answer from the data, it, and the answers of the peers that finished."""
     quick: bool = False
     """Part of the quick form too."""
+    before: Callable[[Any], object] | None = None
+    """Runs before each of our runs, untimed."""
+    allowed_s: float | None = None
+    """Stands for the peers' time where the target is in seconds."""
+    in_process: bool = True
+    """False where a server or a command does the work, whose memory is not seen from here."""
 
 
 class Timing(NamedTuple):
@@ -48,7 +58,7 @@ class Outcome(NamedTuple):
     group: str
     name: str
     seconds: float
-    peak_mb: float
+    peak_mb: float | None
     peer: str
     peer_seconds: float
     peer_finished: bool
@@ -60,10 +70,17 @@ class Outcome(NamedTuple):
     def ratio(self) -> float:
         return self.peer_seconds / self.seconds
 
+    @property
+    def missed(self) -> bool:
+        return self.ratio < self.target
+
 
 @cache
 def workers() -> Workers:
-    """All cores, for use inside a timed function. As in the service, BLAS then takes one."""
+    """All cores, for use inside a timed function alone: threads do not survive a fork.
+
+    As in the service, BLAS then takes one.
+    """
     threadpool_limits(1, "blas")
     return Workers(ThreadPoolExecutor(THREADS), THREADS)
 
@@ -78,26 +95,33 @@ def _peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
 
-def _repeat(function: Callable[[Any], Any], data: Any, pipe: Any) -> None:
-    workers.cache_clear()  # threads do not survive a fork
+def _repeat(function: Step, prepare: Step | None, data: Any, pipe: Any) -> None:
     before, times, peak = _peak_bytes(), [], 0
-    while sum(times) < _REPEAT_FOR_S and len(times) < 200:
+    while len(times) < 200 and sum(times) < (_REPEAT_FOR_S if len(times) >= 3 else _THRICE_FOR_S):
+        if prepare:
+            prepare(data)
         answer, start = None, time.perf_counter()
         answer = function(data)
         times.append(time.perf_counter() - start)
         peak = peak or _peak_bytes()
+        pipe.send(None)
     pipe.send(Timing(min(times), peak - before, answer))
 
 
-def measure(function: Callable[[Any], Any], data: Any, patience_s: float) -> Timing | None:
-    """The best of the runs that fit in 0.6 s, or of one; None if it takes over `patience_s`."""
+def measure(
+    function: Step, data: Any, patience_s: float, prepare: Step | None = None
+) -> Timing | None:
+    """The best of three runs, fewer past 2 s, more under 0.3 s. None if one outlasts patience."""
     context = multiprocessing.get_context("fork")
     ours, theirs = context.Pipe(duplex=False)
-    process = context.Process(target=_repeat, args=(function, data, theirs))
+    process = context.Process(target=_repeat, args=(function, prepare, data, theirs))
     process.start()
     theirs.close()
     try:
-        return ours.recv() if ours.poll(patience_s + _REPEAT_FOR_S) else None
+        while ours.poll(patience_s + 1):
+            if timing := ours.recv():
+                return timing
+        return None
     finally:
         process.kill()
         process.join()
@@ -106,10 +130,12 @@ def measure(function: Callable[[Any], Any], data: Any, patience_s: float) -> Tim
 def run(cell: Cell, patience_s: float) -> Outcome:
     """Time a cell. A peer is stopped after `patience_s`, or once another has beaten it."""
     data = cell.data()
-    ours = measure(cell.ours, data, 3600)
+    ours = measure(cell.ours, data, 3600, cell.before)
     assert ours
     patience_s = max(patience_s, 2 * cell.target * ours.seconds)
     finished: dict[str, Timing] = {}
+    if cell.allowed_s:
+        finished["the time allowed"] = Timing(cell.allowed_s, 0, None)
     for name, function in cell.peers.items():
         if timing := measure(function, data, patience_s):
             finished[name], patience_s = timing, min(patience_s, timing.seconds)
@@ -119,7 +145,7 @@ def run(cell: Cell, patience_s: float) -> Outcome:
         cell.group,
         cell.name,
         ours.seconds,
-        ours.peak_bytes / 1e6,
+        ours.peak_bytes / 1e6 if cell.in_process else None,
         peer,
         finished[peer].seconds if finished else patience_s,
         bool(finished),

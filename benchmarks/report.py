@@ -1,0 +1,82 @@
+"""The outcomes as a Markdown table and as a chart."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from benchmarks.harness import Outcome
+
+HEADER = (
+    "| work | cell | ours | peak MB | against | theirs | ratio | target | same answer |\n"
+    "|---|---|--:|--:|---|--:|--:|--:|---|"
+)
+_CHARTED = ("HDBSCAN", "spanning tree", "DBSCAN", "SUBCLU")
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
+
+
+def _ratio(ratio: float) -> str:
+    return f"{ratio:.0f}" if ratio >= 100 else f"{ratio:#.3g}"
+
+
+def row(outcome: Outcome) -> str:
+    bound = "" if outcome.peer_finished else "over "
+    ratio = bound + _ratio(outcome.ratio)
+    cells = (
+        outcome.group,
+        outcome.name,
+        _duration(outcome.seconds),
+        "" if outcome.peak_mb is None else f"{outcome.peak_mb:.0f}",
+        outcome.peer,
+        bound + _duration(outcome.peer_seconds),
+        f"**{ratio}, missed**" if outcome.missed else ratio,
+        f"{outcome.target:.2g}" if outcome.target else "",
+        {None: "", True: "yes", False: "**NO**"}[outcome.agrees],
+    )
+    return f"| {' | '.join(cells)} |"
+
+
+def publish(outcomes: Sequence[Outcome], page: Path) -> None:
+    """Replace the page's table, and draw the chart beside it."""
+    table = "\n".join([HEADER, *map(row, outcomes)]) + "\n"
+    old_table = re.compile(re.escape(HEADER) + r"\n(\|.*\n)*")
+    page.write_text(old_table.sub(lambda _: table, page.read_text()))
+    _draw(outcomes, page.with_suffix(".svg"))
+
+
+def _draw(outcomes: Sequence[Outcome], file: Path) -> None:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "0", "font.size": 10})
+    figure = Figure((8, 3.2), layout="constrained")
+    axes = figure.subplots()
+    for missed, colour, marker in ((False, "#0072B2", "o"), (True, "#D55E00", "X")):
+        dots = [
+            (outcome.ratio, _CHARTED.index(outcome.group) + (place % 5 - 2) * 0.08)
+            for place, outcome in enumerate(outcomes)
+            if outcome.group in _CHARTED and outcome.missed == missed
+        ]
+        label = "target missed" if missed else "target met"
+        axes.scatter(
+            *zip(*dots or [(None, None)], strict=True),
+            30,
+            colour,
+            marker,
+            label=label,
+            alpha=0.8,
+            lw=0,
+        )
+    axes.axvline(1, color="#444", linewidth=1)
+    axes.set_xscale("log")
+    axes.xaxis.set_major_formatter("{x:g}x")
+    axes.set_yticks(range(len(_CHARTED)), _CHARTED)
+    axes.invert_yaxis()
+    axes.set_xlabel("Speed against the fastest peer, on points. Each dot is one cell of the table.")
+    axes.grid(axis="x", color="#ddd")
+    axes.set_axisbelow(True)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False, loc="lower left")
+    figure.savefig(file, metadata={"Date": None, "Creator": None})
