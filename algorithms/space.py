@@ -49,6 +49,9 @@ class Space(Protocol):
     def core_distances(self, min_samples: int, workers: Workers) -> Floats:
         """Each row's distance to its `min_samples`-th nearest other row; 0 for 0 samples."""
 
+    def joining_distances(self, min_samples: int, workers: Workers) -> Floats:
+        """The least eps at which each row is a core or a border, for minPts `min_samples` + 1."""
+
     def forest(self, min_samples: int, workers: Workers) -> Forest:
         """The minimum spanning forest under max(distance, both core distances)."""
 

@@ -15,10 +15,9 @@ from algorithms.kernels.union_find import union
 from algorithms.points.index import Index
 from algorithms.points.lanes import LANES, gather, greater, load, store, where
 from algorithms.points.links import Links, search_links, unlabelled_nodes
-from algorithms.points.neighbours import Neighbours, find_neighbours
+from algorithms.points.neighbours import MOST_LISTED, Neighbours, find_neighbours
 from algorithms.workers import Workers
 
-_MOST_LISTED = 32
 _SLACK = 1.5
 _CHUNK = 1 << 15
 
@@ -47,7 +46,7 @@ def _spare_places(dimensions: int) -> int:
 def spanning_tree(index: Index, min_samples: int, workers: Workers) -> tuple[Edges, Floats]:
     """The tree's edges and each position's core measure, for more than `min_samples` points."""
     size, dimensions = index.points.exact.shape
-    listed = min(max(min_samples + 1, 4) + _spare_places(dimensions), _MOST_LISTED, size)
+    listed = min(max(min_samples + 1, 4) + _spare_places(dimensions), MOST_LISTED, size)
     stage = workers.phase("core distances", 0, 0.6)
     near = find_neighbours(index, index.points, listed, min_samples + 1, stage)
 

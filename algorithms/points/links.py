@@ -1,7 +1,7 @@
 """The lightest link from a point to another component: the search of Borůvka and of DBSCAN.
 
-A link weighs the greatest of its measure and its two ends' `floor`. Components only grow,
-so what a search proves about a point holds for every later round.
+A link weighs the greatest of its measure, its target's `floor`, and the `proved` that its
+source began with. Components only grow, so what a search proves holds for every later round.
 """
 
 from typing import NamedTuple
@@ -180,7 +180,6 @@ def _walk(
     height = board(index, packet, index.points, count)
     positions = load(packet.position, 0)
     own, proved = gather(links.component, positions), gather(links.proved, positions)
-    floor = gather(links.floor, positions)
     target, weight = gather(links.target, positions), gather(links.weight, positions)
     while height:
         height -= 1
@@ -194,7 +193,7 @@ def _walk(
             improved = 0
             for hit in range(scan(index, packet, node, where(lanes, bound, 0.0))):
                 other = packet.hit[hit]
-                least = greater(floor, links.floor[other])
+                least = greater(proved, links.floor[other])
                 foreign = ~(own == links.component[other])
                 open_ = packet.hit_lanes[hit] & foreign & (least < bound)
                 if open_:

@@ -24,6 +24,9 @@ from algorithms.points.packet import (
 )
 from algorithms.workers import Workers
 
+MOST_LISTED = 32
+"""A longer list costs more than sorting a pool does."""
+
 
 class Neighbours(NamedTuple):
     """Lists of positions, nearest first. The axes are packet, place in the list, and lane."""
@@ -48,6 +51,13 @@ def find_neighbours(
 
     search(index, len(queries.exact), workers, Search(_run, _written), queries, found, rank)
     return found
+
+
+def core_measures(index: Index, min_samples: int, workers: Workers) -> Floats:
+    """Each position's measure to its `min_samples`-th nearest other point."""
+    rank = min_samples + 1
+    near = find_neighbours(index, index.points, rank if rank <= MOST_LISTED else 1, rank, workers)
+    return near.ranked[: len(index.tree.row)]
 
 
 def _run(

@@ -13,8 +13,9 @@ from algorithms.points.closest import find_closest
 from algorithms.points.density import density_groups
 from algorithms.points.index import Index, build_index, in_frame
 from algorithms.points.lanes import LANES, lane
+from algorithms.points.links import Links, search_links, unlabelled_nodes
 from algorithms.points.metrics import METRICS, MetricName
-from algorithms.points.neighbours import find_neighbours
+from algorithms.points.neighbours import core_measures, find_neighbours
 from algorithms.points.packet import Packet, board, measures, new_packet
 from algorithms.space import DensityGroups, Forest, Nearest
 from algorithms.workers import Workers
@@ -43,11 +44,20 @@ class PointSpace:
     def core_distances(self, min_samples: int, workers: Workers) -> Floats:
         if min_samples >= self.size:
             return np.full(self.size, np.inf)
-        index, rank = self._index(workers), min_samples + 1
-        stage = workers.phase("core distances", 0.1, 1)
-        listed = rank if rank <= 32 else 1
-        near = find_neighbours(index, index.points, listed, rank, stage)
-        return self._distances_by_row(index, near.ranked)
+        index = self._index(workers)
+        core = core_measures(index, min_samples, workers.phase("core distances", 0.1, 1))
+        return self._distances_by_row(index, core)
+
+    def joining_distances(self, min_samples: int, workers: Workers) -> Floats:
+        """Each point's lightest link to any other, where only the other's core distance counts."""
+        if min_samples >= self.size:
+            return np.full(self.size, np.inf)
+        index, each = self._index(workers), np.arange(self.size, dtype=np.int32)
+        core = core_measures(index, min_samples, workers.phase("core distances", 0.1, 0.6))
+        links = Links(each, core, each.copy(), core.copy(), np.zeros(self.size))
+        nodes, stage = unlabelled_nodes(index.tree, core), workers.phase("borders", 0.6, 1)
+        search_links(index, links, nodes, each, core, 1.0, stage)
+        return self._distances_by_row(index, links.weight)
 
     def forest(self, min_samples: int, workers: Workers) -> Forest:
         if min_samples >= self.size:
@@ -117,7 +127,7 @@ class PointSpace:
 
     def _distances_by_row(self, index: Index, measure: Floats) -> Floats:
         distance = np.empty(self.size)
-        distance[index.tree.row] = self._metric.distance(measure[: self.size])
+        distance[index.tree.row] = self._metric.distance(measure)
         return distance
 
 

@@ -70,6 +70,8 @@ def test_forest(workers, case):
     forest = space.forest(min_samples, workers)
     check_forest(forest, dist, min_samples)
     assert np.array_equal(space.core_distances(min_samples, workers), forest.core_distance)
+    joining = np.maximum(dist, forest.core_distance).min(axis=1)
+    assert np.array_equal(space.joining_distances(min_samples, workers), joining)
     alone = PointSpace(points, metric).forest(min_samples, Workers())
     assert all(map(np.array_equal, forest, alone))
 
