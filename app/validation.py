@@ -37,9 +37,14 @@ def keys_of(model: type[BaseModel]) -> list[str]:
 def validated(model: type[ModelT], data: object) -> ModelT:
     """`data` as a `model`, or a refusal that names the fields at fault."""
     try:
-        return model.model_validate(data)
+        checked = model.model_validate(data)
     except ValidationError as error:
         raise explained(error.errors(include_url=False), keys_of(model)) from None
+    if isinstance(data, Mapping) and bool in map(type, data.values()):
+        for key, name in zip(keys_of(model), model.model_fields, strict=True):
+            if isinstance(data.get(key), bool) and not isinstance(getattr(checked, name), bool):
+                raise Refusal(f"{key}: Input should be a number, not true or false.", field=key)
+    return checked
 
 
 def explained(faults: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> Refusal:

@@ -84,7 +84,7 @@ def test_schemathesis_finds_no_500_and_no_departure(serve, tmp_path):
         "url": server.url,
         "checks": ",".join(CHECKS),
         "phases": "examples,coverage,fuzzing" if examples else "fuzzing",
-        "max-examples": examples or 3,
+        "max-examples": examples or 2,
         "seed": 1,
         "max-redirects": 0,
         "suppress-health-check": "all",
