@@ -112,25 +112,30 @@ def _search_level(
     search: Search,
     workers: Workers,
 ) -> dict[Subspace, _Found]:
+    clustered = {subspace: found.clustered for subspace, found in below.items()}
+    outcomes = workers.spread(_search, columns, (clustered, search, workers.alone()), batch)
+    return {subspace: found for subspace, found in zip(batch, outcomes, strict=True) if found}
+
+
+def _search(
+    columns: Floats,
+    below: dict[Subspace, Bits],
+    search: Search,
+    workers: Workers,
+    subspace: Subspace,
+) -> _Found | None:
     everyone = np.packbits(np.ones(columns.shape[1], np.bool_))
-
-    def run(subspace: Subspace) -> _Found | None:
-        parents = (below[parent].clustered for parent in _parents(subspace) if parent)
-        rows = _rows(reduce(np.bitwise_and, parents, everyone))
-        if len(rows) < search.min_pts:
-            return None
-        space = PointSpace(
-            np.column_stack([columns[d].take(rows) for d in subspace]), search.metric
-        )
-        group = space.dbscan(search.eps, search.min_pts, workers.alone()).group
-        labels, sizes, _ = number_clusters(group, len(rows))
-        clustered = np.zeros(columns.shape[1], np.bool_)
-        clustered[rows] = inside = labels >= 0
-        narrow = labels[inside].astype(np.min_scalar_type(len(sizes)))
-        return _Found(np.packbits(clustered), narrow) if len(sizes) else None
-
-    outcomes = zip(batch, workers.map(run, batch), strict=True)
-    return {subspace: found for subspace, found in outcomes if found}
+    parents = (below[parent] for parent in _parents(subspace) if parent)
+    rows = _rows(reduce(np.bitwise_and, parents, everyone))
+    if len(rows) < search.min_pts:
+        return None
+    space = PointSpace(np.column_stack([columns[d].take(rows) for d in subspace]), search.metric)
+    group = space.dbscan(search.eps, search.min_pts, workers).group
+    labels, sizes, _ = number_clusters(group, len(rows))
+    clustered = np.zeros(columns.shape[1], np.bool_)
+    clustered[rows] = inside = labels >= 0
+    narrow = labels[inside].astype(np.min_scalar_type(len(sizes)))
+    return _Found(np.packbits(clustered), narrow) if len(sizes) else None
 
 
 def _listings(

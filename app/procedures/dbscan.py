@@ -31,7 +31,7 @@ MinPts = Annotated[int, Field(ge=1, le=MAX_NEIGHBOURS)]
 DEFAULT_MIN_PTS = 5
 _MOST_SEARCHED = 100_000
 """A larger graph is not searched again for the sake of a notice: it is taken to be connected."""
-_POINT_TYPES = pa.array(["noise", "border", "core"])
+POINT_TYPES = pa.array(["noise", "border", "core"])
 
 
 class DensityConfig(DistanceConfig):
@@ -130,7 +130,7 @@ def _compute(config: DbscanConfig, call: Call) -> Result:
         "cluster": lambda: (
             with_noise_assigned(measured, labels, call) if config.assign_noise else labels
         ),
-        "pointType": lambda: _POINT_TYPES.take((labels >= 0).astype(np.int8) + is_core),
+        "pointType": lambda: POINT_TYPES.take((labels >= 0).astype(np.int8) + is_core),
     }
     core_count = int(np.count_nonzero(is_core))
     stats = DbscanStats(
