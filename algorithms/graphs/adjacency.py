@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from algorithms.arrays import Floats, Longs, Rows
-from algorithms.graphs.prefetch import AHEAD, prefetch
 from algorithms.kernels.jit import inline, kernel
+from algorithms.kernels.prefetch import AHEAD, prefetch
 from algorithms.workers import Workers
 
 CHUNK = 1 << 18

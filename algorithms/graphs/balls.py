@@ -10,8 +10,8 @@ import numpy as np
 
 from algorithms.arrays import Floats, Longs, Mask, Rows
 from algorithms.graphs.adjacency import Adjacency, length_at, prefetch_edges
-from algorithms.graphs.prefetch import prefetch
 from algorithms.kernels.jit import inline, kernel
+from algorithms.kernels.prefetch import prefetch
 from algorithms.workers import Workers
 
 LANES = 16
@@ -25,6 +25,7 @@ class Balls(NamedTuple):
     """Members are nearer than this."""
     size: Longs
     row: Rows
+    """The first `size` are the members, nearest first."""
     distance: Floats
     seen: Longs
     """A hash set of the members, each marked with the origin so that it needs no clearing."""
@@ -214,9 +215,6 @@ def _add(balls: Balls, lane: int, row: int, distance: float) -> None:
     """Make `row` the last member, unless it is one already."""
     known, slot, mark = _look_up(balls, lane, row)
     count = balls.size[lane]
-    balls.seen[lane, slot], balls.row[lane, count], balls.distance[lane, count] = (
-        mark,
-        row,
-        distance,
-    )
+    balls.seen[lane, slot] = mark
+    balls.row[lane, count], balls.distance[lane, count] = row, distance
     balls.size[lane] += not known

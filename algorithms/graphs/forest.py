@@ -7,8 +7,8 @@ shortest path between them.
 - If every node's owner is a core, the owners form a chain from s to t with links of at most L.
   So offer a *crossing* wherever an edge joins the nodes of two owners.
 - Otherwise some node x has an owner that is no core, and then s and t are both inside the ball
-  of x: were the ball full by the farther of them, that owner would be a core. So offer
-  *bypasses* between the members of each ball.
+  of x. (Were that ball full short of either, all its members would be within L of the owner.)
+  So offer *bypasses* between the members of each ball.
 
 Every offer weighs at least its ends' mutual reachability, so Kruskal's method on them is exact.
 """
@@ -22,9 +22,9 @@ from algorithms.arrays import Floats, Longs, Rows
 from algorithms.graphs.adjacency import Adjacency, length_at
 from algorithms.graphs.balls import LANES, Balls, begin, empty_balls, search, searches_per_chunk
 from algorithms.graphs.kruskal import Edges, Kruskal, add_edge, empty_edges
-from algorithms.graphs.prefetch import prefetch
 from algorithms.graphs.regions import nearest_sources
 from algorithms.kernels.jit import inline, kernel
+from algorithms.kernels.prefetch import prefetch
 from algorithms.workers import Workers
 
 OFFERS_PER_CHUNK = 1 << 15
@@ -53,14 +53,15 @@ def spanning_forest(
 
     def bypasses(first: int, last: int) -> Edges:
         offers, front = empty_edges((last - first) * width), np.empty(width, np.int64)
-        return offers.part(
-            0, _bypasses(shortcuts, owners, empty_balls(width), front, offers, first, last)
-        )
+        balls, clustered_end = empty_balls(width), min(last, size)
+        count = _bypass_clustered(shortcuts, core, balls, front, offers, first, clustered_end)
+        count = _bypass_via(shortcuts, owners, front, offers, count, max(first, size), last)
+        return offers.part(0, count)
 
     chunk = min(searches_per_chunk(width), max(OFFERS_PER_CHUNK // width, 1))
-    balls = [(first, min(first + chunk, node_count)) for first in range(0, node_count, chunk)]
+    spans = [(first, min(first + chunk, node_count)) for first in range(0, node_count, chunk)]
     _offer(kruskal, crossings, graph.spans(OFFERS_PER_CHUNK), workers.phase(workers.name, 0, 0.2))
-    _offer(kruskal, bypasses, balls, workers.phase(workers.name, 0.2, 0.8))
+    _offer(kruskal, bypasses, spans, workers.phase(workers.name, 0.2, 0.8))
     return kruskal.forest(workers.phase(workers.name, 0.8, 1))
 
 
@@ -107,21 +108,21 @@ def _owner(owners: Owners, node: int) -> tuple[int, float]:
 
 
 @kernel
-def _bypasses(
+def _bypass_clustered(
     shortcuts: Adjacency,
-    owners: Owners,
+    core: Floats,
     balls: Balls,
     front: Longs,
     offers: Edges,
     first: int,
     last: int,
 ) -> int:
-    count, lanes, core = 0, 0, owners.core
-    for node in range(first, min(last, len(core))):
+    count = lanes = 0
+    for node in range(first, last):
         radius = _radius(shortcuts, node, core[node])
         if radius > 0:
             lanes = begin(balls, lanes, node, radius)
-        if lanes == LANES or node == min(last, len(core)) - 1:
+        if lanes == LANES or node == last - 1:
             search(shortcuts, balls, lanes)
             for lane in range(lanes):
                 for member in range(balls.size[lane]):
@@ -130,8 +131,22 @@ def _bypasses(
                 rows, distances = balls.row[lane, : balls.size[lane]], balls.distance[lane]
                 count = _link(rows, distances, core, core[rows[0]], front, offers, count)
             lanes = 0
-    # A path with a clustered node inside is dealt with there, so a via node needs no search.
-    for via in range(max(first, len(core)), last):
+    return count
+
+
+@kernel
+def _bypass_via(
+    shortcuts: Adjacency,
+    owners: Owners,
+    front: Longs,
+    offers: Edges,
+    count: int,
+    first: int,
+    last: int,
+) -> int:
+    """A path with a clustered node inside is offered there, so shortcuts serve as the ball."""
+    core = owners.core
+    for via in range(first, last):
         start, stop = shortcuts.start[via], shortcuts.stop[via]
         if stop - start > 1 and core[owners.row[via]] < np.inf:
             rows, distances = shortcuts.neighbour[start:stop], shortcuts.length[start:stop]

@@ -6,8 +6,8 @@ import numpy as np
 
 from algorithms.arrays import Floats, Longs, Rows
 from algorithms.graphs.adjacency import Adjacency, prefetch_edges
-from algorithms.graphs.prefetch import prefetch
 from algorithms.kernels.jit import inline, kernel
+from algorithms.kernels.prefetch import prefetch
 
 
 class Heap(NamedTuple):

@@ -6,8 +6,8 @@ import numpy as np
 
 from algorithms.arrays import Floats, Rows
 from algorithms.graphs.adjacency import CHUNK
-from algorithms.graphs.prefetch import AHEAD, prefetch
 from algorithms.kernels.jit import inline, kernel
+from algorithms.kernels.prefetch import AHEAD, prefetch
 from algorithms.kernels.sorting import ascending
 from algorithms.kernels.union_find import union
 from algorithms.workers import Workers

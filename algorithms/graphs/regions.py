@@ -5,8 +5,8 @@ import numpy as np
 from algorithms.arrays import Rows
 from algorithms.graphs.adjacency import CHUNK, Adjacency, first_entries, length_at
 from algorithms.graphs.heap import Heap, empty_heap, is_due, pop_batch, push
-from algorithms.graphs.prefetch import prefetch
 from algorithms.kernels.jit import inline, kernel
+from algorithms.kernels.prefetch import prefetch
 from algorithms.kernels.union_find import flatten, union
 from algorithms.space import Nearest
 from algorithms.workers import Workers

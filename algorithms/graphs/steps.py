@@ -33,6 +33,7 @@ def convert_to_steps(length: Floats, workers: Workers) -> float:
     """Rewrite `length` in steps, keeping its order, and return the steps in a length of 1."""
     longest = float(length.max(initial=0.0))
     if longest == 0:
+        length.fill(0.0)  # some may be -0.0
         return 1.0
     room = sys.float_info.max / 4 / len(length) / longest
     if room < 1:

@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 from algorithms.arrays import Rows
 from algorithms.graphs.adjacency import CHUNK, Adjacency, build_adjacency, prefetch_edges
 from algorithms.graphs.kruskal import Edges, add_edge, empty_edges
-from algorithms.graphs.prefetch import AHEAD, prefetch
 from algorithms.graphs.space import GraphSpace
 from algorithms.kernels.jit import inline, kernel
+from algorithms.kernels.prefetch import AHEAD, prefetch
 from algorithms.workers import Workers
 
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from algorithms.arrays import Floats, Mask, Rows
-from algorithms.graphs.prefetch import prefetch
 from algorithms.kernels.jit import inline, kernel
+from algorithms.kernels.prefetch import prefetch
 from algorithms.kernels.union_find import find
 from algorithms.space import Forest
 
