@@ -11,7 +11,6 @@ from typing import Annotated, Any, cast
 import numpy as np
 import orjson
 import pyarrow as pa
-import pyarrow.compute as pc
 import typer
 from pydantic.fields import FieldInfo
 from threadpoolctl import threadpool_limits
@@ -22,6 +21,7 @@ from app.budget import readable
 from app.cli import files, kebab, labelled
 from app.cli.defaults import with_distance
 from app.cli.options import Given, fields_of, values_for, with_options
+from app.cli.plot import PlotFile, check_plot, save_plot
 from app.cli.terminal import progress_bar, say
 from app.distance.cache import Cache
 from app.errors import Refusal
@@ -71,6 +71,7 @@ def cluster(
             show_default="FILE.hdbscan.csv, here",
         ),
     ] = None,
+    plot: PlotFile = None,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print the summary as JSON, on standard output.")
     ] = False,
@@ -91,15 +92,19 @@ def cluster(
     output = output or _default_output(paths[0], procedure)
     files.check_destination(output, paths)
     output_format = _output_format(output, procedure)
+    if plot:
+        check_plot(plot, procedure.name, paths)
     with progress_bar() as show:
         loaded = [files.load(path, format, kind, options, merge=len(paths) > 1) for path in paths]
         job = _prepared(procedure, config, loaded, options)
-        answer, graph = _run(job, output_format in GRAPH_MEDIA_TYPES, threads, show)
+        answer, graph = _run(job, output_format in GRAPH_MEDIA_TYPES, plot, threads, show)
         show("writing", 1.0)
         files.save(output, _pieces(job, answer, graph, output, output_format))
     _summarise(job, answer, as_json)
     if output != files.STANDARD:
         say(f"Wrote {output}")
+    if plot:
+        say(f"Drew {plot}")
 
 
 @dataclass(frozen=True)
@@ -149,7 +154,7 @@ def _prepared(
     options: ReadOptions,
 ) -> Job:
     if len(loaded) == 1:
-        loaded = [_with_row_numbers(loaded[0])]
+        loaded = [files.with_row_numbers(loaded[0])]
     transaction = Transaction(Snapshot.empty())
     counts = files.add_all(transaction, loaded)
     graph = transaction.snapshot
@@ -170,19 +175,17 @@ def _prepared(
     return Job(procedure, config, graph, tables[0] if is_whole else None, options)
 
 
-def _with_row_numbers(file: files.Loaded) -> files.Loaded:
-    """Rows with no ids are known by their numbers, padded so that they sort in order."""
-    if file.nodes is None or "_id" in file.nodes.column_names:
-        return file
-    numbers = pa.array(np.arange(1, len(file.nodes) + 1)).cast(pa.string())
-    ids = pc.ascii_lpad(numbers, len(str(len(numbers))), "0")
-    return file._replace(nodes=file.nodes.append_column("_id", ids))
-
-
 def _run(
-    job: Job, into_graph: bool, threads: int | None, show: Callable[[str, float], None]
+    job: Job,
+    into_graph: bool,
+    plot: Path | None,
+    threads: int | None,
+    show: Callable[[str, float], None],
 ) -> tuple[modes.Answer, Snapshot]:
-    """The answer, and the graph: with the results as properties, if `into_graph`."""
+    """The answer, and the graph: with the results as properties, if `into_graph`.
+
+    The picture is drawn here, while the pool runs and the cache holds the run's work.
+    """
     procedure, settings = job.procedure, load_settings(threads=threads)
     config = modes.parse_config(procedure, "run", job.config)
     wanted = config.yield_ or [column.name for column in procedure.columns if column.default]
@@ -200,15 +203,19 @@ def _run(
         )
     transaction = Transaction(job.graph)
     with ThreadPoolExecutor(settings.threads) as pool, threadpool_limits(1, "blas"):
+        workers = Workers(pool, settings.threads, on_progress=show)
+        cache = Cache(settings.memory_budget // 4)
         answer = modes.execute(
             procedure,
             "write" if into_graph else "run",
             config,
             job.graph,
-            Workers(pool, settings.threads, on_progress=show),
-            Cache(settings.memory_budget // 4),
+            workers,
+            cache,
             lambda: nullcontext(transaction),
         )
+        if plot:
+            save_plot(plot, procedure.name, job.config, job.graph, workers, cache)
     return answer, transaction.snapshot
 
 

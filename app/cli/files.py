@@ -9,7 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, cast
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import typer
 
 from app.errors import Refusal
@@ -94,6 +96,20 @@ def load(
     """Read a file. Unless `merge`, a column that is merely called `id` need not be distinct."""
     with _naming(path):
         data = content(sys.stdin.buffer.read() if path == STANDARD else path)
+    return parse(path, data, format, kind, options, merge=merge)
+
+
+def parse(
+    path: Path,
+    data: bytes,
+    format: Format | None,
+    kind: Kind | None,
+    options: ReadOptions,
+    *,
+    merge: bool,
+) -> Loaded:
+    """What `load` finds in the `data` of a file of that name."""
+    with _naming(path):
         format = format or format_of(path) or "csv"
         if format == "json" and data.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"{":
             format = "node-link" if b'"nodes"' in data else "ndjson"
@@ -132,6 +148,15 @@ def _are_edges(sheet: Sheet, options: ReadOptions, is_plain: bool) -> bool:
         return False
     ends = [cells.typed(column[:1000]).type for column in sheet.table.columns[:2]]
     return ends[0] == ends[1] and ends[0] in (pa.int64(), pa.string())
+
+
+def with_row_numbers(file: Loaded) -> Loaded:
+    """Rows with no ids are known by their numbers, padded so that they sort in order."""
+    if file.nodes is None or "_id" in file.nodes.column_names:
+        return file
+    numbers = pa.array(np.arange(1, len(file.nodes) + 1)).cast(pa.string())
+    ids = pc.ascii_lpad(numbers, len(str(len(numbers))), "0")
+    return file._replace(nodes=file.nodes.append_column("_id", ids))
 
 
 def add_all(transaction: Transaction, loaded: list[Loaded]) -> Counter[str]:

@@ -6,7 +6,19 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from app.engine import Engine
-from app.http import algos, edges, failures, graphs, health, nodes, query, tasks, transfer
+from app.http import (
+    algos,
+    edges,
+    explorer,
+    failures,
+    graphs,
+    health,
+    nodes,
+    plots,
+    query,
+    tasks,
+    transfer,
+)
 from app.http.access import Access
 from app.http.metrics import Metrics
 from app.http.observer import Observer
@@ -21,6 +33,8 @@ ROUTERS = [
     edges.router,
     transfer.router,
     tasks.router,
+    plots.router,
+    explorer.router,
 ]
 
 

@@ -10,6 +10,7 @@ from app.procedures.eps_sweep import EPS_SWEEP
 from app.procedures.evaluate import EVALUATE
 from app.procedures.hdbscan import HDBSCAN
 from app.procedures.k_distance import K_DISTANCE
+from app.procedures.layout import LAYOUT
 from app.procedures.mst import MST
 from app.procedures.predict import PREDICT
 from app.procedures.record import Procedure
@@ -26,6 +27,7 @@ _ALL: tuple[Procedure[Any], ...] = (
     CLUSTER_SUMMARY,
     EVALUATE,
     PREDICT,
+    LAYOUT,
 )
 
 PROCEDURES: Mapping[str, Procedure[Any]] = {procedure.name: procedure for procedure in _ALL}

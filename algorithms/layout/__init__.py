@@ -1,0 +1,1 @@
+"""Places on a plane for points and for graphs, to draw them by."""

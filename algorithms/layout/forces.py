@@ -1,0 +1,114 @@
+"""A force-directed layout with the forces of ForceAtlas2 (Jacomy and others, 2014).
+
+Edges pull as springs, nodes push with the inverse of their distance, and a weak pull to the
+centre holds the components together. It starts from pivot MDS (Brandes and Pich, 2006), which
+unfolds long graphs. In a large graph the push is a convolution on a grid, so a round is linear.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft, ndimage, sparse
+from scipy.sparse import csgraph
+
+from algorithms.arrays import Floats, Rows
+from algorithms.layout.components import principal_components
+from algorithms.workers import Workers
+
+Places = NDArray[np.complex128]
+"""Points of the plane as x + iy."""
+
+_EXACT_NODES = 400
+_CELLS = 128
+_PIVOTS = 16
+_ROUNDS = 150
+_MOMENTUM = 0.8
+
+
+def undirected(node_count: int, source: Rows, target: Rows) -> sparse.csr_array:
+    """The symmetric matrix of ones, without loops or repeats."""
+    kept = source != target
+    ends = source[kept], target[kept]
+    links = sparse.csr_array((np.ones(len(ends[0]), np.bool_), ends), (node_count, node_count))
+    return links + links.T
+
+
+def around_hub(links: sparse.csr_array, count: int) -> Rows:
+    """`count` rows that hang together: those nearest the busiest node, then whole components."""
+    hops = csgraph.dijkstra(links, indices=np.diff(links.indptr).argmax(), unweighted=True)
+    component = csgraph.connected_components(links, directed=False)[1]
+    order = np.lexsort((component, -np.bincount(component)[component], hops))
+    return np.sort(order[:count]).astype(np.int32)
+
+
+def force_layout(links: sparse.csr_array, workers: Workers) -> Floats:
+    """Each row's x and y, wider than tall. The same graph always gets the same places."""
+    if links.shape[0] < 2:
+        return np.zeros((links.shape[0], 2))
+    links = links.astype(np.float64)
+    degree = np.diff(links.indptr)
+    mass = degree + 1.0
+    mass /= mass.mean()
+    push = _exact_push if len(mass) <= _EXACT_NODES else _grid_push()
+    start, component = _start(links)
+    # A graph in one piece needs no gravity, which would only crumple it.
+    gravity = 0.03 * mass * degree.mean().clip(1) * component.any()
+    places, velocity = start * np.sqrt(len(mass)), np.zeros(len(mass), np.complex128)
+    for done in range(_ROUNDS):
+        workers.checkpoint(done / _ROUNDS)
+        force = links @ places - (degree + gravity) * places + mass * push(places, mass)
+        velocity = _MOMENTUM * velocity + 0.5 * force / (degree + 1 + gravity)
+        longest = 0.1 * places.std() * (1 - done / _ROUNDS)
+        velocity *= longest / np.maximum(np.abs(velocity), longest)
+        places += velocity
+    places = _drawn_in(places - places.mean())
+    return principal_components(np.column_stack([places.real, places.imag]), workers.alone())[0]
+
+
+def _drawn_in(places: Places) -> Places:
+    """With far strays brought nearer, so that they do not shrink all the rest."""
+    beyond = (np.abs(places) / (1.2 * np.quantile(np.abs(places), 0.9))).clip(1)
+    drawn: Places = places * (1 + np.log1p(8 * (beyond - 1)) / 8) / beyond
+    return drawn
+
+
+def _start(links: sparse.csr_array) -> tuple[Places, Rows]:
+    """Places of spread 1, and each row's component. All but the largest start on a ring."""
+    component = csgraph.connected_components(links, directed=False)[1]
+    main = component == np.bincount(component).argmax()
+    inner = links[main][:, main]
+    hops = [csgraph.dijkstra(inner, indices=0)]
+    while len(hops) < _PIVOTS:
+        hops.append(csgraph.dijkstra(inner, indices=np.min(hops, axis=0).argmax()))
+    squares = np.square(hops).T
+    flat = principal_components(squares - squares.mean(axis=1, keepdims=True), Workers())[0]
+    random = np.random.default_rng(0)
+    places = 2.5 * np.exp(2j * np.pi * random.random(component.max() + 1))[component]
+    places[main] = flat @ [1, 1j] / (flat.std() or 1.0)
+    return places + random.normal(0, 0.01, (len(places), 2)) @ [1, 1j], component
+
+
+def _kernel(offsets: Places, softening: float) -> Places:
+    return offsets / (offsets.real**2 + offsets.imag**2 + softening)
+
+
+def _exact_push(places: Places, mass: Floats) -> Places:
+    return _kernel(places[:, None] - places, 0.01) @ mass
+
+
+def _grid_push() -> Callable[[Places, Floats], Places]:
+    steps = fft.fftfreq(2 * _CELLS, 1 / (2 * _CELLS))
+    spectrum = fft.fft2(_kernel(steps[:, None] + 1j * steps, 0.25))
+
+    def push(places: Places, mass: Floats) -> Places:
+        at = np.stack([places.real - places.real.min(), places.imag - places.imag.min()])
+        cell = at.max() / (_CELLS - 1)
+        at /= cell
+        column, row = np.rint(at).astype(np.int64)
+        density = np.bincount(column * _CELLS + row, mass, _CELLS**2).reshape(_CELLS, _CELLS)
+        field = fft.ifft2(fft.fft2(density, spectrum.shape) * spectrum)[:_CELLS, :_CELLS]
+        pushed: Places = ndimage.map_coordinates(field, at, order=1, mode="nearest") / cell
+        return pushed
+
+    return push

@@ -1,0 +1,49 @@
+// The service's public API. A failure is an Error with the problem's words, status and field.
+
+import { apiKey, askForKey } from "./key.js";
+
+export const graphPath = (graph) => `v1/graphs/${encodeURIComponent(graph)}`;
+
+/** The response to a request. A `body` that is not a file goes as JSON. */
+export async function request(path, options = {}) {
+  const { body, signal, accept = "*/*", method = body ? "POST" : "GET" } = options;
+  const key = apiKey();
+  const response = await fetch(path, {
+    method,
+    signal,
+    body: body instanceof Blob ? body : JSON.stringify(body),
+    headers: { Accept: accept, ...(key && { Authorization: `Bearer ${key}` }) },
+  }).catch((error) => {
+    throw signal?.aborted
+      ? error
+      : new Error("The server does not answer. Check that it is running, and try again.");
+  });
+  if (response.ok) return response;
+  const { status } = response;
+  const { detail, field } = await response.json().catch(() => ({}));
+  const needsKey = status === 401 || (status === 403 && key && detail?.includes("read-only"));
+  if (needsKey && (await askForKey(key && detail))) return request(path, options);
+  const message = status === 401 ? "This server needs an API key. Reload to enter it." : detail;
+  throw Object.assign(new Error(message ?? `The server answered ${status}.`), { status, field });
+}
+
+export const json = async (path, options) => (await request(path, options)).json();
+
+/** A procedure's rows as columns by name, with its stats and notices. */
+export async function columnsOf(graph, procedure, body, signal) {
+  const path = `${graphPath(graph)}/algo/${procedure}/stream`;
+  const accept = "application/vnd.apache.arrow.stream";
+  const response = await request(path, { body, signal, accept });
+  const [bytes, { stats }] = await Promise.all([
+    response.arrayBuffer(),
+    json(`v1/tasks/${response.headers.get("X-Task-Id")}`, { signal }),
+  ]);
+  return { ...fl.tableFromIPC(bytes).toColumns(), stats };
+}
+
+/** Save a response as a file. */
+export async function download(name, path, options) {
+  const href = URL.createObjectURL(await (await request(path, options)).blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}

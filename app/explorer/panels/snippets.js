@@ -1,0 +1,41 @@
+// The call on screen as a curl command and as GQL. The key itself is never shown.
+
+import { graphPath } from "../api.js";
+import { configOf } from "../clustering.js";
+import { $ } from "../dom.js";
+import { apiKey } from "../key.js";
+
+const shellWord = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+
+export function gqlCall(call) {
+  const entry = ([key, value]) => `${key}: ${JSON.stringify(value)}`;
+  return `CALL algo.${call.algorithm}({${Object.entries(configOf(call)).map(entry).join(", ")}})`;
+}
+
+export function showSnippets(graph, call) {
+  const config = configOf(call);
+  const url = new URL(`${graphPath(graph)}/algo/${call.algorithm}/run`, location);
+  $("#curl").textContent = [
+    `curl ${shellWord(url.href)}`,
+    ...(apiKey() ? ['-H "Authorization: Bearer $DENSIGRAPH_API_KEY"'] : []),
+    `-d ${shellWord(JSON.stringify(config))}`,
+  ].join(" \\\n  ");
+  $("#gql").textContent = [
+    gqlCall(call),
+    "YIELD nodeId, cluster",
+    "RETURN cluster, count(nodeId) AS size ORDER BY size DESC",
+  ].join("\n");
+}
+
+for (const button of document.querySelectorAll("[data-copies]")) {
+  button.onclick = async () => {
+    const snippet = $(`#${button.dataset.copies}`);
+    getSelection().selectAllChildren(snippet); // there is no clipboard over plain HTTP
+    const copied = await navigator.clipboard?.writeText(snippet.textContent).then(
+      () => true,
+      () => false,
+    );
+    button.textContent = copied ? "Copied" : "Press Ctrl+C";
+    setTimeout(() => (button.textContent = "Copy"), 2000);
+  };
+}

@@ -1,0 +1,101 @@
+"""The explorer page, and the two routes by which it opens any file as the command line does."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import pyarrow as pa
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import FileResponse
+
+from app.cli import files
+from app.cli.defaults import with_distance
+from app.distance.config import DistanceConfig
+from app.errors import Refusal
+from app.http import uploads
+from app.http.calls import ACCEPTED
+from app.http.context import engine_of
+from app.http.schemas import BINARY, request_body
+from app.http.transfer import Imported, add_graph
+from app.plots.theme import THEME_FILE
+from app.problems import refusal
+from app.procedures.record import Model
+from app.validation import keys_of
+from graph_store.files.options import ReadOptions
+
+router = APIRouter()
+
+_FOLDER = Path(__file__).parents[1] / "explorer"
+_FILES = {path.relative_to(_FOLDER).as_posix(): path for path in _FOLDER.rglob("*.*")}
+_FILES["theme.json"] = THEME_FILE
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'"
+    ),
+    "Cache-Control": "no-cache",
+    "Referrer-Policy": "no-referrer",
+}
+
+
+@router.get("/", include_in_schema=False)
+def page() -> Response:
+    return page_file("index.html")
+
+
+@router.get("/explorer/{name:path}", include_in_schema=False)
+def page_file(name: str) -> Response:
+    if name not in _FILES:
+        raise refusal(404, "The explorer has no such file. It is at /.")
+    return FileResponse(_FILES[name], headers=_HEADERS)
+
+
+class FileOptions(ReadOptions):
+    name: str
+    """The file's name, whose suffix tells its format."""
+    kind: files.Kind | None = None
+    """What a table's rows are. Unset: its columns tell."""
+    alone: bool = False
+    """It is the whole graph: rows with no distinct ids are then known by their numbers."""
+
+
+@router.post(
+    "/v1/graphs/{graph}/files",
+    tags=["files"],
+    response_model=Imported,
+    responses=ACCEPTED,
+    openapi_extra=request_body({"application/octet-stream": {"schema": BINARY}}),
+)
+async def add_file(
+    request: Request, graph: str, options: Annotated[FileOptions, Query()]
+) -> Response:
+    """Add a table of nodes or of edges, or a graph file, as `densigraph import` would."""
+    path = Path(options.name)
+
+    def read(data: bytes) -> tuple[pa.Table, ...]:
+        file = files.parse(path, data, None, options.kind, options, merge=not options.alone)
+        if options.alone:
+            file = files.with_row_numbers(file)
+        return file.nodes or _NO_NODES, file.edges or _NO_EDGES
+
+    return await uploads.upload(request, "import", files.format_of(path) or "csv", read, add_graph)
+
+
+_NO_NODES = pa.table({"_id": pa.array([], pa.string())})
+_NO_EDGES = pa.table({end: pa.array([], pa.string()) for end in ("_from", "_to")})
+
+
+class Suggestion(Model):
+    config: dict[str, Any]
+    """Keys of a distance. None are needed for hop count, and none come if nothing will do."""
+
+
+@router.get("/v1/graphs/{graph}/distance", tags=["graphs"])
+def suggest_distance(request: Request, graph: str) -> Suggestion:
+    """The distance that `densigraph cluster` would choose for these nodes and edges."""
+    snapshot = engine_of(request).snapshot(graph)
+    try:
+        config, _ = with_distance({}, keys_of(DistanceConfig), snapshot, snapshot.edge_count > 0)
+    except Refusal:
+        config = {}
+    return Suggestion(config=config)
