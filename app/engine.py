@@ -16,6 +16,7 @@ from app.modes import Answer, Writer, execute
 from app.problems import refusal
 from app.procedures.record import Config, Procedure
 from app.procedures.warm_up import warm_up
+from app.scaling.cluster import placement_of, require_dask, with_cluster
 from app.settings import Settings
 from app.task import Task
 from app.tasks import Tasks
@@ -30,6 +31,7 @@ class Engine:
     """Everything that calls share. Its methods block, and may be called from any thread."""
 
     def __init__(self, settings: Settings) -> None:
+        require_dask(settings)
         self.settings = settings
         self.store = Store(settings.data_dir)
         self.pool = ThreadPoolExecutor(settings.threads, "kernel")
@@ -92,8 +94,12 @@ class Engine:
             answer.stats.update(budgetBytes=int(self.budget.total), fits=fits)
         else:
             self.budget.check(needed + snapshot.nbytes, "This run, with its graph,")
-            with self.budget.reserve(task, needed, run=True):
-                answer = execute(procedure, mode, config, snapshot, task.workers, cache, write)
+            with (
+                self.budget.reserve(task, needed, run=True),
+                with_cluster(task.workers, self.settings) as workers,
+            ):
+                answer = execute(procedure, mode, config, snapshot, workers, cache, write)
+            answer.stats.update(placement_of(workers))
         if mode == "write":
             task.durable = True
             answer.stats["task_id"] = task.id

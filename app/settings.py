@@ -52,6 +52,10 @@ class Settings(BaseSettings):
     result_ttl: float = Field(3600, gt=0, le=365 * 86400)
     shutdown_grace: int = Field(3, ge=0)
 
+    dask_scheduler: str | None = Field(None, pattern=r"^((tcp|tls)://)?[^\s/@]+:\d{1,5}$")
+    dask_min_seconds: float = Field(1, ge=0)
+    dask_timeout: float = Field(20, gt=0, le=86400)
+
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["auto", "json", "text"] = "auto"
 

@@ -10,6 +10,7 @@ from app.http.schemas import Schema, array_of, json_content, reference, request_
 from app.modes import ROW_MODES, Estimate, config_model, modes_of
 from app.procedures.record import Column, Notice, Procedure
 from app.procedures.registry import PROCEDURES
+from app.scaling.cluster import Placement
 
 _MODES = {
     "run": "The rows, with the stats and notices.",
@@ -60,7 +61,8 @@ def _title(procedure: Procedure[Any]) -> str:
 
 def _stats_models(procedure: Procedure[Any]) -> list[type[BaseModel]]:
     title = _title(procedure)
-    timed = create_model(f"{title}RunStats", __base__=procedure.stats, compute_time_ms=float)
+    bases = Placement, procedure.stats
+    timed = create_model(f"{title}RunStats", __base__=bases, compute_time_ms=float)
     stats = create_model(f"{title}StatsAnswer", __base__=timed, notices=list[Notice])
     written = create_model(
         f"{title}WriteAnswer",

@@ -25,7 +25,8 @@ class Parcel:
         frame = io.BytesIO()
         packer = _Packer(frame, resident.arrays if resident else [])
         packer.dump(value)
-        self.frame, self.arrays = frame.getvalue(), packer.arrays
+        self.frame = frame.getvalue()
+        self.arrays: Arrays = packer.arrays
         self._copy: Any = None
 
     def __sizeof__(self) -> int:
@@ -47,7 +48,7 @@ class Parcel:
 
     def _usable(self) -> Arrays:
         """To numba, an unaligned or read-only array is of another type."""
-        self.arrays = [np.require(array, requirements="AW") for array in self.arrays]
+        self.arrays = [np.require(array, requirements=["A", "W"]) for array in self.arrays]
         return self.arrays
 
 
