@@ -24,7 +24,7 @@ class Cuts(NamedTuple):
     """A k-d tree, root first. A node is a `Cut`, or the number of a partition."""
 
     nodes: list[Cut | int]
-    count: int
+    partitions: int
     halo: float
 
 

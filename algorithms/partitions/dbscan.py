@@ -78,14 +78,14 @@ def partitioned_dbscan(job: Job, workers: Workers) -> Summary:
 
     fields = [("point", "f8", (job.dimensions,)), ("key", "i8")]
     record = np.dtype([*fields, ("piece", "i4"), ("row", "i4"), ("weight", "i4")])
-    points = Exchange(job.scratch / "points", record, len(pieces), cuts.count)
+    points = Exchange(job.scratch / "points", record, len(pieces), cuts.partitions)
     stage = workers.phase("partitioning", 0.1, 0.35)
     loads = np.sum(stage.spread(_route, job, (cuts, points), pieces), axis=0)
     _check_loads(job, loads)
 
-    results = Exchange(job.scratch / "results", _RESULT, cuts.count, len(pieces))
+    results = Exchange(job.scratch / "results", _RESULT, cuts.partitions, len(pieces))
     stage = workers.phase("clustering", 0.35, 0.75)
-    groups = stage.spread(_cluster, job, (points, results), range(cuts.count))
+    groups = stage.spread(_cluster, job, (points, results), range(cuts.partitions))
     offsets = np.cumsum([0, *(len(found.sizes) for found in groups)])
     pairs = workers.phase("joining", 0.75, 0.8).spread(
         _shared_cores, job, (results, offsets), pieces
@@ -127,11 +127,11 @@ def _route(job: Job, cuts: Cuts, out: Exchange, number: int) -> Longs:
     points, keys, (rows, leader) = _read(job, number)
     places = METRICS[job.metric].coordinates(points.take(rows, axis=0))
     found = dict(members_of(cuts, places)) if len(rows) else {}
-    loads = np.zeros(cuts.count, np.int64)
+    loads = np.zeros(cuts.partitions, np.int64)
     loads[list(found)] = [len(members.rows) for members in found.values()]
     receiver = np.repeat(np.array(list(found), np.int32), loads[list(found)])
     rows = rows.take(np.concatenate([rows[:0], *(members.rows for members in found.values())]))
-    is_own = np.concatenate([rows[:0], *(members.is_own for members in found.values())])
+    is_own = np.concatenate([rows[:0] > 0, *(members.is_own for members in found.values())])
     weight = np.bincount(leader[leader >= 0]).take(rows) * is_own
     point, key = points.take(rows, axis=0), keys.take(rows)
     out.send(number, receiver, point=point, key=key, piece=number, row=rows, weight=weight)

@@ -27,7 +27,8 @@ from app.distance.cache import Cache
 from app.errors import Refusal
 from app.procedures.record import Procedure
 from app.procedures.registry import PROCEDURES
-from app.settings import load_settings
+from app.scaling.cluster import placement_of, with_cluster
+from app.settings import Settings, load_settings
 from app.validation import validated
 from graph_store.files.graphs import (
     GRAPH_MEDIA_TYPES,
@@ -78,15 +79,36 @@ def cluster(
     format: files.InputFormat = None,
     kind: files.InputKind = None,
     threads: Annotated[int | None, typer.Option(min=1, show_default="the usable cores")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler: tcp://HOST:PORT.")
+    ] = None,
+    partition_size: Annotated[
+        int | None,
+        typer.Option(min=16, help="For a folder: points at a time.", show_default="by memory"),
+    ] = None,
     **given: Any,
 ) -> None:
     """Cluster a table, an edge list or a graph file, and write it out with the labels.
 
     The options are those of the API. Write a list as x,y,z and anything nested as JSON.
+
+    With dbscan, FILE may be a folder of Parquet files that is larger than memory.
     """
     procedure = modes.find_procedure(name or given.pop("algorithm_", None) or "hdbscan")
     config = _config(procedure, given)
     options = validated(ReadOptions, values_for(fields_of(ReadOptions), given))
+    settings = load_settings(threads=threads, dask_scheduler=scheduler)
+    if any(path.is_dir() for path in paths):
+        from app.cli.folder import run_on_folder
+
+        if plot:
+            raise Refusal("--plot needs all points in memory, and so takes no folder.")
+        answer, config, output = run_on_folder(
+            paths, procedure, config, options, output, partition_size, settings
+        )
+        _summarise(procedure, config, answer, as_json)
+        say(f"Wrote {output}")
+        return
     if as_json and output == files.STANDARD:
         raise Refusal("--json and --output - both need standard output. Write the rows to a file.")
     output = output or _default_output(paths[0], procedure)
@@ -97,10 +119,10 @@ def cluster(
     with progress_bar() as show:
         loaded = [files.load(path, format, kind, options, merge=len(paths) > 1) for path in paths]
         job = _prepared(procedure, config, loaded, options)
-        answer, graph = _run(job, output_format in GRAPH_MEDIA_TYPES, plot, threads, show)
+        answer, graph = _run(job, output_format in GRAPH_MEDIA_TYPES, plot, settings, show)
         show("writing", 1.0)
         files.save(output, _pieces(job, answer, graph, output, output_format))
-    _summarise(job, answer, as_json)
+    _summarise(procedure, job.config, answer, as_json)
     if output != files.STANDARD:
         say(f"Wrote {output}")
     if plot:
@@ -179,14 +201,14 @@ def _run(
     job: Job,
     into_graph: bool,
     plot: Path | None,
-    threads: int | None,
+    settings: Settings,
     show: Callable[[str, float], None],
 ) -> tuple[modes.Answer, Snapshot]:
     """The answer, and the graph: with the results as properties, if `into_graph`.
 
     The picture is drawn here, while the pool runs and the cache holds the run's work.
     """
-    procedure, settings = job.procedure, load_settings(threads=threads)
+    procedure = job.procedure
     config = modes.parse_config(procedure, "run", job.config)
     wanted = config.yield_ or [column.name for column in procedure.columns if column.default]
     if into_graph:
@@ -202,8 +224,11 @@ def _run(
             f"{readable(settings.memory_budget)} (DENSIGRAPH_MEMORY_BUDGET)."
         )
     transaction = Transaction(job.graph)
-    with ThreadPoolExecutor(settings.threads) as pool, threadpool_limits(1, "blas"):
-        workers = Workers(pool, settings.threads, on_progress=show)
+    with (
+        ThreadPoolExecutor(settings.threads) as pool,
+        threadpool_limits(1, "blas"),
+        with_cluster(Workers(pool, settings.threads, on_progress=show), settings) as workers,
+    ):
         cache = Cache(settings.memory_budget // 4)
         answer = modes.execute(
             procedure,
@@ -216,6 +241,7 @@ def _run(
         )
         if plot:
             save_plot(plot, procedure.name, job.config, job.graph, workers, cache)
+    answer.stats.update(placement_of(workers))
     return answer, transaction.snapshot
 
 
@@ -240,17 +266,19 @@ def _pieces(
     return files.table_pieces(table, path, format)
 
 
-def _summarise(job: Job, answer: modes.Answer, as_json: bool) -> None:
+def _summarise(
+    procedure: Procedure[Any], config: dict[str, Any], answer: modes.Answer, as_json: bool
+) -> None:
     if as_json:
         notices = [notice.model_dump() for notice in answer.notices]
-        print(orjson.dumps(answer.stats | {"notices": notices, "config": job.config}).decode())
+        print(orjson.dumps(answer.stats | {"notices": notices, "config": config}).decode())
         return
-    say(f"\n{job.procedure.name}")
+    say(f"\n{procedure.name}")
     lines = {kebab(key).replace("-", " "): value for key, value in answer.stats.items()}
-    if answer.table and job.procedure.writable and "cluster" in answer.table.column_names:
+    if answer.table and procedure.writable and "cluster" in answer.table.column_names:
         clusters = answer.table["cluster"].to_numpy()
         sizes = np.bincount(clusters[clusters >= 0])
-        if len(sizes) and "limit" not in job.config:
+        if len(sizes) and "limit" not in config:
             lines["cluster sizes"] = " ".join(map(str, sizes[:10])) + " …" * (len(sizes) > 10)
     width = max(map(len, lines))
     for name, value in lines.items():

@@ -1,4 +1,5 @@
 import tempfile
+import tracemalloc
 from itertools import pairwise
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from scipy.spatial.distance import cdist
 from algorithms.dbscan import density_clusters
 from algorithms.errors import InvalidInput
 from algorithms.hierarchy.numbering import number_clusters
-from algorithms.partitions.dbscan import Job, partitioned_dbscan
+from algorithms.partitions.dbscan import Job, bytes_per_point, partitioned_dbscan
 from algorithms.partitions.ranks import Keys, keys_by_id
 from algorithms.points.space import PointSpace
 from algorithms.workers import Workers
@@ -128,3 +129,17 @@ def test_a_crowd_that_cannot_be_cut_is_clustered_whole_if_it_fits():
     assert check(points, 1.0, 5, 100, Workers()).loads.tolist() == [3000]
     with pytest.raises(InvalidInput, match=r"3,000 points lie within .* smaller eps"):
         partitioned(points, 1.0, 5, 100, Workers(), most=2000)
+
+
+def test_memory_follows_the_partition_and_not_the_whole(tmp_path):
+    points, size = np.random.default_rng(0).random((600_000, 2)), 12_000
+    pieces = [HeldPiece(part, None) for part in np.split(points, len(points) // size)]
+    for piece in pieces:
+        piece.write = lambda *results: None
+    check(points[:3000], 0.02, 5, 500, Workers())  # loads the code
+    job = Job(pieces, Keys.by_row(pieces), 2, "euclidean", 0.002, 5, size, 2 * size, tmp_path)
+    tracemalloc.start()
+    summary = partitioned_dbscan(job, Workers())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < min(points.nbytes / 3, summary.loads.max() * bytes_per_point(2))

@@ -1,0 +1,68 @@
+"""`densigraph cluster FOLDER`: DBSCAN on more Parquet than memory holds."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from pathlib import Path
+from typing import Any, cast
+
+from algorithms.workers import Workers
+from app import modes
+from app.cli import files
+from app.cli.defaults import with_distance
+from app.cli.options import fields_of
+from app.cli.terminal import progress_bar, say
+from app.errors import Refusal
+from app.procedures.dbscan import DBSCAN, DbscanConfig
+from app.procedures.record import Procedure
+from app.scaling.cluster import with_cluster
+from app.scaling.folder import cluster_folder, first_rows
+from app.settings import Settings
+from graph_store.files.options import ReadOptions
+
+
+def run_on_folder(
+    paths: list[Path],
+    procedure: Procedure[Any],
+    config: dict[str, Any],
+    options: ReadOptions,
+    output: Path | None,
+    partition_size: int | None,
+    settings: Settings,
+) -> tuple[modes.Answer, dict[str, Any], Path]:
+    """The answer, the config with what was chosen for the user, and the folder written."""
+    if len(paths) > 1 or procedure is not DBSCAN:
+        raise Refusal("A folder of Parquet files is clustered by itself, with --procedure dbscan.")
+    folder = paths[0].resolve()
+    output = output or _default_output(folder)
+    _check_destination(output, folder)
+    config, choices = with_distance(config, fields_of(DbscanConfig), first_rows(folder), False)
+    for choice in choices:
+        say(choice)
+    parsed = cast(DbscanConfig, modes.parse_config(DBSCAN, "run", config))
+    settings = settings.model_copy(update={"dask_min_seconds": 0})  # the workers read the files
+    with (
+        progress_bar() as show,
+        ThreadPoolExecutor(settings.threads) as pool,
+        with_cluster(Workers(pool, settings.threads, on_progress=show), settings) as workers,
+    ):
+        answer = cluster_folder(
+            folder, output.resolve(), parsed, options.id_column, partition_size, settings, workers
+        )
+    return answer, config, output
+
+
+def _default_output(folder: Path) -> Path:
+    names = (Path(f"{folder.name}.dbscan{f'-{number}' * (number > 1)}") for number in count(1))
+    return next(name for name in names if not name.exists())
+
+
+def _check_destination(output: Path, folder: Path) -> None:
+    if output == files.STANDARD or files.format_of(output) not in (None, "parquet"):
+        raise Refusal("The labels of a folder go to a folder of Parquet files: --output FOLDER.")
+    if output.resolve().is_relative_to(folder):
+        raise Refusal(f"{output} would lie within the input. Name another with --output.")
+    if output.exists() and (not output.is_dir() or any(output.iterdir())):
+        raise Refusal(f"{output} exists, and is never overwritten. Name a new folder.")
+    if not os.access(output.resolve().parent, os.W_OK):
+        raise Refusal(f"{output} cannot be written: it is not in a writable folder.")
