@@ -44,6 +44,12 @@ def prefetch_edges(graph: Adjacency, node: int) -> None:
 
 
 @inline
+def neighbour_ahead(graph: Adjacency, entry: int) -> int:
+    """The node that a walk over all entries will soon meet."""
+    return int(graph.neighbour[min(entry + AHEAD, len(graph.neighbour) - 1)])
+
+
+@inline
 def first_entries(graph: Adjacency, node: int) -> range:
     """The entries whose far ends are worth prefetching."""
     return range(graph.start[node], min(graph.stop[node], graph.start[node] + AHEAD))
@@ -79,6 +85,8 @@ def degrees(node_count: int, source: Rows, target: Rows) -> Rows:
 @kernel
 def _count(source: Rows, target: Rows, counts: Longs, first: int, last: int) -> None:
     for edge in range(first, last):
+        for ends in (source, target):
+            prefetch(counts, ends[min(edge + AHEAD, last - 1)])
         if source[edge] != target[edge]:
             counts[source[edge]] += 1
             counts[target[edge]] += 1
@@ -131,6 +139,7 @@ def _drop_repeats(graph: Adjacency, kept: Longs, seen_by: Rows, first: int, last
     for node in range(first, last):
         place = kept[node]
         for entry in range(graph.start[node], graph.stop[node]):
+            prefetch(seen_by, neighbour_ahead(graph, entry))
             neighbour = graph.neighbour[entry]
             _put(graph, place, neighbour, length_at(graph, entry))
             place += seen_by[neighbour] != node

@@ -3,7 +3,7 @@
 import numpy as np
 
 from algorithms.arrays import Rows
-from algorithms.graphs.adjacency import CHUNK, Adjacency, first_entries, length_at
+from algorithms.graphs.adjacency import CHUNK, Adjacency, first_entries, length_at, neighbour_ahead
 from algorithms.graphs.heap import Heap, empty_heap, is_due, pop_batch, push
 from algorithms.kernels.jit import inline, kernel
 from algorithms.kernels.prefetch import prefetch
@@ -20,10 +20,8 @@ def nearest_sources(graph: Adjacency, sources: Rows, limit: float, workers: Work
     if len(sources) < node_count:
         heap = empty_heap(node_count)
         spans = graph.spans()
-        for second in (False, True):
-            for span in spans:
-                workers.checkpoint(0.0)
-                _sweep(graph, limit, regions, heap, second, *span)
+        workers.map(lambda span: _adopt(graph, limit, regions, *span), spans)
+        workers.alone().map(lambda span: _sweep(graph, limit, regions, heap, *span), spans)
         while _spread(graph, limit, regions, heap):
             workers.checkpoint(0.0)
         regions.row[sources] = sources
@@ -43,19 +41,29 @@ def linked_sources(graph: Adjacency, regions: Nearest, limit: float, workers: Wo
 
 
 @kernel
-def _sweep(
-    graph: Adjacency,
-    limit: float,
-    regions: Nearest,
-    heap: Heap,
-    second: bool,
-    first: int,
-    last: int,
-) -> None:
-    """Relax the sources, or second the nodes that they reached: often that leaves few to queue."""
+def _adopt(graph: Adjacency, limit: float, regions: Nearest, first: int, last: int) -> None:
+    """Give each other node the nearest source among its neighbours."""
     for node in range(first, last):
-        if regions.row[node] >= 0 and (regions.row[node] != node) == second:
-            _relax(graph, limit, regions, heap, second, node)
+        for entry in range(graph.start[node], graph.stop[node]):
+            length, other = length_at(graph, entry), graph.neighbour[entry]
+            if regions.row[node] == node or length > min(limit, regions.distance[node]):
+                break
+            nearer = (length, other) < (regions.distance[node], regions.row[node])
+            if nearer and regions.row[other] == other:
+                regions.distance[node], regions.row[node] = length, other
+
+
+@kernel
+def _sweep(
+    graph: Adjacency, limit: float, regions: Nearest, heap: Heap, first: int, last: int
+) -> None:
+    """Relax each adopted node once, in any order: often that leaves few to queue.
+
+    Across an edge of length zero, a source too has more to give: its smaller row.
+    """
+    for node in range(first, last):
+        if regions.row[node] >= 0 and (regions.row[node] != node or graph.least == 0):
+            _relax(graph, limit, regions, heap, node)
 
 
 @kernel
@@ -70,16 +78,14 @@ def _spread(graph: Adjacency, limit: float, regions: Nearest, heap: Heap) -> boo
                 prefetch(regions.row, graph.neighbour[entry])
         for node in batch:
             if is_due(heap, node, regions.distance[node], regions.row[node]):
-                _relax(graph, limit, regions, heap, True, node)
+                _relax(graph, limit, regions, heap, node)
                 work += graph.stop[node] - graph.start[node]
         work += len(batch)
     return bool(heap.size[0])
 
 
 @inline
-def _relax(
-    graph: Adjacency, limit: float, regions: Nearest, heap: Heap, queue: bool, node: int
-) -> None:
+def _relax(graph: Adjacency, limit: float, regions: Nearest, heap: Heap, node: int) -> None:
     source, reached = regions.row[node], regions.distance[node]
     for entry in range(graph.start[node], graph.stop[node]):
         distance, other = reached + length_at(graph, entry), graph.neighbour[entry]
@@ -87,7 +93,7 @@ def _relax(
             break
         if (distance, source) < (regions.distance[other], regions.row[other]):
             regions.distance[other], regions.row[other] = distance, source
-            if queue and distance + graph.least <= limit:
+            if distance + graph.least <= limit:
                 push(heap, other, distance, source)
 
 
@@ -99,6 +105,10 @@ def _link(
         for entry in range(graph.start[node], graph.stop[node]):
             distance = regions.distance[node] + length_at(graph, entry)
             other = graph.neighbour[entry]
+            soon = neighbour_ahead(graph, entry)
+            prefetch(regions.distance, soon)
+            prefetch(regions.row, soon)
+            prefetch(parent, soon)
             if distance > limit:
                 break
             if other < node and distance + regions.distance[other] <= limit:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from algorithms.arrays import Rows
-from algorithms.graphs.adjacency import CHUNK, Adjacency, first_entries, length_at
+from algorithms.graphs.adjacency import CHUNK, Adjacency, first_entries, length_at, neighbour_ahead
 from algorithms.graphs.heap import Heap, empty_heap, is_due, pop_batch, push
 from algorithms.kernels.jit import inline, kernel
 from algorithms.kernels.prefetch import prefetch
@@ -166,7 +166,7 @@ def _take_shortcuts(graph: Adjacency, table: Table, first: int, last: int) -> No
     shortcuts = table.shortcuts
     for node in range(first, min(last, table.size)):
         for entry in range(graph.start[node], graph.stop[node]):
-            _prefetch_shortcuts(table, graph.neighbour[min(entry + 8, len(graph.neighbour) - 1)])
+            _prefetch_shortcuts(table, neighbour_ahead(graph, entry))
             via, length = graph.neighbour[entry], length_at(graph, entry)
             if via < table.size:
                 continue
