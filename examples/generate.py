@@ -58,7 +58,9 @@ def documents(random: Random) -> Iterator[Row]:
     for topic, count in (TOPICS | {"other": 40}).items():
         for number in range(count):
             centre, length = centres.get(topic) or noise(), random.uniform(0.2, 5)
-            vector = [round(length * (c + 0.6 * n), 4) for c, n in zip(centre, noise(), strict=True)]
+            vector = [
+                round(length * (c + 0.6 * n), 4) for c, n in zip(centre, noise(), strict=True)
+            ]
             yield f"{topic}{number:03}", topic, vector
 
 

@@ -28,7 +28,7 @@ def dbcv(
         workers.checkpoint(place / len(scored))
         members = np.flatnonzero(labels == cluster)
         core[members] = [_core(between[row, members], dimensions) for row in members]
-        sparseness[place], inner[members] = _sparseness(between, core, members, workers)
+        sparseness[place], inner[members] = _sparseness(between, core, members, workers.alone())
 
     separation = np.full(len(shares), np.inf)
     for row in np.flatnonzero(inner):
@@ -54,20 +54,22 @@ def _sparseness(
     """The heaviest edge between inner rows of the cluster's tree, by Prim; and those rows.
 
     A tree too small to have such an edge counts all its edges, and one with no inner row, all.
+    Reachabilities tie often, and the paper leaves open which tree to take. Here the shorter
+    edge wins: a key is complex, and numpy orders those by the real part and then the other.
     """
     count, core = len(members), core[members]
-    weight, parent = np.full(count, np.inf), np.zeros(count, np.int64)
+    best, parent = np.full(count, complex(np.inf, np.inf)), np.zeros(count, np.int64)
     waiting, row = np.arange(1, count), 0
     while len(waiting):
-        workers.alone().checkpoint(0.0)
-        reach = np.maximum(
-            np.maximum(between[members[row], members[waiting]], core[waiting]), core[row]
-        )
-        nearer = reach < weight[waiting]
-        weight[waiting[nearer]], parent[waiting[nearer]] = reach[nearer], row
-        row = waiting[weight[waiting].argmin()]
+        workers.checkpoint(0.0)
+        key = np.empty(len(waiting), np.complex128)
+        key.imag = between[members[row], members[waiting]]
+        key.real = np.maximum(np.maximum(key.imag, core[waiting]), core[row])
+        nearer = key < best[waiting]
+        best[waiting[nearer]], parent[waiting[nearer]] = key[nearer], row
+        row = waiting[best[waiting].argmin()]
         waiting = waiting[waiting != row]
-    weight, parent = weight[1:], parent[1:]
+    weight, parent = best.real[1:], parent[1:]
     inner = np.bincount(parent, minlength=count) + (np.arange(count) > 0) > 1
     links = weight[inner[1:] & inner[parent]]
     return float((links if len(links) else weight).max()), inner | ~inner.any()

@@ -6,11 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from algorithms.arrays import Floats, Longs
-from algorithms.points.space import PointSpace
 from algorithms.space import Forest
-from algorithms.workers import Workers
-
-LISTED_AT_ONCE = 1 << 22
 
 
 class Sweep(NamedTuple):
@@ -39,24 +35,6 @@ def sweep(forest: Forest, joining: Floats, eps: Floats) -> Sweep:
     edges = np.searchsorted(forest.weight, eps, "right")
     joined = np.searchsorted(np.sort(joining), eps, "right")
     return Sweep(cores - edges, len(joining) - joined, cores)
-
-
-def joining_distances(
-    space: PointSpace, points: Floats, core: Floats, min_samples: int, workers: Workers
-) -> Floats:
-    """Each point's least max(distance, core distance) over all points, itself included.
-
-    Itself gives its own core distance, so only its `min_samples` nearest can give less.
-    """
-    joining = core.copy()
-    if 0 < min_samples < space.size:
-        chunk = LISTED_AT_ONCE // (min_samples + points.shape[1])
-        for start in range(0, space.size, chunk):
-            part = slice(start, start + chunk)
-            rows, distance = space.neighbours(points[part], min_samples, workers)
-            np.maximum(distance, core[rows], out=distance)
-            joining[part] = np.minimum(core[part], distance.min(axis=1))
-    return joining
 
 
 def widest_plateau(eps: Floats, cluster_count: Longs, fewest: int) -> Plateau | None:

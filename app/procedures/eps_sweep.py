@@ -8,12 +8,10 @@ import pyarrow as pa
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from algorithms.analysis.knee import knee
-from algorithms.analysis.sweep import LISTED_AT_ONCE, joining_distances, sweep, widest_plateau
+from algorithms.analysis.sweep import sweep, widest_plateau
 from algorithms.arrays import Floats, Longs
-from algorithms.graphs.space import GraphSpace
-from algorithms.points.space import PointSpace
 from app.distance.config import DistanceConfig
-from app.distance.measured import Measured, forest_of, measure
+from app.distance.measured import forest_of, measure
 from app.distance.memory import shape_of, space_bytes
 from app.procedures.dbscan import Eps, MinPts, min_pts_for
 from app.procedures.per_node import NodeStats, node_counts, table_of
@@ -86,7 +84,8 @@ def _compute(config: EpsSweepConfig, call: Call) -> Result:
     min_pts = min_pts_for(config.min_pts, measured.dimensions, eps_given=config.eps is not None)
     forest = forest_of(measured, min_pts - 1, call)
     eps = _values(config, forest.core_distance)
-    counts = sweep(forest, _joining(measured, forest.core_distance, min_pts - 1, call), eps)
+    joining = measured.space.joining_distances(min_pts - 1, call.workers.phase("borders", 0.9, 1.0))
+    counts = sweep(forest, joining, eps)
     first, last, count = widest_plateau(eps, counts.cluster_count, 1) or (None, None, None)
     stats = EpsSweepStats(
         **node_counts(measured),
@@ -113,14 +112,6 @@ def _values(config: EpsSweepConfig, core_distance: Floats) -> Floats:
     return np.array([float(step * place) for place in range(1, _DEFAULT_VALUES + 1)])
 
 
-def _joining(measured: Measured, core: Floats, min_samples: int, call: Call) -> Floats:
-    space, workers = measured.space, call.workers.phase("borders", 0.9, 1.0)
-    if isinstance(space, GraphSpace):
-        return space.joining_distances(min_samples, workers)
-    assert isinstance(space, PointSpace) and measured.points
-    return joining_distances(space, measured.points.values, core, min_samples, workers)
-
-
 def _split_notice(eps: Floats, cluster_count: Longs) -> list[Notice]:
     message = "The widest plateau has one cluster, and no eps here gives more."
     if split := widest_plateau(eps, cluster_count, 2):
@@ -134,10 +125,7 @@ def _split_notice(eps: Floats, cluster_count: Longs) -> list[Notice]:
 def _memory(config: EpsSweepConfig, snapshot: Snapshot) -> int:
     shape = shape_of(config, snapshot)
     min_pts = min_pts_for(config.min_pts, shape.dimensions, eps_given=config.eps is not None)
-    lists = (
-        min(shape.size * (min_pts + shape.dimensions), LISTED_AT_ONCE) if shape.dimensions else 0
-    )
-    return space_bytes(config, snapshot, shape, min_pts, forest=True) + 32 * lists
+    return space_bytes(config, snapshot, shape, min_pts, forest=True)
 
 
 EPS_SWEEP = Procedure(

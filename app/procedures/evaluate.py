@@ -132,7 +132,8 @@ def _memory(config: EvaluateConfig, snapshot: Snapshot) -> int:
     shape = shape_of(config, snapshot)
     sample = min(shape.size, _sample_sizes(config, shape, snapshot)[1])
     block = max(FEWEST_SOURCES * shape.size, min(256 * shape.size, DISTANCES_AT_ONCE))
-    scoring = 16 * sample**2 + 32 * block * THREADS
+    copies = 4 if config.point_metric == "haversine" else 2  # converting to metres takes two
+    scoring = 8 * (copies * block * THREADS + copies * sample**2 // 2)
     return clustering_bytes(config, snapshot) + scoring
 
 
