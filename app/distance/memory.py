@@ -13,6 +13,8 @@ from app.machine import usable_cores
 from graph_store.snapshot import Snapshot
 
 _SMALL_THINGS = 1 << 18
+_FOREST_BYTES = 85
+"""The part of each point's peak that only a forest needs."""
 
 THREADS = usable_cores()
 """How many chunks an estimate expects to run at once."""
@@ -47,7 +49,8 @@ def space_bytes(
     if shape.dimensions:
         on_sphere = config.point_metric in ("cosine", "haversine")  # then kept both ways
         reading = 8 * shape.size * ((shape.dimensions + 1) * (1 + on_sphere))
-        return reading + point_memory.peak_bytes(*shape, min_samples) + _SMALL_THINGS
+        spared = 0 if forest else _FOREST_BYTES * shape.size
+        return reading + point_memory.peak_bytes(*shape, min_samples) - spared + _SMALL_THINGS
     nodes, edges = snapshot.node_count, snapshot.edge_count
     weighted = config.weight is not None or config.metric == "structural"
     reading = 8 * nodes + (16 if weighted else 8) * edges

@@ -159,7 +159,9 @@ def _nearest(
 
 def _memory(config: PredictConfig, snapshot: Snapshot) -> int:
     size, dimensions = shape_of(config, snapshot)
-    lists = 48 * min(len(config.points) * size, LISTED_AT_ONCE)
+    lists = 48 * min(
+        len(config.points) * 8 * max(config.min_samples, config.min_pts or 0), LISTED_AT_ONCE
+    )
     subset = 32 * size * dimensions if config.uses_dbscan or config.assign_noise else 0
     new = len(config.points) * (40 * dimensions + 150)
     return clustering_bytes(config, snapshot) + lists + subset + new

@@ -127,9 +127,9 @@ def _memory(config: SubcluConfig, snapshot: Snapshot) -> int:
     listed = min(2**few, config.max_candidates) if config.keep_redundant else widest
     depth = min(dimensions, config.max_candidates.bit_length())
     name_bytes = 12 + max(len(name.encode()) for name in config.coordinates)
-    searching = THREADS * (peak_bytes(size, depth, config.min_pts) + 16 * size * depth)
+    searching = min(THREADS, widest) * (peak_bytes(size, depth, config.min_pts) + 16 * size * depth)
     levels = 2 * widest * (3 * size + 500)
-    table = min(size * listed, _most_rows(size)) * (60 + name_bytes * (depth + 1) // 2)
+    table = min(size * listed, _most_rows(size)) * (50 + name_bytes * (depth + 1) // 2)
     return 24 * size * dimensions + max(searching + levels, table) + (1 << 16)
 
 

@@ -73,6 +73,8 @@ PLANE, LONG = {"nodeProperty": "v2"}, {"nodeProperty": "v24", "metric": "cosine"
             (name, PLANE)
             for name in ("mst", "condensedTree", "kDistance", "epsSweep", "clusterSummary")
         ),
+        *(("kDistance", d | {"minPts": 32}) for d in (PLANE, LONG)),
+        ("dbscan", PLANE | {"eps": 0.01, "minPts": 2, "assignNoise": True}),
         ("evaluate", PLANE | {"sampleSize": 500}),
         ("predict", PLANE | {"points": [[0, 0]] * 100}),
         ("subclu", PLANE | {"eps": 0.02}),
