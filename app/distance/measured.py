@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from algorithms.arrays import Rows
+from algorithms.arrays import Floats, Rows
 from algorithms.points.space import PointSpace
 from algorithms.space import Forest, Space
 from app.distance.config import DistanceConfig, listed
@@ -51,6 +51,16 @@ def forest_of(measured: Measured, min_samples: int, call: Call) -> Forest:
         (measured.key, min_samples),
         lambda: measured.space.forest(min_samples, call.workers.phase("forest", 0.05, 0.9)),
         lambda forest: sum(column.nbytes for column in forest),
+    )
+
+
+def core_distances_of(measured: Measured, min_samples: int, call: Call, end: float) -> Floats:
+    """The space's core distances, from the cache if they are there. Progress runs to `end`."""
+    workers = call.workers.phase("core distances", 0.05, end)
+    return call.cache.get(
+        (measured.key, "cores", min_samples),
+        lambda: measured.space.core_distances(min_samples, workers),
+        lambda distances: distances.nbytes,
     )
 
 

@@ -41,6 +41,12 @@ def width_of(snapshot: Snapshot, name: str) -> int:
     return int(pc.max(pc.list_value_length(node_values(snapshot, name, name))).as_py() or 1)
 
 
+def index_bytes(shape: Shape, min_samples: int, *, forest: bool) -> int:
+    """The peak of one question about points, beside the points themselves."""
+    spared = 0 if forest else _FOREST_BYTES * shape.size
+    return point_memory.peak_bytes(*shape, min_samples) - spared + _SMALL_THINGS
+
+
 def space_bytes(
     config: DistanceConfig, snapshot: Snapshot, shape: Shape, min_samples: int, *, forest: bool
 ) -> int:
@@ -49,8 +55,7 @@ def space_bytes(
     if shape.dimensions:
         on_sphere = config.point_metric in ("cosine", "haversine")  # then kept both ways
         reading = 8 * shape.size * ((shape.dimensions + 1) * (1 + on_sphere))
-        spared = 0 if forest else _FOREST_BYTES * shape.size
-        return reading + point_memory.peak_bytes(*shape, min_samples) - spared + _SMALL_THINGS
+        return reading + index_bytes(shape, min_samples, forest=forest)
     nodes, edges = snapshot.node_count, snapshot.edge_count
     weighted = config.weight is not None or config.metric == "structural"
     reading = 8 * nodes + (16 if weighted else 8) * edges

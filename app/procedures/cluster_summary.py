@@ -7,15 +7,13 @@ from pydantic import Field
 from algorithms.analysis.profile import first_rows, mean_and_median
 from algorithms.arrays import Floats, Rows
 from app.distance.config import Names, listed
-from app.distance.measured import Measured, measure
+from app.distance.measured import Measured, core_distances_of, measure
 from app.distance.memory import shape_of, width_of
 from app.distance.points import read_numbers
-from app.procedures.clustering import LabelsConfig, clustering_bytes, labels_of
+from app.procedures.clustering import Labels, LabelsConfig, clustering_bytes, labels_of
 from app.procedures.per_node import ClusterStats, node_ids, table_of
 from app.procedures.record import Call, Column, Procedure, Result
 from graph_store.snapshot import Snapshot
-
-_EXEMPLAR_SAMPLES = 5
 
 
 class ClusterSummaryConfig(LabelsConfig):
@@ -49,7 +47,7 @@ def _compute(config: ClusterSummaryConfig, call: Call) -> Result:
         "property": lambda: pa.array(names, pa.string()).take(place),
         "mean": lambda: means[place, group],
         "median": lambda: medians[place, group],
-        "exemplars": lambda: _exemplars(config, measured, groups, count, call).take(group),
+        "exemplars": lambda: _exemplars(config, measured, groups, found, call).take(group),
     }
     return Result(table_of(makers, call), found.stats(measured), found.notices)
 
@@ -72,12 +70,13 @@ def _describe(
 
 
 def _exemplars(
-    config: ClusterSummaryConfig, measured: Measured, groups: Rows, noise: int, call: Call
+    config: ClusterSummaryConfig, measured: Measured, groups: Rows, found: Labels, call: Call
 ) -> pa.Array:
-    core = np.zeros(len(groups))
-    if config.exemplar_count:
-        workers = call.workers.phase("exemplars", 0.95, 1.0)
-        core = measured.space.core_distances(_EXEMPLAR_SAMPLES, workers)
+    core, noise = found.core_distance, len(found.names)
+    if core is None:
+        core = core_distances_of(
+            measured, config.min_samples if config.exemplar_count else 0, call, 1.0
+        )
     key = np.where(groups == noise, -core, core)
     rows, offsets = first_rows(groups, noise + 2, key, config.exemplar_count)
     return pa.ListArray.from_arrays(offsets, node_ids(measured, rows, call))
@@ -104,7 +103,7 @@ CLUSTER_SUMMARY = Procedure(
         Column(
             "exemplars",
             pa.list_(pa.string()),
-            "The ids of its nodes nearest their fifth neighbours; for noise, the farthest.",
+            "The ids of its densest nodes, by core distance; for noise, the most isolated.",
         ),
     ),
     stats=ClusterStats,

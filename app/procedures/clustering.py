@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import model_validator
 
-from algorithms.arrays import NOISE, Longs, Mask, Rows
+from algorithms.arrays import NOISE, Floats, Longs, Mask, Rows
 from app.distance.config import DistanceConfig
 from app.distance.measured import Measured
 from app.distance.names import node_values, some_nodes
@@ -73,6 +73,8 @@ class Labels(NamedTuple):
     known: Mask
     """False for a node with no stored label."""
     notices: list[Notice]
+    core_distance: Floats | None = None
+    """Where the clustering found them on its way."""
 
     def name_of(self, labels: Longs) -> Longs:
         return np.append(self.names, NOISE)[labels]
@@ -90,15 +92,17 @@ class Labels(NamedTuple):
 def labels_of(config: LabelsConfig, measured: Measured, call: Call) -> Labels:
     if config.cluster_property is not None:
         return _stored(config.cluster_property, measured, call.snapshot)
+    core = None
     if config.uses_dbscan:
         (labels, sizes, _), _, _, notices = fit_density(config, measured, call)
     else:
         fit = fit_hierarchy(config, measured, call)
         (labels, sizes, _), notices = fit.clusters, hierarchy_notices(config, measured, fit)
+        core = fit.forest.core_distance
     if config.assign_noise:
         labels = with_noise_assigned(measured, labels, call)
     known = np.ones(len(labels), np.bool_)
-    return Labels(labels, np.arange(len(sizes)), known, measured.notices + notices)
+    return Labels(labels, np.arange(len(sizes)), known, measured.notices + notices, core)
 
 
 def clustering_bytes(config: ClusteringConfig, snapshot: Snapshot) -> int:

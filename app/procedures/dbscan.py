@@ -10,7 +10,7 @@ from pydantic import Field
 from algorithms.analysis.knee import knee
 from algorithms.dbscan import DensityClusters, density_clusters
 from app.distance.config import DistanceConfig
-from app.distance.measured import Measured, measure
+from app.distance.measured import Measured, core_distances_of, measure
 from app.distance.memory import shape_of, space_bytes
 from app.procedures.degenerate import noise_notices, one_cluster_notice
 from app.procedures.per_node import (
@@ -78,8 +78,7 @@ def fit_density(config: DensityConfig, measured: Measured, call: Call) -> Densit
     eps, space, notices = config.eps, measured.space, []
     min_pts = min_pts_for(config.min_pts, measured.dimensions, eps_given=eps is not None)
     if eps is None:
-        workers = call.workers.phase("choosing eps", 0.05, 0.5)
-        eps = knee(space.core_distances(min_pts - 1, workers))
+        eps = knee(core_distances_of(measured, min_pts - 1, call, 0.5))
         if eps is not None:
             eps = max(eps, sys.float_info.min)
             notices.append(_choice_notice(eps, min_pts))

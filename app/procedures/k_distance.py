@@ -8,7 +8,7 @@ import pyarrow as pa
 from algorithms.analysis.knee import knee
 from algorithms.kernels.sorting import ascending
 from app.distance.config import DistanceConfig
-from app.distance.measured import measure
+from app.distance.measured import core_distances_of, measure
 from app.distance.memory import shape_of, space_bytes
 from app.procedures.dbscan import MinPts, min_pts_for
 from app.procedures.per_node import NODE_ID, NodeStats, node_counts, node_ids, table_of
@@ -32,7 +32,7 @@ class KDistanceStats(NodeStats):
 def _compute(config: KDistanceConfig, call: Call) -> Result:
     measured = measure(config, call)
     min_pts = min_pts_for(config.min_pts, measured.dimensions, eps_given=False)
-    distance = measured.space.core_distances(min_pts - 1, call.workers.phase("cores", 0.05, 0.95))
+    distance = core_distances_of(measured, min_pts - 1, call, 0.95)
     order = cache(lambda: ascending(distance))
     makers = {
         "rank": lambda: np.arange(len(distance)),

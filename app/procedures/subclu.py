@@ -8,10 +8,9 @@ import pyarrow as pa
 from pydantic import Field
 
 from algorithms.arrays import NOISE, Longs, Rows
-from algorithms.points.memory import peak_bytes
 from algorithms.subclu import Memberships, Search, subclu
 from app.distance.config import Names, NodesConfig
-from app.distance.memory import THREADS, shape_of
+from app.distance.memory import THREADS, Shape, index_bytes, shape_of
 from app.distance.points import Points, read_points, skipped_notices
 from app.procedures.dbscan import DEFAULT_MIN_PTS, Eps, MinPts
 from app.procedures.per_node import NODE_ID, ClusterStats, snapshot_order, table_of, to_arrow
@@ -127,10 +126,11 @@ def _memory(config: SubcluConfig, snapshot: Snapshot) -> int:
     listed = min(2**few, config.max_candidates) if config.keep_redundant else widest
     depth = min(dimensions, config.max_candidates.bit_length())
     name_bytes = 12 + max(len(name.encode()) for name in config.coordinates)
-    searching = min(THREADS, widest) * (peak_bytes(size, depth, config.min_pts) + 16 * size * depth)
+    each = index_bytes(Shape(size, depth), config.min_pts, forest=False) + 16 * size * depth
+    searching = min(THREADS, widest) * each
     levels = 2 * widest * (3 * size + 500)
     table = min(size * listed, _most_rows(size)) * (50 + name_bytes * (depth + 1) // 2)
-    return 24 * size * dimensions + max(searching + levels, table) + (1 << 16)
+    return 24 * size * dimensions + max(searching + levels, table)
 
 
 SUBCLU = Procedure(

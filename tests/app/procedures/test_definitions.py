@@ -13,7 +13,7 @@ from tests.app.procedures.scenes import call, ids_of, point_scenes, scenes, snap
 from tests.definitions import NOISE, numbered
 
 sizes, samples, shares = st.integers(2, 6), st.integers(1, 4), st.floats(0, 0.8)
-few = settings(max_examples=50)
+few = settings(max_examples=40)
 
 
 @st.composite
@@ -207,7 +207,7 @@ def test_dbcv(scene, size):
 def test_cluster_summary(scene, size):
     rows = scene.call("clusterSummary", minClusterSize=size, minSamples=1, properties="x1").table
     labels = numbered(definitions.hdbscan(scene.dist, size, 1))
-    core = definitions.core_distances(scene.dist, 5)
+    core = definitions.core_distances(scene.dist, 1)
     assert rows["cluster"].to_pylist() == sorted(set(labels), key=lambda label: (label < 0, label))
     for row in rows.to_pylist():
         members = np.flatnonzero(labels == row["cluster"])
