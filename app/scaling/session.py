@@ -99,10 +99,13 @@ class Session:
             ) from None
 
     async def _connect(self) -> None:
-        self._client = Client(
-            self._address, timeout=self._patience_s, asynchronous=True, set_as_default=False
-        )
-        await self._client
+        try:
+            self._client = Client(
+                self._address, timeout=self._patience_s, asynchronous=True, set_as_default=False
+            )
+            await self._client
+        except (TypeError, ValueError, OverflowError) as error:  # a bad address, or no TLS keys
+            raise OSError(error) from None
         try:
             theirs = await self._client.run_on_scheduler(build)
         except ImportError as error:

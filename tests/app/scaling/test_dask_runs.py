@@ -34,10 +34,10 @@ def assert_same(ours, theirs):
 
 
 @contextmanager
-def unused_address():
+def unused_address(protocol="tcp"):
     with socket.socket() as taken:  # bound but not listening, so that no one else has the port
         taken.bind(("127.0.0.1", 0))
-        yield f"tcp://127.0.0.1:{taken.getsockname()[1]}"
+        yield f"{protocol}://127.0.0.1:{taken.getsockname()[1]}"
 
 
 @pytest.mark.parametrize(
@@ -162,10 +162,11 @@ def test_a_run_outlives_all_its_workers_and_all_their_data(idle_dask, tmp_path):
     assert found == list(range(9)) and first.returncode == -9
 
 
-def test_an_unreachable_scheduler_is_named():
+@pytest.mark.parametrize("protocol", ["tcp", "tls"])
+def test_an_unreachable_scheduler_is_named(protocol):
     pytest.importorskip("distributed", reason="the extra densigraph[dask] is not installed")
     with (
-        unused_address() as address,
+        unused_address(protocol) as address,
         pytest.raises(Refusal, match=f"scheduler at {address} cannot be reached") as raised,
         afar(address, dask_timeout=0.3) as workers,
     ):
