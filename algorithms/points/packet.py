@@ -4,6 +4,7 @@ Every search has the same shape: pop a node, find the lanes whose bound its box 
 then `descend` or `scan`. A lane is switched off by a bound of 0, as no measure is below that.
 """
 
+import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -30,6 +31,8 @@ from algorithms.points.lanes import (
     where,
 )
 from algorithms.workers import Workers
+
+_thread = threading.local()
 
 
 class Packet(NamedTuple):
@@ -88,7 +91,7 @@ def search(index: Index, count: int, workers: Workers, kind: Search, *shared: ob
 def _answer(
     index: Index, kind: Search, shared: tuple[object, ...], afar: bool, chunk: tuple[int, int]
 ) -> list[NDArray[Any]]:
-    kind.run(index, new_packet(index), *shared, *chunk)
+    kind.run(index, own_packet(index), *shared, *chunk)
     return [array[part] for array, part in kind.written(*shared, *chunk)] if afar else []
 
 
@@ -97,8 +100,16 @@ def packets_of(start: int, stop: int) -> slice:
     return slice(start // LANES, padded(stop) // LANES)
 
 
-def new_packet(index: Index) -> Packet:
-    (dimensions, axes), pairs = index.frame.axes.shape, index.points.rounded.shape[1]
+def own_packet(index: Index) -> Packet:
+    """The calling thread's packet. It is kept, as making one takes longer than a short search."""
+    shape = *index.frame.axes.shape, index.points.rounded.shape[1], index.tree.depth | 63
+    if getattr(_thread, "shape", None) != shape:
+        _thread.packet, _thread.shape = _new_packet(*shape), shape
+    packet: Packet = _thread.packet
+    return packet
+
+
+def _new_packet(dimensions: int, axes: int, pairs: int, depth: int) -> Packet:
     floats = lane_rows(dimensions + axes)
     whole = lane_rows(pairs + 2 + 2 * MAX_LEAF // LANES, np.int32)
     return Packet(
@@ -107,7 +118,7 @@ def new_packet(index: Index) -> Packet:
         floats[-axes:],
         whole[:pairs],
         whole[pairs],
-        np.empty(index.tree.depth + 1, np.int32),
+        np.empty(depth + 1, np.int32),
         *whole[pairs + 2 :].reshape(2, MAX_LEAF),
     )
 

@@ -16,7 +16,7 @@ from algorithms.points.lanes import LANES, lane
 from algorithms.points.links import Links, search_links, unlabelled_nodes
 from algorithms.points.metrics import METRICS, MetricName
 from algorithms.points.neighbours import core_measures, find_neighbours
-from algorithms.points.packet import Packet, board, measures, new_packet
+from algorithms.points.packet import Packet, board, measures, own_packet
 from algorithms.space import DensityGroups, Forest, Nearest
 from algorithms.workers import Workers
 
@@ -99,7 +99,7 @@ class PointSpace:
             position[index.tree.row] = np.arange(self.size)
             shared = position[sources], table
             workers.over(
-                len(sources), LANES, lambda *run: _tabulate(index, new_packet(index), *shared, *run)
+                len(sources), LANES, lambda *run: _tabulate(index, own_packet(index), *shared, *run)
             )
         return self._metric.distance(table)
 
