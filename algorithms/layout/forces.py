@@ -52,8 +52,9 @@ def force_layout(links: sparse.csr_array, workers: Workers) -> Floats:
     mass /= mass.mean()
     push = _exact_push if len(mass) <= _EXACT_NODES else _grid_push()
     start, component = _start(links)
-    # A graph in one piece needs no gravity, which would only crumple it.
-    gravity = 0.03 * mass * degree.mean().clip(1) * component.any()
+    # The more of it lies apart from its largest piece, the more gravity a graph needs.
+    apart = 1 - np.bincount(component).max() / len(component)
+    gravity = (0.03 * component.any() + 0.3 * apart**2) * mass * degree.mean().clip(1)
     places, velocity = start * np.sqrt(len(mass)), np.zeros(len(mass), np.complex128)
     for done in range(_ROUNDS):
         workers.checkpoint(done / _ROUNDS)

@@ -38,7 +38,21 @@ export async function columnsOf(graph, procedure, body, signal) {
     response.arrayBuffer(),
     json(`v1/tasks/${response.headers.get("X-Task-Id")}`, { signal }),
   ]);
-  return { ...fl.tableFromIPC(bytes).toColumns(), stats };
+  const { names, children } = fl.tableFromIPC(bytes);
+  const columns = children.map((column, place) => [names[place], valuesOf(column)]);
+  return { ...Object.fromEntries(columns), stats };
+}
+
+/** Decoding each string alone would be most of a recolouring, so ASCII text is decoded whole. */
+function valuesOf(column) {
+  if (column.type.typeId !== fl.Type.Utf8 || column.nullCount) return column.toArray();
+  const strings = [];
+  for (const { values, offsets, length } of column.data) {
+    const text = new TextDecoder().decode(values);
+    if (text.length !== values.length) return column.toArray();
+    for (let row = 0; row < length; row++) strings.push(text.slice(offsets[row], offsets[row + 1]));
+  }
+  return strings;
 }
 
 /** Save a response as a file. */

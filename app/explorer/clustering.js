@@ -70,9 +70,11 @@ export function subspacesOf(result) {
 export function labelsFor(layout, result, sizes) {
   const cluster = new Int32Array(layout.x.length).fill(UNLABELLED);
   const border = new Uint8Array(cluster.length);
+  let next = 0; // the two are mostly in one order, which spares looking each id up
   result.nodeId.forEach((id, row) => {
-    const node = layout.place.get(id);
+    const node = layout.nodeId[next] === id ? next : layout.place.get(id);
     if (node === undefined || cluster[node] >= 0) return;
+    next = node + 1;
     cluster[node] = sizes.has(result.cluster[row]) ? result.cluster[row] : NOISE;
     border[node] = result.pointType?.[row] === "border";
   });

@@ -20,7 +20,7 @@ export async function storeExample(example) {
 }
 
 /** Files that come together, such as one of nodes and one of edges, make one graph. */
-export async function storeFiles(files) {
+export async function storeFiles(files, options) {
   const stem = files[0].name
     .split(".")[0]
     .match(/[\p{L}\p{N}_]+/gu)
@@ -30,7 +30,7 @@ export async function storeFiles(files) {
   return create(name, async (path, signal) => {
     const notices = [];
     for (const file of files) {
-      const query = new URLSearchParams({ name: file.name, alone: files.length === 1 });
+      const query = new URLSearchParams({ ...options, name: file.name, alone: files.length === 1 });
       notices.push(...(await json(`${path}/files?${query}`, { body: file, signal })).notices);
     }
     if (!(await json(path)).nodeCount) throw new Error(`${files[0].name} has no rows.`);

@@ -7,6 +7,7 @@ import { showWelcome } from "./welcome.js";
 import { closeGraph, openGraph } from "./workspace.js";
 
 function show(view) {
+  scrollTo(0, 0);
   $("#welcome").hidden = view !== "welcome";
   for (const part of ["#workspace", "#graph-title", "#home-link"]) {
     $(part).hidden = view !== "workspace";
@@ -21,6 +22,7 @@ function welcome() {
 }
 
 function complain(title, error) {
+  $("#reread").hidden = true;
   $("#welcome-failure").replaceChildren(el("strong", {}, title), "\n", error.message);
   $("#welcome-failure").hidden = false;
 }
@@ -51,11 +53,20 @@ async function attempt(what, storing, call) {
     if (location.hash) history.pushState(null, "", "#");
     await welcome().catch(() => {});
     complain(`${what} could not be opened`, error);
+    $("#reread").hidden = call || error.status !== 422;
   }
 }
 
-function openFiles(files) {
-  if (files.length) attempt(files.map(({ name }) => name).join(", "), storeFiles(files));
+/** A refusal names the option that would settle it, so the form can send the files again. */
+function openFiles(files, options = {}) {
+  if (!files.length) return;
+  $("#reread").onsubmit = (event) => {
+    event.preventDefault();
+    const given = [...new FormData(event.target)].filter(([, value]) => value);
+    openFiles(files, Object.fromEntries(given));
+  };
+  if (!Object.keys(options).length) $("#reread").reset();
+  attempt(files.map(({ name }) => name).join(", "), storeFiles(files, options));
 }
 
 for (const button of document.querySelectorAll(".opens-file")) {

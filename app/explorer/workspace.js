@@ -96,6 +96,7 @@ async function attempt(work) {
 }
 
 function stop(title, advice, onRetry) {
+  clearCharts();
   offerKeep(graph.name, null);
   showObstacle(title, advice, onRetry);
 }

@@ -46,7 +46,7 @@ def k_distance(run: Run, config: Mapping[str, Any]) -> Spec:
         label = {"type": "text", "text": "knee", "color": RED, "align": "right", "dx": -8, "dy": -9}
         dot = {"type": "circle", "color": RED, "size": 70, "opacity": 1}
         layers += [layer(at, dot, x=x, y=y), layer(at, label, x=x, y=y)]
-    layers.append(_chosen("y", y, distance.max(initial=0)))
+    layers.append(_chosen("y"))
     return figure("k-distance curve", [caption], _FRAME | {"layer": layers})
 
 
@@ -64,7 +64,7 @@ def eps_sweep(run: Run, config: Mapping[str, Any]) -> Spec:
     layers = [
         layer(rows, {"type": "area", "color": NOISE, "opacity": 0.4}, x=x, y=noise),
         layer(rows, line | {"point": len(rows) == 1}, x=x, y=clusters),
-        _chosen("x", x, rows[-1]["eps"], rows[0]["eps"]),
+        _chosen("x"),
     ]
     caption = "No eps here gives a cluster."
     if (first := stats["plateauFrom"]) is not None:
@@ -80,8 +80,9 @@ def eps_sweep(run: Run, config: Mapping[str, Any]) -> Spec:
     return figure("eps sweep", [caption], _FRAME | body)
 
 
-def _chosen(channel: str, encoding: Spec, most: float, least: float = 0.0) -> Spec:
+def _chosen(channel: str) -> Spec:
     """A line at the parameter `eps`, while that is within the picture."""
-    rule = layer([{}], {"type": "rule", "color": INK, "strokeDash": [4, 3]}, **{channel: encoding})
-    within = f"eps != null && eps >= {float(least)} && eps <= {float(most)}"
-    return rule | {"transform": [{"filter": within}, {"calculate": "eps", "as": "eps"}]}
+    within = f"eps != null && inrange(eps, domain('{channel}'))"
+    mark = {"type": "rule", "color": INK, "strokeDash": [4, 3], "opacity": {"expr": f"+({within})"}}
+    place = {"value": {"expr": f"{within} ? scale('{channel}', eps) : 0"}}
+    return layer([{}], mark, **{channel: place})

@@ -78,6 +78,7 @@ def _points(config: LayoutConfig, call: Call) -> _Placed:
     assert measured.points
     size, most = len(measured.rows), config.max_nodes or MOST_POINTS
     kept = _sample(size, most)
+    kept = kept[np.argsort(measured.rows[kept])]  # in the snapshot's order, like the labels
     columns = _subspace(config, measured.points)
     values = measured.points.values[kept[:, None], columns]
     rescaled = f" ({', '.join(config.transforms)})" if config.transforms else ""

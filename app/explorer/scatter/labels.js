@@ -7,23 +7,22 @@ const BADGE = 10;
 
 /** The node nearest the middle of each of the first clusters, as `[cluster, node]`. */
 export function centralNodes({ x, y }, cluster) {
-  const sums = new Map();
+  const sums = [];
   cluster.forEach((label, node) => {
     if (label < 0) return;
-    if (!sums.has(label)) sums.set(label, { x: 0, y: 0, size: 0, least: Infinity });
-    const sum = sums.get(label);
+    const sum = (sums[label] ??= { label, x: 0, y: 0, size: 0, least: Infinity, node });
     sum.x += x[node];
     sum.y += y[node];
     sum.size++;
   });
   cluster.forEach((label, node) => {
-    const sum = sums.get(label);
-    if (!sum) return;
+    if (label < 0) return;
+    const sum = sums[label];
     const away = (x[node] - sum.x / sum.size) ** 2 + (y[node] - sum.y / sum.size) ** 2;
-    if (away < sum.least) Object.assign(sum, { least: away, node });
+    if (away < sum.least) [sum.least, sum.node] = [away, node];
   });
-  const first = d3.sort(sums.keys()).slice(0, theme.mostNumbered);
-  return first.map((label) => [label, sums.get(label).node]);
+  const first = sums.filter(Boolean).slice(0, theme.mostNumbered);
+  return first.map(({ label, node }) => [label, node]);
 }
 
 /** `at` gives a node's place. A number that would cover a larger cluster's is left out. */

@@ -64,8 +64,9 @@ function makeView() {
     Math.min(devicePixelRatio, 2),
   ];
   const [[x0 = 0, x1 = 0], [y0 = 0, y1 = 0]] = layout.extents;
-  let across = (width - 2 * PADDING) / (x1 - x0 || 1);
-  let up = (height - 2 * PADDING) / (y1 - y0 || 1);
+  const padding = Math.min(PADDING, width / 20);
+  let across = (width - 2 * padding) / (x1 - x0 || 1);
+  let up = (height - 2 * padding) / (y1 - y0 || 1);
   if (layout.stats.aspect) {
     across = Math.min(across, up / layout.stats.aspect);
     up = across * layout.stats.aspect;

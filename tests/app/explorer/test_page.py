@@ -183,6 +183,16 @@ def test_a_bad_file_is_explained_and_leaves_no_graph(explorer, page, api):
     shows(page, "#welcome-failure", "not on this server")
 
 
+def test_a_file_is_read_again_with_the_option_that_its_refusal_names(explorer, page):
+    text = "größe\n1\n2\n9\n10\n".encode("cp1252")
+    explorer.home().set_input_files("#file", {"name": "a.csv", "mimeType": "", "buffer": text})
+    shows(page, "#welcome-failure", "encoding")
+    page.fill("[name=encoding]", "cp1252")
+    page.press("[name=encoding]", "Enter")
+    assert explorer.settled() == "2 clusters no noise"
+    assert page.inner_text("#columns") == "größe"
+
+
 def test_an_empty_graph_and_bad_settings_say_what_to_do(explorer, page, graph):
     explorer.open(graph)
     shows(page, "#obstacle", "This graph is empty")
