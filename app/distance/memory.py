@@ -13,8 +13,6 @@ from app.machine import usable_cores
 from graph_store.snapshot import Snapshot
 
 _SMALL_THINGS = 1 << 18
-_FOREST_BYTES = 85
-"""The part of each point's peak that only a forest needs."""
 
 THREADS = usable_cores()
 """How many chunks an estimate expects to run at once."""
@@ -43,8 +41,7 @@ def width_of(snapshot: Snapshot, name: str) -> int:
 
 def index_bytes(shape: Shape, min_samples: int, *, forest: bool) -> int:
     """The peak of one question about points, beside the points themselves."""
-    spared = 0 if forest else _FOREST_BYTES * shape.size
-    return point_memory.peak_bytes(*shape, min_samples) - spared + _SMALL_THINGS
+    return point_memory.peak_bytes(*shape, min_samples, forest=forest) + _SMALL_THINGS
 
 
 def space_bytes(
