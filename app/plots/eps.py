@@ -35,7 +35,9 @@ def k_distance(run: Run, config: Mapping[str, Any]) -> Spec:
     heights = np.linspace(0, distance.max(initial=0), _CURVE_POINTS)
     steps = np.linspace(0, len(distance) - 1, _CURVE_POINTS).astype(int)
     ranks = np.union1d(steps, np.searchsorted(distance, heights))[: len(distance)]
-    x = number("rank", "nodes, densest first", scale={"nice": False}, axis={"tickMinStep": 1})
+    x = number(
+        "rank", "nodes, densest first", scale={"nice": False}, axis=_whole(len(distance) - 1)
+    )
     y = number("eps", "distance")
     curve = [{"rank": int(rank) + 1, "eps": float(distance[rank])} for rank in ranks]
     layers = [layer(curve, {"type": "line", "color": BLUE, "strokeWidth": 2}, x=x, y=y)]
@@ -52,13 +54,16 @@ def k_distance(run: Run, config: Mapping[str, Any]) -> Spec:
 
 def eps_sweep(run: Run, config: Mapping[str, Any]) -> Spec:
     """The clusters and the share of noise at each eps, with the widest plateau."""
-    table, stats, _ = run("epsSweep", {**config, "yield": ["eps", "clusterCount", "noiseCount"]})
+    table, stats, notices = run(
+        "epsSweep", {**config, "yield": ["eps", "clusterCount", "noiseCount"]}
+    )
     size = stats["nodeCount"] or 1
     rows = [row | {"noise": row["noiseCount"] / size} for row in table.to_pylist()]
     x = number("eps", "eps", scale={"nice": False, "zero": False})
     share = {"format": "%", "orient": "right", "grid": False}
     noise = number("noise", "noise", scale={"domain": [0, 1]}, axis=share)
-    counts = {"titleColor": BLUE, "labelColor": BLUE, "tickMinStep": 1, "orient": "left"}
+    counts = {"titleColor": BLUE, "labelColor": BLUE, "orient": "left"}
+    counts |= _whole(max(row["clusterCount"] for row in rows))
     clusters = number("clusterCount", "clusters", axis=counts)
     line = {"type": "line", "color": BLUE, "strokeWidth": 2, "interpolate": "step"}
     layers = [
@@ -70,6 +75,7 @@ def eps_sweep(run: Run, config: Mapping[str, Any]) -> Spec:
     if (first := stats["plateauFrom"]) is not None:
         last, found = stats["plateauTo"], counted(stats["plateauClusterCount"], "cluster")
         caption = f"The widest plateau has {found}, for eps {first:g} to {last:g}."
+        caption = next((each.message for each in notices if each.code == "oneCluster"), caption)
         band = [{"eps": first, "to": last}]
         label = {"type": "text", "text": "plateau", "color": MUTED, "align": "left"}
         layers[:0] = [
@@ -78,6 +84,11 @@ def eps_sweep(run: Run, config: Mapping[str, Any]) -> Spec:
         ]
     body = {"layer": layers, "resolve": {"scale": {"y": "independent"}}}
     return figure("eps sweep", [caption], _FRAME | body)
+
+
+def _whole(span: int) -> Spec:
+    """An axis with no tick between two whole numbers."""
+    return {"format": ",d", "tickCount": min(max(span, 1), 5)}
 
 
 def _chosen(channel: str) -> Spec:
