@@ -53,6 +53,8 @@ def spanning_tree(index: Index, min_samples: int, workers: Workers) -> tuple[Edg
     core = near.ranked
     itself = np.minimum(np.arange(len(core), dtype=np.int32), size - 1)
     proved = near.beyond[:, -1].flatten() if near.beyond.size else core.copy()
+    if not core.all():  # of many equal points, the first can search for them all
+        proved[(core == 0) & (near.position[:, 0].ravel() < itself)] = np.inf
     links = Links(itself, core, itself.copy(), np.zeros(len(core)), proved)
     nodes = unlabelled_nodes(index.tree, core)
     edges = Edges(np.empty(size - 1, np.int32), np.empty(size - 1, np.int32), np.empty(size - 1))

@@ -49,7 +49,8 @@ def find_neighbours(
         np.empty(packets * LANES),
     )
 
-    search(index, len(queries.exact), workers, Search(_run, _written), queries, found, rank)
+    kind = Search(_run, _written, (1 << 21) // (128 + rank + listed * listed // 16))
+    search(index, len(queries.exact), workers, kind, queries, found, rank)
     return found
 
 

@@ -70,6 +70,8 @@ class Search(NamedTuple):
     """`run(index, packet, *shared, start, stop)` answers a chunk of queries, into `shared`."""
     written: Callable[..., Parts]
     """`written(*shared, start, stop)` is where: what another machine has to send back."""
+    longest: int = 1 << 14
+    """The most queries in a chunk, which must stay well under a second."""
 
 
 def search(index: Index, count: int, workers: Workers, kind: Search, *shared: object) -> None:
@@ -78,7 +80,7 @@ def search(index: Index, count: int, workers: Workers, kind: Search, *shared: ob
     The chunks depend on the input alone, so that the number of threads changes no result.
     """
     size, dimensions = index.points.exact.shape
-    longest = 1 << 14 if dimensions <= 3 else (1 << 32) // (size * dimensions)
+    longest = min(kind.longest, (1 << 32) // (size * dimensions) if dimensions > 3 else count)
     length = padded(max(1, min(longest, max(count // 16, 4096 // dimensions))))
     chunks = [(start, min(start + length, count)) for start in range(0, count, length)]
     afar = workers.cluster is not None
