@@ -66,7 +66,7 @@ class _Groups(NamedTuple):
 
 def bytes_per_point(dimensions: int) -> int:
     """An upper bound on what any stage needs for each point of its piece or partition."""
-    return peak_bytes(1 << 20, dimensions, 0) // (1 << 20) + 24 * dimensions + 80
+    return peak_bytes(1 << 20, dimensions, 0, forest=False) // (1 << 20) + 24 * dimensions + 80
 
 
 def partitioned_dbscan(job: Job, workers: Workers) -> Summary:
