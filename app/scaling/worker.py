@@ -1,5 +1,6 @@
 """What runs on a Dask worker. `dask worker --preload app.scaling.worker` readies the kernels."""
 
+import ctypes
 import hashlib
 import platform
 from functools import cache
@@ -17,6 +18,8 @@ from app.problems import refusal
 from app.scaling.parcel import Parcel
 
 Build = dict[str, str]
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def _source_digest() -> str:
@@ -53,8 +56,18 @@ def check_build(machine: str, theirs: Build | BaseException, wanted: Build) -> N
     )
 
 
+def _reuse_freed_memory() -> None:
+    """Dask's nanny has glibc give back every freed array. Faulting the pages in again for the
+    next one takes several times as long as the work.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(option, 32 << 20)
+
+
 @cache
 def _get_ready() -> None:
+    _reuse_freed_memory()
     space = PointSpace(np.random.default_rng(0).random((200, 2)))
     space.forest(5, Workers())
     dbscan(space, 0.07, 4, Workers())
