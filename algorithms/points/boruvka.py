@@ -22,7 +22,7 @@ _SLACK = 1.5
 _CHUNK = 1 << 15
 
 
-class Edges(NamedTuple):
+class TreeEdges(NamedTuple):
     """Between positions, weighed as measures, in no order."""
 
     source: Rows
@@ -38,15 +38,16 @@ class _Choices(NamedTuple):
     size: Rows
 
 
-def _spare_places(dimensions: int) -> int:
-    """A longer list saves searches, which grow dearer with the dimensions."""
-    return 2 if dimensions <= 3 else 4 if dimensions <= 32 else 8
+def list_length(dimensions: int, min_samples: int) -> int:
+    """Places past the core distance save searches, which grow dearer with the dimensions."""
+    spare = 2 if dimensions <= 3 else 4 if dimensions <= 32 else 8
+    return max(min_samples + 1, 4) + spare if min_samples < MOST_LISTED else 4 + 2 * spare
 
 
-def spanning_tree(index: Index, min_samples: int, workers: Workers) -> tuple[Edges, Floats]:
+def spanning_tree(index: Index, min_samples: int, workers: Workers) -> tuple[TreeEdges, Floats]:
     """The tree's edges and each position's core measure, for more than `min_samples` points."""
     size, dimensions = index.points.exact.shape
-    listed = min(max(min_samples + 1, 4) + _spare_places(dimensions), MOST_LISTED, size)
+    listed = min(list_length(dimensions, min_samples), size)
     stage = workers.phase("core distances", 0, 0.6)
     near = find_neighbours(index, index.points, listed, min_samples + 1, stage)
 
@@ -57,7 +58,7 @@ def spanning_tree(index: Index, min_samples: int, workers: Workers) -> tuple[Edg
         proved[(core == 0) & (near.position[:, 0].ravel() < itself)] = np.inf
     links = Links(itself, core, itself.copy(), np.zeros(len(core)), proved)
     nodes = unlabelled_nodes(index.tree, core)
-    edges = Edges(np.empty(size - 1, np.int32), np.empty(size - 1, np.int32), np.empty(size - 1))
+    edges = TreeEdges(np.empty(size - 1, np.int32), np.empty(size - 1, np.int32), np.empty(size - 1))
     choices = _Choices(np.empty(size), np.empty(size, np.int32), np.ones(size, np.int32))
     queries, parent = np.empty(size + 1, np.int32), np.empty(size, np.int32)
 
@@ -138,7 +139,7 @@ def _settle(links: Links, choices: _Choices, doubtful: Rows, searched: bool) -> 
 
 
 @kernel
-def _merge(links: Links, choices: _Choices, parent: Rows, edges: Edges, edge: int) -> int:
+def _merge(links: Links, choices: _Choices, parent: Rows, edges: TreeEdges, edge: int) -> int:
     """Add the chosen links, number the components anew, and count them.
 
     Choices can close a cycle only if all in it weigh the same, so any one may be left out.

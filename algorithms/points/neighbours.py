@@ -24,8 +24,8 @@ from algorithms.points.packet import (
 )
 from algorithms.workers import Workers
 
-MOST_LISTED = 32
-"""A longer list costs more than sorting a pool does."""
+MOST_LISTED = 40
+"""Past this rank, keeping a list costs more than sorting a pool does."""
 
 
 class Neighbours(NamedTuple):

@@ -66,7 +66,7 @@ def check_dbscan(groups, dist, eps, min_pts):
 @given(cases())
 def test_forest(workers, case):
     points, metric, dist, rng = case
-    space, min_samples = PointSpace(points, metric), int(rng.choice([0, 1, 2, 5, 10, 31, 32, 90]))
+    space, min_samples = PointSpace(points, metric), int(rng.choice([0, 1, 2, 5, 10, 39, 40, 90]))
     forest = space.forest(min_samples, workers)
     check_forest(forest, dist, min_samples)
     assert np.array_equal(space.core_distances(min_samples, workers), forest.core_distance)
