@@ -142,7 +142,9 @@ def _dbscan_cell(case: Case, width: str) -> Cell:
             spans = np.linalg.norm(points[1:] - points[:-1], axis=1)
             return points, float(np.median(spans)) * 1.0001
         core = PointSpace(points).core_distances(min_pts - 1, Workers())
-        return points, float(np.quantile(core, 0.7) or np.quantile(core, 0.99)) * 1.0001
+        if not np.quantile(core, 0.7):  # duplicates: reach the next place instead
+            core = PointSpace(np.unique(points, axis=0)).core_distances(1, Workers())
+        return points, float(np.quantile(core, 0.7)) * 1.0001
 
     def ours(given: tuple[Floats, float]) -> Any:
         points, eps = given
