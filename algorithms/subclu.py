@@ -7,7 +7,7 @@ cluster whose border the parent gave to another, so here they are searched toget
 """
 
 from collections.abc import Iterator
-from functools import reduce
+from functools import partial, reduce
 from itertools import combinations, groupby
 from typing import Any, Literal, NamedTuple
 
@@ -22,6 +22,9 @@ from algorithms.workers import Workers
 
 Subspace = tuple[int, ...]
 Bits = NDArray[np.uint8]
+
+LABEL_BYTES = 32 << 20
+"""The labels that a level keeps. Those that it lists beyond these are found again."""
 
 
 class Search(NamedTuple):
@@ -50,8 +53,8 @@ class _Found(NamedTuple):
     """One subspace's clusters, packed, as a level may hold thousands."""
 
     clustered: Bits
-    labels: NDArray[Any]
-    """For the clustered rows only."""
+    labels: NDArray[Any] | None
+    """For the clustered rows only. None if they are too many to keep for the whole level."""
 
 
 def subclu(points: Floats, search: Search, workers: Workers) -> Memberships:
@@ -66,14 +69,15 @@ def subclu(points: Floats, search: Search, workers: Workers) -> Memberships:
         share = (width - 1) / (dimensions + 1), width / (dimensions + 1)
         stage = workers.phase(f"subspaces of {width}", *share)
         above = _search_level(columns, batch, level, search, stage)
-        for subspace, members in _listings(level, {} if search.keep_redundant else above):
-            listed[subspace] = members
-            listed_count += len(members[0])
-            if listed_count > search.max_memberships:
-                raise InvalidInput(
-                    f"The result would have over {search.max_memberships:,} rows. Try a smaller "
-                    "eps, a larger minPts or fewer dimensions, and leave keepRedundant out."
-                )
+        shown = _shown(level, {} if search.keep_redundant else above, stage)
+        listed_count += sum(int(np.bitwise_count(bits).sum()) for bits in shown.values())
+        if listed_count > search.max_memberships:
+            raise InvalidInput(
+                f"The result would have over {search.max_memberships:,} rows. Try a smaller "
+                "eps, a larger minPts or fewer dimensions, and leave keepRedundant out."
+            )
+        members = partial(_members, columns, level, shown, search, workers.alone())
+        listed |= zip(shown, stage.map(members, list(shown)), strict=True)
         level, candidates, tried = above, _candidates(above), tried + len(batch)
         if not level:
             break
@@ -113,7 +117,8 @@ def _search_level(
     workers: Workers,
 ) -> dict[Subspace, _Found]:
     clustered = {subspace: found.clustered for subspace, found in below.items()}
-    outcomes = workers.spread(_search, columns, (clustered, search, workers.alone()), batch)
+    shared = clustered, search, LABEL_BYTES // max(len(batch), 1), workers.alone()
+    outcomes = workers.spread(_search, columns, shared, batch)
     return {subspace: found for subspace, found in zip(batch, outcomes, strict=True) if found}
 
 
@@ -121,6 +126,7 @@ def _search(
     columns: Floats,
     below: dict[Subspace, Bits],
     search: Search,
+    label_bytes: int,
     workers: Workers,
     subspace: Subspace,
 ) -> _Found | None:
@@ -129,28 +135,49 @@ def _search(
     rows = _rows(reduce(np.bitwise_and, parents, everyone))
     if len(rows) < search.min_pts:
         return None
-    space = PointSpace(np.column_stack([columns[d].take(rows) for d in subspace]), search.metric)
-    group = space.dbscan(search.eps, search.min_pts, workers).group
-    labels, sizes, _ = number_clusters(group, len(rows))
+    labels = _labels(columns, rows, subspace, search, workers)
     clustered = np.zeros(columns.shape[1], np.bool_)
     clustered[rows] = inside = labels >= 0
-    narrow = labels[inside].astype(np.min_scalar_type(len(sizes)))
-    return _Found(np.packbits(clustered), narrow) if len(sizes) else None
+    if not inside.any():
+        return None
+    narrow = labels[inside].astype(np.min_scalar_type(labels.max()))
+    return _Found(np.packbits(clustered), narrow if narrow.nbytes <= label_bytes else None)
 
 
-def _listings(
-    level: dict[Subspace, _Found], above: dict[Subspace, _Found]
-) -> Iterator[tuple[Subspace, tuple[Rows, Rows]]]:
-    """Each subspace's rows and labels, but for the rows that are clustered in a child of it."""
+def _labels(
+    columns: Floats, rows: NDArray[np.intp], subspace: Subspace, search: Search, workers: Workers
+) -> Rows:
+    """DBSCAN on some rows. Leaving out those that are noise changes no other's label."""
+    space = PointSpace(np.column_stack([columns[d].take(rows) for d in subspace]), search.metric)
+    return number_clusters(space.dbscan(search.eps, search.min_pts, workers).group, len(rows))[0]
+
+
+def _shown(
+    level: dict[Subspace, _Found], above: dict[Subspace, _Found], workers: Workers
+) -> dict[Subspace, Bits]:
+    """The rows to list in each subspace: those that are not clustered in a child of it."""
     shown = {subspace: found.clustered for subspace, found in level.items()}
     for subspace, found in above.items():
+        workers.checkpoint(0.0)
         for parent in filter(None, _parents(subspace)):
             shown[parent] = shown[parent] & ~found.clustered
-    for subspace, found in level.items():
-        if shown[subspace].any():
-            rows = _rows(found.clustered)
-            kept = np.unpackbits(shown[subspace]).view(np.bool_)[rows]
-            yield subspace, (rows[kept].astype(np.int32), found.labels[kept].astype(np.int32))
+    return {subspace: bits for subspace, bits in shown.items() if bits.any()}
+
+
+def _members(
+    columns: Floats,
+    level: dict[Subspace, _Found],
+    shown: dict[Subspace, Bits],
+    search: Search,
+    workers: Workers,
+    subspace: Subspace,
+) -> tuple[Rows, Rows]:
+    """The rows that a subspace lists, and their labels."""
+    rows, labels = _rows(level[subspace].clustered), level[subspace].labels
+    if labels is None:
+        labels = _labels(columns, rows, subspace, search, workers)
+    kept = np.unpackbits(shown[subspace]).view(np.bool_)[rows]
+    return rows[kept].astype(np.int32), labels[kept].astype(np.int32)
 
 
 def _rows(bits: Bits) -> NDArray[np.intp]:

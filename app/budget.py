@@ -1,7 +1,7 @@
 """The memory budget: what may start now, what must wait, and what can never fit."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from threading import Condition
 
 from pydantic import ByteSize
@@ -48,24 +48,37 @@ class Budget:
     @contextmanager
     def reserve(self, task: Task, needed: int, *, run: bool = False) -> Iterator[None]:
         """Hold `needed` bytes, waiting for them. A large `run` also waits its turn at the cores."""
-        granted = 0
-        try:
+        with ExitStack() as stack:
             with self._changed:
                 if run and needed > LARGE_BYTES and not task.writing:
                     self._line.append(task)
+                    stack.callback(self._leave_line, task)
                 while task in self._line[self._large_runs :] or not self._make_room(task, needed):
                     task.status = "pending"
                     task.workers.phase("queued", 0.0, 1.0)
                     self._changed.wait(0.1)
-                task.status, granted = "running", needed
-                self.reserved += granted
+                task.status = "running"
+                stack.enter_context(self.count(needed))
+            yield
+
+    @contextmanager
+    def count(self, size: int) -> Iterator[None]:
+        """Count memory that is in use already, and that tasks can wait for."""
+        self._add(size)
+        try:
             yield
         finally:
-            with self._changed:
-                self.reserved -= granted
-                if task in self._line:
-                    self._line.remove(task)
-                self._changed.notify_all()
+            self._add(-size)
+
+    def _add(self, size: int) -> None:
+        with self._changed:
+            self.reserved += size
+            self._changed.notify_all()
+
+    def _leave_line(self, task: Task) -> None:
+        with self._changed:
+            self._line.remove(task)
+            self._changed.notify_all()
 
     def _make_room(self, task: Task, needed: int) -> bool:
         """Whether `needed` bytes are free now. False means that waiting will help."""

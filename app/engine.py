@@ -12,6 +12,8 @@ from threadpoolctl import threadpool_limits
 from algorithms.workers import Workers
 from app.budget import Budget
 from app.distance.cache import Cache
+from app.distance.memory import THREADS
+from app.heap import give_back
 from app.modes import Answer, Writer, execute
 from app.problems import refusal
 from app.procedures.record import Config, Procedure
@@ -86,6 +88,7 @@ class Engine:
         once: bool = False,
     ) -> Answer:
         """Run a procedure on any snapshot, within the budget. `once` leaves nothing cached."""
+        THREADS.set(self.settings.threads)
         needed = procedure.memory(config, snapshot)
         cache = Cache(needed) if once else self.cache
         if mode == "estimate":
@@ -111,7 +114,7 @@ class Engine:
         """A transaction that is refused to a read-only task, and undone if the task is stopped."""
         task.require_write()
         self.snapshot(graph)
-        with self.store.write(graph) as transaction:
+        with self.store.write(graph, task.checkpoint) as transaction:
             task.writing = True
             try:
                 yield transaction
@@ -129,6 +132,7 @@ class Engine:
         self.cache.clear()
         if wanted > 0:
             self.store.evict(wanted, {*spared, *(task.graph for task in self.tasks.active())})
+        give_back()
 
     def close(self) -> None:
         """Stop every task, and let go of the data folder."""

@@ -49,6 +49,7 @@ class Settings(BaseSettings):
     max_large_runs: int = Field(2, ge=1)
     task_timeout: float = Field(6 * 3600, gt=0)
     query_timeout: float = Field(120, gt=0)
+    stall_timeout: float = Field(300, gt=0)
     result_ttl: float = Field(3600, gt=0, le=365 * 86400)
     shutdown_grace: int = Field(3, ge=0)
 

@@ -85,12 +85,16 @@ class Task:
         for interrupt in list(self._interrupts):
             interrupt()
 
+    def checkpoint(self) -> None:
+        """Give up, if the task has been stopped."""
+        self.workers.alone().checkpoint(0.0)
+
     @contextmanager
     def interruptible(self, interrupt: Callable[[], object]) -> Iterator[None]:
         """For work that has no checkpoints: `interrupt` is called until the work gives up."""
         self._interrupts.append(interrupt)
         try:
-            self.workers.checkpoint(0.0)
+            self.checkpoint()
             yield
         finally:
             self._interrupts.remove(interrupt)

@@ -8,7 +8,9 @@ from contextvars import copy_context
 from datetime import UTC, datetime, timedelta
 from threading import Event, Lock, Thread
 from time import monotonic
+from typing import get_args
 
+from app.heap import give_back
 from app.journal import Journal
 from app.problems import problem, problem_of, refusal
 from app.settings import Settings
@@ -18,7 +20,9 @@ log = logging.getLogger("densigraph")
 
 RECENT_TASKS = 1000
 MAX_KEPT_RESULTS = 10_000
+_RESULTS_SHARE = 0.5
 _TICK_SECONDS = 0.2
+_IDLE_TICKS = 15
 _STOPPING_SECONDS = 2
 
 
@@ -35,7 +39,7 @@ class Tasks:
         self._recent: OrderedDict[str, Task] = OrderedDict()
         self._kept: dict[str, Task] = {}
         self.kept_bytes = 0
-        self.finished: Counter[Status] = Counter()
+        self.finished: Counter[Status] = Counter(dict.fromkeys(get_args(Status), 0))
         self._draining, self._closed = False, Event()
         self._fail_unfinished()
         self._watcher = Thread(target=self._watch, name="task-watcher", daemon=True)
@@ -52,7 +56,8 @@ class Tasks:
                 raise refusal(503, "The server is shutting down.")
             if len(self._active) >= self._settings.max_tasks:
                 raise refusal(429, f"The queue is full, with {len(self._active)} tasks. Try again.")
-            if task.keep and len(self._kept) >= MAX_KEPT_RESULTS:
+            room = self._settings.memory_budget * _RESULTS_SHARE - self.kept_bytes
+            if task.keep and (room < 0 or len(self._kept) >= MAX_KEPT_RESULTS):
                 raise refusal(429, "Too many results are waiting. Delete the tasks you have read.")
             self._active[task.id] = task
         if task.keep:
@@ -146,7 +151,12 @@ class Tasks:
             self._save(record)
 
     def _watch(self) -> None:
+        idle_ticks = ended = 0
         while not self._closed.wait(_TICK_SECONDS):
+            before, ended = ended, self.finished.total()
+            idle_ticks = 0 if self._active or ended > before else idle_ticks + 1
+            if idle_ticks == _IDLE_TICKS:
+                give_back()
             for task in self.active():
                 self._check(task)
             self._expire()

@@ -144,10 +144,14 @@ class IdIndex:
     def _sorted(self) -> pa.Array:
         return self._ids.take(self.order)
 
+    def places(self, ids: pa.Array) -> NDArray[np.intp]:
+        """Where each id would go in `order`."""
+        return np.asarray(pc.search_sorted(self._sorted, ids), np.intp)
+
     def find(self, wanted: pa.Array) -> Positions:
         """The position of each id wanted, or -1."""
         if len(self._ids) - self._ids.null_count <= max(_SMALL, 2 * len(wanted)):
             found = pc.index_in(wanted, value_set=self._ids, skip_nulls=True)
             return np.asarray(found.fill_null(-1))
-        at = np.asarray(pc.search_sorted(self._sorted, wanted)).clip(max=len(self.order) - 1)
+        at = self.places(wanted).clip(max=len(self.order) - 1)
         return np.where(np.asarray(pc.equal(self._sorted.take(at), wanted)), self.order[at], -1)

@@ -35,9 +35,17 @@ class NodeSet:
 
     @cached_property
     def order(self) -> Rows:
+        """The rows by id. The first layer keeps its own order, so only later ids are sorted."""
+        if not self.ids.layers:
+            return np.empty(0, np.int32)
+        first = self.ids.layers[0]
         if len(self.ids.layers) == 1:
-            return self.ids.layers[0].index.order
-        return id_order(self.dense_ids)
+            return first.index.order
+        later = np.arange(self.keys.searchsorted(first.keys[-1], "right"), self.count)
+        later = later[id_order(self.dense_ids.take(later))]
+        places = first.index.places(self.dense_ids.take(later))
+        order = np.insert(self.rows(first.keys)[first.index.order], places, later)
+        return order[order >= 0]
 
     def exist(self, keys: Keys) -> Mask:
         if self.count == self.next_key:

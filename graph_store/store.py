@@ -4,7 +4,7 @@ import re
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Set
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +16,9 @@ from graph_store.sweep import swept
 from graph_store.transaction import Transaction
 
 GRAPH_NAME = re.compile(r"\w[\w.-]{0,127}")
+
+Waiting = Callable[[], object]
+"""Called while a writer waits for its turn, and when it gets it. It raises to give up."""
 
 
 @dataclass
@@ -58,8 +61,8 @@ class Store:
             self._graphs[name] = _Graph(self._database.create(name))
             return True
 
-    def drop(self, name: str) -> None:
-        with self._writing(name) as graph, self._creating:
+    def drop(self, name: str, waiting: Waiting = lambda: None) -> None:
+        with self._writing(name, waiting) as graph, self._creating:
             self._database.drop(graph.id)
             del self._graphs[name]
 
@@ -68,9 +71,9 @@ class Store:
         return self._loaded(self._graph(name))
 
     @contextmanager
-    def write(self, name: str) -> Iterator[Transaction]:
+    def write(self, name: str, waiting: Waiting = lambda: None) -> Iterator[Transaction]:
         """A transaction that is on disk when the block ends, or nowhere if it raises."""
-        with self._writing(name) as graph:
+        with self._writing(name, waiting) as graph:
             before = self._loaded(graph)
             transaction = Transaction(before)
             yield transaction
@@ -120,12 +123,17 @@ class Store:
             return snapshot
 
     @contextmanager
-    def _writing(self, name: str) -> Iterator[_Graph]:
+    def _writing(self, name: str, waiting: Waiting) -> Iterator[_Graph]:
         graph = self._graph(name)
-        with graph.writing:
+        while not graph.writing.acquire(timeout=0.1):
+            waiting()
+        try:
+            waiting()
             if self._graphs.get(name) is not graph:
                 raise NotFound(f"The graph {name!r} has been dropped.")
             yield graph
+        finally:
+            graph.writing.release()
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """How large a config's space will be, found without building it."""
 
+from contextvars import ContextVar
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -14,7 +15,8 @@ from graph_store.snapshot import Snapshot
 
 _SMALL_THINGS = 1 << 18
 
-THREADS = usable_cores()
+_CORES = usable_cores()
+THREADS = ContextVar("threads", default=_CORES)
 """How many chunks an estimate expects to run at once."""
 
 

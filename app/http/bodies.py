@@ -4,6 +4,7 @@ import asyncio
 import errno
 import weakref
 from codecs import BOM_UTF8
+from collections.abc import AsyncIterator
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
@@ -20,6 +21,8 @@ from graph_store.files.tables import MEDIA_TYPES, TableFormat
 MAX_DEPTH = 32
 _IN_MEMORY_BYTES = 4 << 20
 _QUICK_BYTES = 16 << 10
+_MOST_DEFLATED = 1032
+"""No gzip file expands more, so a larger claim is damage."""
 
 FORMATS: dict[str, TableFormat] = {media: format for format, media in MEDIA_TYPES.items()} | {
     "application/csv": "csv",
@@ -55,6 +58,16 @@ class Body:
                 raise
             raise refusal(507, "The disk has no room for this upload. Nothing changed.") from None
 
+    @property
+    def unpacked_size(self) -> int:
+        """Its size, with the size that it states for its content if it is gzipped."""
+        self._file.seek(0)
+        if self._file.read(2) != b"\x1f\x8b":
+            return self.size
+        self._file.seek(max(self.size - 4, 0))
+        stated = int.from_bytes(self._file.read(), "little")
+        return self.size + (stated if stated <= _MOST_DEFLATED * self.size else 0)
+
     def take(self) -> bytes:
         """The bytes, once."""
         self._file.seek(0)
@@ -77,7 +90,8 @@ async def receive(request: Request, setting: str, expansion: int) -> Body:
     check(int(request.headers.get("content-length", 0)))
     body, written = Body(request), 0
     chunks: list[bytes] = []
-    async for chunk in request.stream():
+    stream = request.stream()
+    while chunk := await _next_chunk(stream, engine.settings.stall_timeout):
         chunks.append(chunk)
         body.size += len(chunk)
         check(body.size)
@@ -89,6 +103,15 @@ async def receive(request: Request, setting: str, expansion: int) -> Body:
     else:
         body.add(chunks)
     return body
+
+
+async def _next_chunk(stream: AsyncIterator[bytes], seconds: float) -> bytes:
+    try:
+        async with asyncio.timeout(seconds):
+            return await anext(stream, b"")
+    except TimeoutError:
+        limit = f"{seconds:g} s (DENSIGRAPH_STALL_TIMEOUT)"
+        raise refusal(408, f"No more of the body came for {limit}. Nothing changed.") from None
 
 
 def table_format(request: Request) -> TableFormat:
@@ -106,7 +129,7 @@ def _media_type(request: Request) -> str:
     return request.headers.get("content-type", "").partition(";")[0].strip().lower()
 
 
-JSON_EXPANSION = 12
+JSON_EXPANSION = 16
 """Parsed JSON takes about this many times the memory of its text."""
 
 

@@ -8,7 +8,7 @@ from starlette.requests import ClientDisconnect
 
 from app.http.context import engine_of, is_read_only
 from app.http.failures import problem_response
-from app.http.replies import Document, Reply, to_json
+from app.http.replies import Document, Reply, Rows, Stream, to_json
 from app.task import Task, TaskRecord
 
 ACCEPTED: dict[int | str, dict[str, object]] = {
@@ -38,9 +38,17 @@ async def respond(
         headers = {"Location": f"/v1/tasks/{task.id}", "Preference-Applied": "respond-async"}
         return Document(to_json(task.record()), 202, headers=headers).render()
     wanted = request.headers.get("accept", "") if accept is None else accept
-    await _wait(request, tasks.start(task, lambda task: work(task).render(wanted)))
+    await _wait(request, tasks.start(task, lambda task: _rendered(work(task), wanted)))
     response: Response = problem_response(task.error) if task.error else task.take_result()
     response.headers["X-Task-Id"] = task.id
+    return response
+
+
+def _rendered(reply: Reply, accept: str) -> Response:
+    """Rows that were made for this response alone stay in the budget until they are sent."""
+    response = reply.render(accept)
+    if isinstance(reply, Rows) and isinstance(response, Stream):
+        response.own_bytes = reply.nbytes
     return response
 
 

@@ -56,7 +56,7 @@ async def drop_graph(request: Request, graph: str) -> Response:
     require_write(request)
 
     def work(task: Task) -> Reply:
-        engine_of(request).store.drop(graph)
+        engine_of(request).store.drop(graph, task.checkpoint)
         return NO_CONTENT
 
     return await respond(request, work, "dropGraph", graph)

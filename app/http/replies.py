@@ -8,11 +8,13 @@ from typing import Any, Protocol
 
 import orjson
 import pyarrow as pa
-from fastapi import Response
+from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
+from starlette.types import Receive, Scope, Send
 
 from app.http.bodies import FORMATS
+from app.http.context import engine_of
 from app.problems import refusal
 from graph_store.files.tables import MEDIA_TYPES, TableFormat
 from graph_store.files.writers import write_table
@@ -96,12 +98,22 @@ class File:
         return _sent(self.pieces(), self.nbytes, self.media_type, self.headers)
 
 
+class Stream(StreamingResponse):
+    """A response in pieces, whose `own_bytes` count against the budget while it is sent."""
+
+    own_bytes = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with engine_of(Request(scope)).budget.count(self.own_bytes):
+            await super().__call__(scope, receive, send)
+
+
 def _sent(pieces: Iterator[bytes], size: int, media: str, headers: Mapping[str, str]) -> Response:
     """A small answer goes whole, which saves a change of thread for each piece."""
     if size <= _WHOLE_BYTES:
         return Response(b"".join(pieces), 200, headers, media)
     first = next(pieces)  # a refusal comes here, while it can still be a problem document
-    return StreamingResponse(chain([first], pieces), 200, headers, media)
+    return Stream(chain([first], pieces), 200, headers, media)
 
 
 @lru_cache(64)

@@ -8,12 +8,14 @@ import signal
 import socket
 import sys
 from threading import Thread, Timer
+from time import monotonic
 
 import uvicorn
 
 from app.engine import Engine
 from app.errors import Refusal
 from app.example import create_example
+from app.heap import share_one_heap
 from app.http.application import create_app
 from app.logs import configure_logs
 from app.settings import Settings, is_loopback
@@ -32,6 +34,7 @@ def run_server(settings: Settings) -> None:
             f"Listening on {settings.host} opens the service to other machines, so it needs a key. "
             "Set DENSIGRAPH_API_KEY to a long random secret, or listen on 127.0.0.1."
         )
+    share_one_heap()
     configure_logs(settings)
     sys.setswitchinterval(0.001)  # a task that runs Python delays the event loop by no more
     engine = Engine(settings)
@@ -49,6 +52,8 @@ def run_server(settings: Settings) -> None:
 class _Server(uvicorn.Server):
     def __init__(self, engine: Engine) -> None:
         self._engine, self.failed = engine, False
+        self._unsent: dict[object, tuple[int, float]] = {}
+        """For a connection with bytes left to send: how many, and since when."""
         super().__init__(
             uvicorn.Config(
                 create_app(engine),
@@ -92,6 +97,17 @@ class _Server(uvicorn.Server):
         except Exception:
             log.exception("The kernels could not be compiled")
             self.failed = self.should_exit = True
+
+    async def on_tick(self, counter: int) -> bool:
+        """Break off a response that is not being read, as it holds its rows in memory."""
+        now, before, self._unsent = monotonic(), self._unsent, {}
+        for connection in list(self.server_state.connections):
+            if size := connection.transport.get_write_buffer_size():
+                last, since = before.get(connection, (0, now))
+                self._unsent[connection] = size, since if size == last else now
+                if size == last and now - since > self._engine.settings.stall_timeout:
+                    connection.transport.abort()
+        return await super().on_tick(counter)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """Tasks end before their connections do, so that a waiting caller is told why."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 import pyarrow as pa
 from fastapi import Request, Response
@@ -14,6 +15,7 @@ from app.http.context import engine_of, require_write
 from app.http.replies import Document, Reply, to_json
 from app.procedures.record import Model, Notice
 from app.task import Task
+from graph_store.files.binary import _unpacked_size
 from graph_store.files.options import ReadOptions
 from graph_store.files.source import content
 from graph_store.files.tables import TableFormat, notes_of
@@ -21,6 +23,7 @@ from graph_store.transaction import Transaction
 
 _EXPANSION = {
     "arrow": 2,
+    "parquet": 3,
     "csv": 8,
     "edge-list": 8,
     "json": JSON_EXPANSION,
@@ -64,6 +67,22 @@ def add_edges(transaction: Transaction, table: pa.Table) -> EdgesAdded:
     return EdgesAdded.model_construct(**transaction.add_edges(table)._asdict())
 
 
+def _reading_bytes(data: bytes, format: str) -> int:
+    """The peak of reading a file. One that packs its columns is judged by what they hold."""
+    size = len(data)
+    if format == "arrow":
+        size += _unpacked_size(data)
+    elif format == "parquet":
+        from pyarrow import parquet
+
+        with suppress(pa.ArrowException, OSError, ValueError):  # the reader says what is wrong
+            file = parquet.read_metadata(pa.BufferReader(data))
+            for group in map(file.row_group, range(file.num_row_groups)):
+                values = sum(group.column(at).num_values for at in range(group.num_columns))
+                size += max(8 * values, group.total_byte_size)
+    return size * _EXPANSION.get(format, _OTHER_EXPANSION)
+
+
 async def upload(
     request: Request,
     name: str,
@@ -80,15 +99,18 @@ async def upload(
 
     def work(task: Task) -> Reply:
         task.workers.phase("reading", 0.0, 0.5)
-        with engine.budget.reserve(task, body.size):
+        unpacked = body.unpacked_size
+        engine.budget.check(unpacked, "Unpacking this body")
+        with engine.budget.reserve(task, unpacked):
             data = content(body.take())
-        engine.budget.check(len(data) * expansion, "Reading this body")
+        needed = _reading_bytes(data, format)
+        engine.budget.check(needed, "Reading this body")
         if format == "json" and not _JSON_START.match(data):
             raise Refusal(
                 "The body is not a JSON array of rows. For another format, set Content-Type (such "
                 "as text/csv) or ?format=, and with curl send it by --data-binary."
             )
-        with engine.budget.reserve(task, len(data) * expansion):
+        with engine.budget.reserve(task, needed):
             tables = read(data)
         del data
         needed = sum(

@@ -133,7 +133,7 @@ def _memory(config: EvaluateConfig, snapshot: Snapshot) -> int:
     sample = min(shape.size, _sample_sizes(config, shape, snapshot)[1])
     block = max(FEWEST_SOURCES * shape.size, min(256 * shape.size, DISTANCES_AT_ONCE))
     copies = 4 if config.point_metric == "haversine" else 2  # converting to metres takes two
-    scoring = 8 * (copies * min(block * THREADS, shape.size**2) + copies * sample**2 // 2)
+    scoring = 8 * (copies * min(block * THREADS.get(), shape.size**2) + copies * sample**2 // 2)
     return clustering_bytes(config, snapshot) + scoring
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from pydantic import Field
 
 from algorithms.arrays import NOISE, Longs, Rows
-from algorithms.subclu import Memberships, Search, subclu
+from algorithms.subclu import LABEL_BYTES, Memberships, Search, subclu
 from app.distance.config import Names, NodesConfig
 from app.distance.memory import THREADS, Shape, index_bytes, shape_of
 from app.distance.points import Points, read_points, skipped_notices
@@ -127,8 +127,8 @@ def _memory(config: SubcluConfig, snapshot: Snapshot) -> int:
     depth = min(dimensions, config.max_candidates.bit_length())
     name_bytes = 12 + max(len(name.encode()) for name in config.coordinates)
     each = index_bytes(Shape(size, depth), config.min_pts, forest=False) + 16 * size * depth
-    searching = min(THREADS, widest) * each
-    levels = 2 * widest * (3 * size + 500)
+    searching = min(THREADS.get(), widest) * each
+    levels = 2 * min(3 * widest * size, LABEL_BYTES) + 3 * widest * (size // 8 + 400)
     table = min(size * listed, _most_rows(size)) * (50 + name_bytes * (depth + 1) // 2)
     return 24 * size * dimensions + max(searching + levels, table)
 

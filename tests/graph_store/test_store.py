@@ -196,3 +196,18 @@ def test_a_file_of_format_1_opens(tmp_path):
         {"_from": "2", "_to": "3", "_label": "road", "km": 2.5},
         {"_from": "4", "_to": "0", "_label": None, "km": None},
     ]
+
+
+def test_a_writer_that_gives_up_while_it_waits_changes_nothing(store):
+    def give_up():
+        raise TimeoutError
+
+    store.create("busy")
+    with store.write("busy"):
+        with pytest.raises(TimeoutError):
+            store.drop("busy", give_up)
+        with pytest.raises(TimeoutError), store.write("busy", give_up):
+            pass
+    with pytest.raises(TimeoutError):
+        store.drop("busy", give_up)
+    store.drop("busy")

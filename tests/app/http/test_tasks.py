@@ -1,4 +1,6 @@
+import gzip
 import json
+import re
 import resource
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -152,6 +154,21 @@ def test_what_cannot_fit_is_refused_before_it_starts(api, graph_here):
     assert "DENSIGRAPH_MEMORY_BUDGET" in refused(upload, 413)
 
 
+def test_a_packed_upload_is_judged_by_its_content_before_it_is_unpacked(api, graph_here):
+    zeros = pa.table({"x": pa.repeat(0.0, 6 * MIB)})
+    arrow = pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression="zstd")
+    with pa.ipc.new_stream(arrow, zeros.schema, options=options) as writer:
+        writer.write(zeros)
+    for format, body, stage in [
+        ("csv", gzip.compress(b"1\n" * 21 * MIB, 1), "Unpacking"),
+        ("parquet", b"".join(write_table(zeros, "parquet")), "Reading"),
+        ("arrow", arrow.getvalue().to_pybytes(), "Reading"),
+    ]:
+        assert len(body) < MIB
+        assert stage in refused(api.post(f"{graph_here}/nodes?format={format}", content=body), 413)
+
+
 def test_sizes_have_limits(api, gated_server, graph_here):
     pieces = (b" " * 2**16 for _ in range(20))
     assert "MAX_JSON_SIZE" in refused(api.post(f"{GATED}/run", content=pieces), 413)
@@ -250,3 +267,42 @@ def test_sigterm_drains_and_exits_despite_a_stalled_reader(serve, tmp_path):
         with pytest.raises(httpx.TransportError):
             stalled.read()
     assert "Traceback" not in server.log
+
+
+@pytest.fixture
+def wide(serve):
+    """A client of an impatient server, whose graph `wide` has 24 MiB of ids."""
+    api = serve(module="tests.gated", stall_timeout=1, memory_budget="400MiB").api
+    api.put("/v1/graphs/wide")
+    ids = pa.table({"_id": [f"{n:0512}" for n in range(48 << 10)]})
+    body = b"".join(write_table(ids, "arrow"))
+    answered(api.post("/v1/graphs/wide/nodes?format=arrow", content=body))
+    return api
+
+
+def test_a_stalled_reader_is_counted_and_then_cut_off_like_a_stalled_sender(wide):
+    def reserved():
+        return float(re.search(r'use="tasks"} (\S+)', wide.get("/metrics").text)[1])
+
+    with (
+        socket.create_connection(("127.0.0.1", wide.base_url.port), 30) as sender,
+        wide.stream("POST", "/v1/graphs/wide/algo/gated/stream") as stalled,
+    ):
+        head = "POST /v1/graphs/wide/nodes HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9"
+        sender.sendall(f"{head}\r\n\r\n[{{}}".encode())
+        assert reserved() > 24 * MIB
+        eventually(lambda: not reserved())
+        with pytest.raises(httpx.TransportError):
+            stalled.read()
+        assert sender.recv(12) == b"HTTP/1.1 408"
+
+
+def test_waiting_results_leave_room_for_other_work(wide):
+    export, tasks = "/v1/graphs/wide/export?format=edge-list", []
+    while (response := wide.get(export, headers=LATER)).status_code == 202 and len(tasks) < 20:
+        tasks.append(response.headers["location"])
+        reaches(wide, tasks[-1], status="completed")
+    assert "Delete the tasks" in refused(response, 429)
+    answered(wide.post("/v1/graphs/wide/nodes", json=[{"_id": "A"}]))
+    wide.delete(tasks[0])
+    answered(wide.get(export, headers=LATER), 202)

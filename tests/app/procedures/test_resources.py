@@ -83,8 +83,8 @@ PLANE, LONG = {"nodeProperty": "v2"}, {"nodeProperty": "v24", "metric": "cosine"
 def test_the_estimate_is_never_under_the_peak_nor_over_twice_it(large, name, config):
     config = config | {"yield": [column.name for column in PROCEDURES[name].columns]}
     estimate = call(large, name, config, "estimate").stats["requiredBytes"]
-    with ThreadPoolExecutor(THREADS) as pool:
-        workers = Workers(pool, THREADS)
+    with ThreadPoolExecutor(THREADS.get()) as pool:
+        workers = Workers(pool, THREADS.get())
         call(large, name, config, workers=workers)  # loads the kernels
         before = pa.total_allocated_bytes()
         tracemalloc.start()
