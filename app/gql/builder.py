@@ -41,6 +41,8 @@ def _count(literal: Expression) -> int:
 
 def _pattern(at: int, name: Any, labels: Any, properties: Any, where: Any) -> Pattern:
     entries = properties.entries() if properties else {}
+    if (id_ := entries.get("_id")) and id_.operator == "literal" and type(id_.detail) is int:
+        entries["_id"] = id_.literal(str(id_.detail))  # the number 7 is the id '7'
     return Pattern(name and name.value, labels, entries, where, at)
 
 
@@ -80,7 +82,7 @@ class Builder(Transformer[Token, syntax.Statement]):
         return syntax.Command("stop", str(task.value), task.start_pos)
 
     def query(self, *parts: Any) -> syntax.Query:
-        clauses, call = list(parts), None
+        clauses, call = list(filter(None, parts)), None
         if type(clauses[0]) is list:
             call, *filters = clauses[0]
             clauses[:1] = filters
@@ -142,6 +144,10 @@ class Builder(Transformer[Token, syntax.Statement]):
             limit=_count(limit) if limit else None,
         )
 
+    def page(self, *parts: Any) -> syntax.Return | None:
+        """ORDER BY, SKIP or LIMIT straight after a CALL stands for a `RETURN *` with them."""
+        return self.result(None, [], None, *parts) if any(parts) else None
+
     def item(self, expression: Expression, alias: Any) -> syntax.Item:
         return syntax.Item(expression, alias and alias.value)
 
@@ -182,6 +188,11 @@ class Builder(Transformer[Token, syntax.Statement]):
     def is_null(self, *parts: Any) -> Expression:
         test = _node("IS NULL", parts)
         return _node("NOT", (test,)) if "NOT" in parts else test
+
+    def is_truth(self, operand: Expression, *words: Any) -> Expression:
+        value = _node("NOT", (operand,)) if "FALSE" in words else operand
+        test = _node("function", (value, _node("literal", (words[-1],), False)), "coalesce")
+        return _node("NOT", (test,)) if "NOT" in words else test
 
     def is_labeled(self, *parts: Any) -> Expression:
         test = _node("labeled", parts)

@@ -12,6 +12,7 @@ from app.gql.syntax import Call, Command
 from app.procedures.record import Config, Procedure
 from app.procedures.registry import PROCEDURES
 from app.task import Task
+from app.validation import keys_of
 
 _TASK_COLUMNS = pa.schema(
     {
@@ -47,7 +48,11 @@ def request_of(call: Call) -> Request:
             raise QueryError(f"Both maps have {min(twice)!r}.", argument.start_pos)
         config |= argument.detail
     if mode in modes.ROW_MODES and call.yields:
-        _check_yields(call, [column.name for column in procedure.columns])
+        columns = [column.name for column in procedure.columns]
+        for column, _, at in call.yields:
+            if column in keys_of(procedure.stats) and column not in columns:
+                raise QueryError(f"{column} is a statistic: call algo.{procedure.name}.stats.", at)
+        _check_yields(call, columns)
         config["yield"] = [yielded.column for yielded in call.yields]
     return Request(procedure, mode, modes.parse_config(procedure, mode, config))
 

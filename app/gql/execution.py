@@ -12,9 +12,8 @@ from app.gql import calls, syntax
 from app.gql.changes import Changes
 from app.gql.database import Limits, OverMemory
 from app.gql.errors import QueryError
-from app.gql.expressions import Compiler
 from app.gql.frame import Frame
-from app.gql.matching import match
+from app.gql.matching import match, require
 from app.gql.parser import parse
 from app.gql.projection import project
 from app.problems import refusal
@@ -100,7 +99,7 @@ class _Run:
             if isinstance(clause, syntax.Match):
                 match(frame, clause)
             elif isinstance(clause, syntax.Filter):
-                frame.conditions.append(Compiler(frame).condition(clause.condition))
+                require(frame, clause.condition)
             else:
                 changes.apply(clause)
         result = self.query.result

@@ -7,7 +7,18 @@ from app.gql.errors import QueryError, outside_subset, unknown
 from app.gql.frame import Frame, Variable
 from app.gql.operators import CASTS, FUNCTIONS, OPERATORS, apply
 from app.gql.syntax import Expression
-from app.gql.values import BOOLEAN, EDGE, INTEGER, NODE, NULL, STRING, Value, common, describe
+from app.gql.values import (
+    BOOLEAN,
+    EDGE,
+    FLOAT,
+    INTEGER,
+    NODE,
+    NULL,
+    STRING,
+    Value,
+    common,
+    describe,
+)
 
 AGGREGATES = ("count", "collect", "collect_list", "sum", "avg", "min", "max")
 _OF_ELEMENTS = {"element_id": "_id", "id": "_id", "labels": "_labels", "type": "_label"}
@@ -48,12 +59,15 @@ class Compiler:
         return variable
 
     def property(self, element: Variable, name: str) -> Value:
-        """Null where no node, or no edge, has a property of that name."""
+        """Null where it is NaN, and where no node, or no edge, has a property of that name."""
         snapshot, of_node = self.frame.snapshot, element.type == NODE
         types = snapshot.node_types if of_node else snapshot.edge_types
         if name in types:
             column = snapshot.node_property if of_node else snapshot.edge_property
-            return Value(element.gather(name, lambda: column(name)), types[name])
+            sql = element.gather(name, lambda: column(name))
+            if types[name] == FLOAT:  # DuckDB holds NaN to be greater than every number
+                sql = f"nullif({sql}, CAST('NaN' AS DOUBLE))"
+            return Value(sql, types[name])
         if of_node and name == "_id":
             return Value(element.gather(name, lambda: snapshot.node_ids), STRING)
         if name in _BUILT_IN[element.type]:

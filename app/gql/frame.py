@@ -30,6 +30,7 @@ from graph_store.transaction import Transaction
 
 MAX_SOURCES = 40
 MAX_SQL = 1_000_000
+_SOURCE = re.compile(r"\b(t\d+)\.c")
 Positions = NDArray[np.integer[Any]]
 
 
@@ -86,7 +87,7 @@ class Variable:
 
 @dataclass
 class Frame:
-    """The rows so far: those of the product of `sources` that meet all `conditions`."""
+    """The rows so far: those of the product of `sources` that meet all `links` and `conditions`."""
 
     transaction: Transaction
     limits: database.Limits
@@ -94,6 +95,8 @@ class Frame:
     variables: dict[str, Variable] = field(default_factory=dict)
     sources: list[Source] = field(default_factory=list)
     conditions: list[str] = field(default_factory=list)
+    links: list[str] = field(default_factory=list)
+    """The conditions that name one node or edge, and so make joins that do not multiply rows."""
     _literals: dict[Expression, Value] = field(default_factory=dict)
     _parameters: dict[str, tuple[object, int]] = field(default_factory=dict)
     """Each bound value, and about how many bytes DuckDB takes for each use of it."""
@@ -145,7 +148,7 @@ class Frame:
         sql = f"SELECT {'DISTINCT ' * distinct}{columns}"
         if self.sources:
             sql += f" FROM {', '.join(source.name for source in self.sources)}"
-        sql += f" WHERE {' AND '.join(self.conditions) or 'true'} {tail}"
+        sql += f" WHERE {' AND '.join(self._where()) or 'true'} {tail}"
         self.count_sql(sql)
         uses = re.findall(r"\$(p\d+)", sql)
         self.limits.check(sum(self._parameters[name][1] for name in uses))
@@ -162,11 +165,11 @@ class Frame:
         """
         old, order = self.sources, self.order()
         arrays = []
-        if old or self.conditions or values:
+        if old or self.links or self.conditions or values:
             keys = [Value(key, INTEGER) for key in order or ["CAST(0 AS BIGINT)"]]
             arrays = self.select([*keys, *values], f"ORDER BY {', '.join(order)}" if order else "")
         positions = {source: array.to_numpy() for source, array in zip(old, arrays, strict=False)}
-        self.sources, self.conditions = [], []
+        self.sources, self.conditions, self.links = [], [], []
         source = self.add_source(len(arrays[0]) if arrays else 1)
         self.limits.check(8 * source.size * len(self.variables))
         for name, variable in self.variables.items():
@@ -174,6 +177,23 @@ class Frame:
             rows = kept if variable.rows is None else variable.rows[kept]
             self.variables[name] = replace(variable, source=source, rows=rows)
         return arrays[len(arrays) - len(values) :]
+
+    def _where(self) -> list[str]:
+        """The conditions, with those between linked sources hidden from DuckDB's join planner.
+
+        It has no statistics, and would as soon join on `a.cluster = b.cluster` as along the edge.
+        """
+        linked = {source.name: {source.name} for source in self.sources}
+        for link in self.links:
+            group = set().union(*(linked[name] for name in _SOURCE.findall(link)))
+            linked |= dict.fromkeys(group, group)
+
+        def planned(condition: str) -> str:
+            names = set(_SOURCE.findall(condition))
+            is_hidden = len(names) > 1 and names <= linked[min(names)]
+            return f"coalesce({condition}, false)" if is_hidden else condition
+
+        return [*self.links, *map(planned, self.conditions)]
 
     def _whole(self, type: pa.DataType, rows: pa.Array) -> pa.Array:
         table = self.snapshot.nodes if type == NODE else self.snapshot.edges

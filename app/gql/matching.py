@@ -8,7 +8,7 @@ import pyarrow as pa
 from app.gql.errors import QueryError
 from app.gql.expressions import Compiler, comparison
 from app.gql.frame import Frame, Positions, Variable
-from app.gql.syntax import Match, Pattern
+from app.gql.syntax import Expression, Match, Pattern
 from app.gql.values import EDGE, NODE, describe
 
 
@@ -31,9 +31,27 @@ def match(frame: Frame, clause: Match) -> None:
         for name, wanted in pattern.properties.items():
             held = compiler.property(element, name)
             equal = comparison("=", held, compiler.value(wanted), wanted.start_pos)
-            frame.conditions.append(equal.sql)
-    wheres = [*(pattern.where for pattern, _ in found), clause.where]
-    frame.conditions += [compiler.condition(where) for where in wheres if where]
+            (frame.links if name == "_id" else frame.conditions).append(equal.sql)
+    for where in filter(None, [*(pattern.where for pattern, _ in found), clause.where]):
+        require(frame, where)
+
+
+def require(frame: Frame, test: Expression) -> None:
+    """Keep the rows that pass."""
+    if test.operator == "AND":
+        for operand in test.operands:
+            require(frame, operand)
+        return
+    sql = Compiler(frame).condition(test)
+    is_link = test.operator == "=" and any(_identifies(frame, side) for side in test.operands)
+    (frame.links if is_link else frame.conditions).append(sql)
+
+
+def _identifies(frame: Frame, side: Expression) -> bool:
+    if side.operator == "variable":
+        return frame.variable(side).type in (NODE, EDGE)
+    readers = [("property", "_id"), ("function", "id"), ("function", "element_id")]
+    return (side.operator, side.detail) in readers
 
 
 def bound(frame: Frame, pattern: Pattern, type: pa.DataType) -> Variable | None:
@@ -71,12 +89,12 @@ def _step(frame: Frame, left: Variable, link: Pattern, to: Pattern) -> tuple[Var
     source = frame.add_source(len(near))
     edge = Variable(EDGE, source, rows)
     if earlier := bound(frame, link, EDGE):
-        frame.conditions.append(f"{edge.value().sql} = {earlier.value().sql}")
+        frame.links.append(f"{edge.value().sql} = {earlier.value().sql}")
     elif link.variable is not None:
         frame.variables[link.variable] = edge
     right = _node(frame, to, None if left.rows is None else far)
-    frame.conditions.append(f"{source.column('near', lambda: near)} = {left.value().sql}")
-    frame.conditions.append(f"{source.column('far', lambda: far)} = {right.value().sql}")
+    frame.links.append(f"{source.column('near', lambda: near)} = {left.value().sql}")
+    frame.links.append(f"{source.column('far', lambda: far)} = {right.value().sql}")
     return edge, right
 
 

@@ -46,7 +46,7 @@ _OUTSIDE = {
     r".*\n~\n": "An undirected edge",
     r".+\nCALL\n": "A CALL that is not the first clause",
     r".*\n(ORDER\nBY|(LIMIT|SKIP|OFFSET)\n[\d$])": "ORDER BY, SKIP or LIMIT elsewhere than after "
-    "RETURN, once each and in that order,",
+    "RETURN or YIELD, once each and in that order,",
     r"SHOW\n(GRAPHS?|SCHEMA|INDEX|LABELS)\n": "This SHOW",
 }
 

@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 from time import sleep
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -89,3 +90,20 @@ def test_statements_just_inside_the_limits(crowd):
     ]
     either = " OR ".join(f"n.x = {2 * x}" for x in range(1200))
     assert crowd(f"MATCH (n) WHERE {either} RETURN count(*)") == [(1000,)]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "count"),
+    [
+        ("(a)-[]->(b) WHERE a.c = b.c", 60_000),
+        ("(a)-[]-()-[]-(b) WHERE a.c = b.c AND a.c = 0", 120_000),
+        ("(a)-[]-()-[]-(b {c: a.c})", 120_000),
+        ("(a)-[]->(b), (c)-[]->(d) FILTER a.c = d.c AND b._id = c._id", 60_000),
+    ],
+)
+def test_nodes_of_one_cluster_are_joined_along_their_edges(gql, pattern, count):
+    ring = np.arange(60_000)
+    with gql.engine.store.write(gql.name) as transaction:
+        transaction.add_nodes(pa.table({"_id": ring, "c": 0 * ring}))
+        transaction.add_edges(pa.table({"_from": ring, "_to": np.roll(ring, 1)}))
+    assert gql(f"MATCH {pattern} RETURN count(*)") == [(count,)]

@@ -48,7 +48,7 @@ def test_syntax_errors(text, message):
         ("MATCH (a)-[:r*1..3]-(b) RETURN b", "variable length"),
         ("MATCH (a) WHERE EXISTS { (a)->() } RETURN a", "A subquery"),
         ("MATCH (a) CALL algo.hdbscan() YIELD cluster", "not the first clause"),
-        ("CALL algo.hdbscan() YIELD cluster ORDER BY cluster", "ORDER BY"),
+        ("MATCH (n) ORDER BY n.age RETURN n", "ORDER BY"),
     ],
 )
 def test_what_is_outside_the_subset_is_named(text, feature):

@@ -1,6 +1,7 @@
 import itertools
 import random
 
+import pyarrow as pa
 import pytest
 
 from app.gql.errors import QueryError
@@ -132,7 +133,7 @@ def test_parameters(people):
     ("text", "message"),
     [
         ("RETURN '7' = 7", "column 8: Cannot compare a string with an integer"),
-        ("MATCH (n {_id: 7}) RETURN n", "Cannot compare a string with an integer"),
+        ("MATCH (n WHERE n._id = 7) RETURN n", "Cannot compare a string with an integer"),
         ("RETURN 7 IN ['7']", "Cannot compare"),
         ("RETURN true = 1", "Cannot compare a boolean"),
         ("RETURN [1.5, true]", "mixes a float with a boolean"),
@@ -186,3 +187,32 @@ def test_paths_are_those_that_brute_force_finds(gql, seed):
         assert sorted(found) == sorted(
             (*one, *other[1:]) for one, other in pairs if one[2] == other[0] and one[1] != other[1]
         )
+
+
+def test_nan_is_no_value(gql):
+    with gql.engine.store.write(gql.name) as transaction:
+        transaction.add_nodes(pa.table({"_id": list("abc"), "x": [1.0, float("nan"), 9.0]}))
+    assert gql("MATCH (n) WHERE n.x > 5 RETURN n._id") == [("c",)]
+    assert gql("MATCH (n) WHERE n.x IS NULL RETURN n._id") == [("b",)]
+    assert gql("MATCH (n) RETURN count(n.x), avg(n.x), max(n.x)") == [(2, 5, 9)]
+
+
+def test_a_number_in_a_pattern_is_an_id_as_it_is_in_an_insert(people):
+    assert people("MATCH (n {_id: $id}) RETURN n._id", id=7) == [("7",)]
+
+
+def test_a_truth_test_is_never_null(people):
+    tests = "(n.age > 25) IS TRUE, (n.age > 25) IS FALSE, (n.age > 25) IS NOT TRUE"
+    assert people(f"MATCH (n) RETURN {tests} SKIP 1") == [
+        (False, True, True),
+        (True, False, False),
+        (False, False, True),
+    ]
+
+
+def test_what_a_call_yields_is_sorted_and_cut(people):
+    call = "CALL algo.dbscan({eps: 1}) YIELD nodeId AS id"
+    assert people(f"{call} ORDER BY id DESC SKIP 1 LIMIT 2") == [("b",), ("a",)]
+    assert people(f"{call} WHERE id <> 'a' LIMIT 1") == [("b",)]
+    with pytest.raises(QueryError, match=r"call algo\.evaluate\.stats"):
+        people("CALL algo.evaluate() YIELD silhouette")
