@@ -6,9 +6,43 @@ does not favour round clusters as the silhouette does. It needs every pair's dis
 
 import numpy as np
 
+from algorithms.analysis.profile import first_rows
 from algorithms.analysis.silhouette import contrast
 from algorithms.arrays import Floats, Longs, Mask, Rows
+from algorithms.space import Space
 from algorithms.workers import Workers
+
+_ROWS_OF_A_SHAPE = 30
+_ROWS_OF_A_PATCH = 500
+
+
+def dbcv_sample(
+    space: Space, labels: Rows, shuffled: Rows, count: int, workers: Workers
+) -> tuple[Rows, Floats]:
+    """At most `count` of the clustered rows `shuffled`, and how many each cluster stands for.
+
+    Large clusters are thinned. That would leave nothing of small ones, so some of those stand
+    for them all, and are taken in patches so that each keeps the clusters next to it.
+    """
+    own = labels[shuffled]
+    sizes = np.bincount(own)
+    quota = sizes * min(count, len(own)) // len(own)
+    least = np.minimum(sizes, np.clip(count // 10, 2, _ROWS_OF_A_SHAPE))
+    weights = sizes.astype(np.float64)
+    if len(small := np.flatnonzero(quota < least)):
+        quota[small] = 0
+        room = count - quota.sum()
+        seeds = np.zeros(len(labels), np.bool_)
+        seeds[shuffled[quota[own] == 0][: 1 + room // _ROWS_OF_A_PATCH]] = True
+        away = np.full(len(sizes), np.inf)
+        np.minimum.at(away, own, space.nearest(seeds, workers).distance[shuffled])
+        small = np.random.default_rng(0).permutation(small)
+        small = small[np.argsort(away[small], kind="stable")]
+        taken = small[np.cumsum(least[small]) <= room]
+        quota[taken], weights[small] = least[taken], 0
+        weights[taken] = sizes[taken] * sizes[small].sum() / max(sizes[taken].sum(), 1)
+    rows, _ = first_rows(own, len(sizes), np.zeros(len(own)), quota)
+    return np.sort(shuffled[rows]), weights
 
 
 def dbcv(

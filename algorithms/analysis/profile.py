@@ -19,12 +19,15 @@ def mean_and_median(groups: Rows, group_count: int, values: Floats) -> tuple[Flo
     return mean, low / 2 + high / 2
 
 
-def first_rows(groups: Rows, group_count: int, key: Floats, most: int) -> tuple[Longs, Longs]:
+def first_rows(
+    groups: Rows, group_count: int, key: Floats, most: int | Longs
+) -> tuple[Longs, Longs]:
     """Up to `most` rows of each group, least key first; and the offsets that part the groups."""
     order = _by_group(groups, np.argsort(key, kind="stable"))
     sizes = np.bincount(groups, minlength=group_count)
     rank = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    return order[rank < most], np.append(0, np.cumsum(np.minimum(sizes, most)))
+    kept = np.minimum(sizes, most)
+    return order[rank < np.repeat(kept, sizes)], np.append(0, np.cumsum(kept))
 
 
 def _by_group(groups: Rows, order: Longs) -> Longs:

@@ -22,6 +22,8 @@ class ClusterSummaryConfig(LabelsConfig):
     exemplar_count: int = Field(3, ge=0, le=1000)
     """The most exemplars to name for each cluster."""
 
+    keys_for_stored = ("minSamples",)
+
 
 def _properties(config: ClusterSummaryConfig, snapshot: Snapshot) -> list[str]:
     types = snapshot.node_types

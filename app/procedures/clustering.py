@@ -1,9 +1,11 @@
 """The clustering that a procedure examines: one given by its config, or one already stored."""
 
-from typing import Literal, NamedTuple, Self
+from contextlib import suppress
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import model_validator
 
 from algorithms.arrays import NOISE, Floats, Longs, Mask, Rows
@@ -55,9 +57,13 @@ class LabelsConfig(ClusteringConfig):
     cluster_property: str | None = None
     """Examine the labels stored in this integer property instead. A negative one is noise."""
 
+    keys_for_stored: ClassVar[tuple[str, ...]] = ()
+    """The algorithms' keys that have a use beside `clusterProperty`."""
+
     @model_validator(mode="after")
     def _stored_or_computed(self) -> Self:
         keys = self.given("algorithm", "assign_noise", *_OWN_KEYS["hdbscan"], *_OWN_KEYS["dbscan"])
+        keys = [key for key in keys if key not in self.keys_for_stored]
         if self.cluster_property is not None and keys:
             raise ValueError(f"clusterProperty reads stored labels, so {keys[0]} would do nothing")
         return self
@@ -111,6 +117,9 @@ def clustering_bytes(config: ClusteringConfig, snapshot: Snapshot) -> int:
 
 def _stored(name: str, measured: Measured, snapshot: Snapshot) -> Labels:
     values = node_values(snapshot, name, "clusterProperty").take(measured.rows)
+    if values.type == pa.float64():  # as pandas has integers with gaps
+        with suppress(pa.ArrowInvalid):
+            values = pc.if_else(pc.is_nan(values), None, values).cast(pa.int64())
     if values.type != pa.int64():
         raise Refusal(
             f"clusterProperty: {name!r} holds {type_name(values.type)} values, not integers.",

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from pydantic import Field
 
 from algorithms.analysis.agreement import adjusted_rand_index, cross_table
-from algorithms.analysis.dbcv import dbcv
+from algorithms.analysis.dbcv import dbcv, dbcv_sample
 from algorithms.analysis.silhouette import DISTANCES_AT_ONCE, FEWEST_SOURCES, silhouette
 from algorithms.arrays import Rows
 from algorithms.points.space import PointSpace
@@ -89,12 +89,14 @@ def _classes(name: str | None, measured: Measured, snapshot: Snapshot) -> tuple[
     values = node_values(snapshot, name, "classProperty").take(measured.rows)
     if pa.types.is_list(values.type):
         raise Refusal(f"classProperty: {name!r} holds lists, not classes.", field="classProperty")
+    if pa.types.is_floating(values.type):
+        values = pc.if_else(pc.is_nan(values), None, values)
     names = pc.unique(values).drop_null().sort()
     return np.asarray(pc.index_in(values, names).fill_null(-1)), names.cast(pa.string())
 
 
 def _sample_sizes(config: EvaluateConfig, shape: Shape, snapshot: Snapshot) -> tuple[int, int]:
-    """The most nodes to score by silhouette and by DBCV. On a graph they share their searches."""
+    """The most nodes to score by silhouette and by DBCV."""
     if config.sample_size:
         return config.sample_size, config.sample_size
     if shape.dimensions:
@@ -109,13 +111,17 @@ def _scores(config: EvaluateConfig, measured: Measured, found: Labels, call: Cal
     labels, points = found.labels, measured.points
     clustered = np.random.default_rng(0).permutation(np.flatnonzero(labels >= 0).astype(np.int32))
     counts = _sample_sizes(config, Shape(len(labels), measured.dimensions), call.snapshot)
-    sources, sample = (np.sort(clustered[:count]) for count in counts)
-    workers = call.workers.phase("scoring", 0.95, 1.0)
-    mean, between = silhouette(measured.space, labels, sources, workers, keep_distances=not points)
+    space, workers = measured.space, call.workers.phase("scoring", 0.95, 1.0)
+    sources = np.sort(clustered[: counts[0]])
+    sample, weights = dbcv_sample(space, labels, clustered, counts[1], workers)
+    shared = not points and np.array_equal(sources, sample)
+    mean, between = silhouette(space, labels, sources, workers, keep_distances=shared)
     if points:
         among = PointSpace(points.values[sample], config.point_metric)
         between = among.distances(np.arange(len(sample), dtype=np.int32), workers)
-    shares = np.bincount(labels[clustered]) / np.count_nonzero(found.known)
+    elif not shared:
+        between = silhouette(space, labels, sample, workers, keep_distances=True).between
+    shares = weights / np.count_nonzero(found.known)
     validity = dbcv(
         between, labels[sample], shares, measured.dimensions or _GRAPH_DIMENSIONS, workers
     )

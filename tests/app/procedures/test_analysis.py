@@ -118,3 +118,32 @@ def test_every_number_is_finite_or_null(name, values):
             (c.name, kind) for c in PROCEDURES[name].columns for kind in (c.type, c.other_type)
         }
         assert {(field.name, field.type) for field in answer.table.schema} <= declared
+
+
+@pytest.mark.parametrize("distance", [{"nodeProperty": "x"}, {"weight": "w"}])
+def test_a_sample_of_many_small_clusters_is_close(distance):
+    label = np.arange(1500) // 6
+    gaps = np.random.default_rng(0).uniform(1, 1.2, 1500) * np.where(np.arange(1500) % 6, 1, 4)
+    ids = ids_of(range(1500))
+    snapshot = snapshot_of(
+        {"_id": ids, "x": np.cumsum(gaps), "label": label},
+        {"_from": ids[:-1], "_to": ids[1:], "w": gaps[1:]},
+    )
+    config = distance | {"clusterProperty": "label"}
+    whole, part = (call(snapshot, "evaluate", config | more) for more in ({}, {"sampleSize": 90}))
+    assert (whole.stats["sampled"], part.stats["sampled"]) == (False, True)
+    assert part.stats["dbcv"] == approx(whole.stats["dbcv"], abs=0.02)
+
+
+def test_labels_and_classes_as_pandas_has_them():
+    gapped = np.array([0, 0, 1, 1, np.nan])
+    snapshot = snapshot_of(
+        {"_id": list("abcde"), "x": [0, 1, 8, 9, 5], "label": gapped, "kind": np.roll(gapped, 1)}
+    )
+    answer = call(snapshot, "evaluate", X | {"classProperty": "kind"})
+    assert rows(answer) == [(0, None, 1), (0, "0", 1), (1, "0", 1), (1, "1", 1)]
+
+
+def test_min_samples_picks_the_exemplars_of_stored_labels():
+    answer = call(STORED, "clusterSummary", X | {"minSamples": 1, "yield": ["exemplars"]})
+    assert rows(answer)[:2] == [(["c", "d"],), (["a", "b"],)]
