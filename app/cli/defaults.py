@@ -16,9 +16,10 @@ from graph_store.snapshot import Snapshot
 
 _DISTANCE_KEYS = {"nodeProperty", "latitude", "longitude", "weight"}
 _NOT_MEASURES = re.compile(
-    r"(.*[_ ])?(id|class|label|target|cluster)(_\d+)?|index|year|unnamed: \d+|outlierScore(_\d+)?",
-    re.IGNORECASE,
+    r"(.* )?(id|class|label|target|cluster|zip|(zip|post|postal) ?code)( \d+)?|id .*|"
+    r"index|year|unnamed \d+|(outlier score|core distance|glosh)( \d+)?"
 )
+"""Over a name's `_words`."""
 _UNLIKE_SPREAD = 10
 
 
@@ -34,14 +35,9 @@ def with_distance(
         numeric = [name for name, type_ in graph.edge_types.items() if _is_number(type_)]
         hint = f" --weight can take a length from {names.listed(numeric)}." if numeric else ""
         return config, [] if metric else [f"Distance is the number of hops.{hint}"]
-    places = _places(graph)
+    on_globe = metric in (None, "haversine") and "latitude" in keys and "transform" not in config
     notes: list[str] = []
-    if (
-        places
-        and metric in (None, "haversine")
-        and "latitude" in keys
-        and "transform" not in config
-    ):
+    if on_globe and (places := _places(graph)):
         chosen = {"metric": "haversine"} | places
     else:
         chosen, notes = _measures(graph, config)
@@ -71,15 +67,28 @@ def _is_number(type_: pa.DataType) -> bool:
     return type_ in (pa.int64(), pa.float64())
 
 
+def _words(name: str) -> str:
+    """`customer id`, for `CustomerID`, `customerId` and `customer_id` alike."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+
+
 def _places(graph: Snapshot) -> dict[str, str]:
-    spellings = {"latitude": ("latitude", "lat"), "longitude": ("longitude", "lon", "lng", "long")}
-    found = {
-        key: name
-        for key, words in spellings.items()
-        for name in graph.node_types
-        if name.lower() in words
-    }
-    return found if len(found) == 2 else {}
+    """Two columns whose names differ only in saying latitude or longitude: the plainest pair."""
+    latitudes, longitudes = (
+        {
+            re.sub(rf"\b({word})\b", "", _words(name)): name
+            for name in graph.node_types
+            if re.search(rf"\b({word})\b", _words(name))
+        }
+        for word in ("latitude|lat", "longitude|lon|lng|long")
+    )
+    pairs = [rest for rest in latitudes if rest in longitudes]
+    if len(pairs) > 1 and "" not in pairs:
+        places = names.listed([latitudes[rest] for rest in pairs])
+        raise Refusal(f"There are the places {places}. Choose with --latitude and --longitude.")
+    if not pairs:
+        return {}
+    return {"latitude": latitudes[min(pairs)], "longitude": longitudes[min(pairs)]}
 
 
 def _measures(graph: Snapshot, config: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
@@ -91,7 +100,11 @@ def _measures(graph: Snapshot, config: dict[str, Any]) -> tuple[dict[str, Any], 
         raise Refusal(
             f"There are the vectors {names.listed(vectors)}. Choose with --node-property."
         )
-    chosen = vectors or [name for name in types if _is_measure(name, graph.node_property(name))]
+    chosen = vectors or [
+        name
+        for place, name in enumerate(types)
+        if _is_measure(name, graph.node_property(name), place == 0 and len(types) > 1)
+    ]
     if not chosen:
         raise Refusal(
             f"There is no column of measurements to cluster by, among {names.listed(list(types))}. "
@@ -108,15 +121,15 @@ def _measures(graph: Snapshot, config: dict[str, Any]) -> tuple[dict[str, Any], 
     return {"nodeProperty": chosen}, notes
 
 
-def _is_measure(name: str, column: pa.Array) -> bool:
-    if _NOT_MEASURES.fullmatch(name):
+def _is_measure(name: str, column: pa.Array, is_first: bool) -> bool:
+    if _NOT_MEASURES.fullmatch(_words(name)):
         return False
     if column.type == pa.string() and (stray := cells.stray_cell(column)):
         raise Refusal(
             f"The column {name!r} has numbers, but row {stray[0] + 1} has {stray[1][:80]!r}. "
             "Mend or empty such cells, or choose other columns with --node-property."
         )
-    if name == "column1" and column.type == pa.int64() and len(column) > 10:  # numbered rows
+    if is_first and column.type == pa.int64() and len(column) > 10:  # numbered rows
         return not np.all(np.diff(column.to_numpy(zero_copy_only=False)) == 1)
     return _is_number(column.type)
 

@@ -194,3 +194,20 @@ def test_wholesale_customers(run, public_data):
     file = public_data / "points/wholesale_customers.csv"
     stats = json.loads(run(file, *options.split(), "--transform", "log1p,standardize")[1])
     assert (stats["clusterCount"], stats["noiseCount"]) == (1, 27)
+
+
+@pytest.mark.parametrize(
+    ("header", "chosen"),
+    [
+        ("No,CustomerID,valid,paid", "--node-property valid,paid"),
+        ("userId,ZipCode,grid,y", "--node-property grid,y"),
+        ("trip,fare,pickup_lat,pickupLng", "--latitude pickup_lat --longitude pickupLng"),
+        ("start_lat,start_lon,Latitude,Longitude", "--latitude Latitude --longitude Longitude"),
+        ("start_lat,start_lon,end_lat,end_lon", "Choose with --latitude and --longitude"),
+    ],
+)
+def test_names_say_what_is_a_measurement(run, header, chosen):
+    lines = [f"{row},{row % 5},{row % 3},{row % 4}" for row in range(12)]
+    Path("t.csv").write_text("\n".join([header, *lines]))
+    done = run("t.csv")
+    assert chosen in f"{done.refusal} {done.stderr}"
