@@ -77,9 +77,14 @@ def _bulk(text: bytes, *, is_array: bool) -> pa.Table | None:
     else:
         head = b"[" + b",".join(line for line in head.splitlines() if line.strip())
     try:
-        schema = rows_to_table(from_json(head, allow_partial=True)[:-1]).schema
-        parsing = json.ParseOptions(schema, is_array, unexpected_field_behavior="error")
-        return json.read_json(pa.BufferReader(text), parse_options=parsing)
+        rows = from_json(head, allow_partial=True)[:-1]
+        schema = rows_to_table(rows).schema
+        written = pa.schema(
+            (name, pa.int64() if name in ID_COLUMNS and type(rows[0].get(name)) is int else type_)
+            for name, type_ in zip(schema.names, schema.types, strict=True)
+        )
+        parsing = json.ParseOptions(written, is_array, unexpected_field_behavior="error")
+        return json.read_json(pa.BufferReader(text), parse_options=parsing).cast(schema)
     except (pa.ArrowException, InvalidData, ValueError, TypeError, KeyError):
         return None
 

@@ -212,6 +212,8 @@ def labelled(table: pa.Table, name: str, text: str | None) -> pa.Table:
     if name not in table.column_names:
         return table.append_column(name, pa.repeat(label, len(table)))
     column = table[name]
+    if pa.types.is_list(column.type):
+        column = pc.if_else(pc.equal(pc.list_value_length(column), 0), None, column)
     if column.null_count == len(column):
         column = pa.repeat(label, len(table))
     elif column.type == label.type:

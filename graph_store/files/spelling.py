@@ -80,12 +80,30 @@ def json_parts(column: pa.Array) -> tuple[str, pa.Array]:
         spelled = pa.ListArray.from_arrays(offsets, pc.fill_null(json_values(items), "null"))
         text = joined("[", pc.binary_join(spelled, ","), "]")
         return "", pc.if_else(lists.is_valid(), text, None) if lists.null_count else text
-    if pa.types.is_nested(type_):  # structs and maps: only a query's answer has them
+    if pa.types.is_struct(type_) and type_.num_fields:
+        text = json_objects(type_.names, column.flatten())
+        return "", pc.if_else(column.is_valid(), text, None) if column.null_count else text
+    if pa.types.is_nested(type_):
         rows = [orjson.dumps(row, str, orjson.OPT_UTC_Z) for row in column.to_pylist()]
         return "", pc.if_else(column.is_valid(), pa.array(rows, pa.string()), None)
     if pa.types.is_integer(type_) or pa.types.is_decimal(type_) or type_ == pa.bool_():
         return "", column.cast(pa.string())
     return '"', replaced(plain(column), {"\\": "\\\\", '"': '\\"'} | _CONTROLS)
+
+
+def json_objects(
+    names: list[str], columns: list[pa.Array], before: str = "", after: str = ""
+) -> pa.Array:
+    """An object for each row of one or more columns."""
+    parts: list[pa.Array | str] = []
+    between = before + "{"
+    for name, column in zip(names, columns, strict=True):
+        quote, values = json_parts(column)
+        if values.null_count:
+            quote, values = "", pc.fill_null(joined(quote, values, quote), "null")
+        parts += [f"{between}{',' if parts else ''}{orjson.dumps(name).decode()}:{quote}", values]
+        between = quote
+    return joined(*parts, between + "}" + after)
 
 
 def json_values(column: pa.Array) -> pa.Array:

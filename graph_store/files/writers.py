@@ -4,7 +4,6 @@ import io
 from collections.abc import Iterator
 from typing import Any
 
-import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -59,17 +58,10 @@ def json_array(table: pa.Table) -> Iterator[bytes]:
 
 
 def _json_objects(batch: pa.RecordBatch, before: str, after: str) -> bytes:
-    parts: list[Any] = []
-    between = before + "{"
-    for name, column in zip(batch.schema.names, batch.columns, strict=True):
-        quote, values = spelling.json_parts(column)
-        if values.null_count:
-            quote, values = "", pc.fill_null(spelling.joined(quote, values, quote), "null")
-        parts += [f"{between}{',' if parts else ''}{orjson.dumps(name).decode()}:{quote}", values]
-        between = quote
-    if not parts:
+    if not batch.num_columns:
         return f"{before}{{}}{after}".encode() * len(batch)
-    return spelling.text_bytes(spelling.joined(*parts, between + "}" + after))
+    objects = spelling.json_objects(batch.schema.names, batch.columns, before, after)
+    return spelling.text_bytes(objects)
 
 
 def write_delimited(

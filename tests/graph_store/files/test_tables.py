@@ -113,9 +113,12 @@ def test_a_large_table_comes_in_pieces(format):
     assert read_nodes(b"".join(pieces), format) == table
 
 
-@pytest.mark.parametrize("late", [{"x": 0.5}, {"new": "2020-01-01"}, {"s": "},{"}, {"_id": 7}])
-def test_a_late_row_of_large_json_is_read_like_an_early_one(late):
-    rows = [{"_id": "a", "x": 1, "s": "2020-01-01"}] * 10_000 + [late]
+@pytest.mark.parametrize("early", ["a", 12])
+@pytest.mark.parametrize(
+    "late", [{"x": 0.5}, {"new": "2020-01-01"}, {"s": "},{"}, {"_id": 7}, {"_id": "007"}]
+)
+def test_a_late_row_of_large_json_is_read_like_an_early_one(early, late):
+    rows = [{"_id": early, "x": 1, "s": "2020-01-01"}] * 10_000 + [late]
     for text, format in [(json.dumps(rows), "json"), ("\n".join(map(json.dumps, rows)), "ndjson")]:
         assert read_nodes(text.encode(), format) == rows_to_table(rows)
 
