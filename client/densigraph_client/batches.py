@@ -4,8 +4,10 @@ A library is never imported to recognise its objects: whoever has one has import
 """
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from importlib.util import find_spec
+from itertools import chain
 from typing import Any, Literal, Protocol
 
 from densigraph_client.resource import to_json
@@ -20,15 +22,35 @@ class Tabular(Protocol):
     def shape(self) -> Any: ...
 
 
-Batch = Iterable[Mapping[str, Any]] | Mapping[str, Any] | Tabular
+Batch = Iterable[Mapping[str, Any] | Sequence[Any]] | Mapping[str, Any] | Tabular
 """Rows, columns by name, or a table."""
 
 
 def encode(batch: Batch, kind: Kind) -> tuple[bytes, str]:
     """A body and its format: Arrow for columns and tables, if pyarrow is installed."""
     table = _named(batch, kind)
-    if not (isinstance(table, Mapping) or hasattr(table, "shape")) or not find_spec("pyarrow"):
-        return to_json(rows_of(table, kind)), "json"
+    if find_spec("pyarrow") and (columns := _columns(table)) is not None:
+        import pyarrow as pa
+
+        # What Arrow cannot type goes as JSON, where the server takes it or names the row.
+        with suppress(pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
+            return _arrow(columns), "arrow"
+    return to_json(rows_of(table, kind)), "json"
+
+
+def _columns(table: Any) -> Any:
+    """A table as it is. Rows become one only if they hold arrays, which are slow to spell."""
+    if not isinstance(table, list):
+        return table
+    if not all(isinstance(row, Mapping) for row in table):
+        return None
+    if not any(_is(value, "numpy", "ndarray") for row in table[:1] for value in row.values()):
+        return None
+    names = dict.fromkeys(chain.from_iterable(table))
+    return {name: [row.get(name) for row in table] for name in names}
+
+
+def _arrow(table: Any) -> bytes:
     import pyarrow as pa
 
     if isinstance(table, Mapping):
@@ -38,7 +60,7 @@ def encode(batch: Batch, kind: Kind) -> tuple[bytes, str]:
     table, sink = pa.table(table), pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)
-    return sink.getvalue().to_pybytes(), "arrow"
+    return bytes(sink.getvalue())
 
 
 def rows_of(batch: Batch, kind: Kind) -> list[Any]:
@@ -74,6 +96,8 @@ def _beside(keys: dict[str, str], properties: Mapping[str, Any]) -> dict[str, An
 
 def _named(batch: Any, kind: Kind) -> Any:
     """An array as named columns. A data frame keeps an index that is more than row numbers."""
+    if _is(batch, "pandas", "Series"):
+        batch = batch.to_frame("vector" if batch.name is None else batch.name)
     if _is(batch, "pandas", "DataFrame"):
         numbered = batch.index.names == [None] and batch.index.dtype.kind == "i"
         return batch if numbered else batch.reset_index()
@@ -81,6 +105,10 @@ def _named(batch: Any, kind: Kind) -> Any:
         raise TypeError("Give rows, columns or a table. For a file, give a pathlib.Path.")
     if isinstance(batch, Mapping) and any(map(_is_one_value, batch.values())):
         raise TypeError("A dict holds a column under each name. Put a single row in a list.")
+    if kind == "edges" and _is(batch, "networkx.classes.reportviews", "OutEdgeView"):
+        batch = list(batch.data())
+    if not (isinstance(batch, Mapping) or hasattr(batch, "shape")):
+        return [_row(row, kind) if _is_sequence(row) else row for row in batch]
     if not _is(batch, "numpy", "ndarray"):
         return batch
     if batch.dtype.names:
@@ -91,6 +119,25 @@ def _named(batch: Any, kind: Kind) -> Any:
         return dict(zip(("_from", "_to", "weight"), batch.T, strict=False))
     row = "a point" if kind == "nodes" else "from, to and perhaps a weight"
     raise ValueError(f"An array of {kind} has {row} in each row, but its shape is {batch.shape}.")
+
+
+def _is_sequence(row: object) -> bool:
+    return isinstance(row, list | tuple) or _is(row, "numpy", "ndarray")
+
+
+def _row(values: Any, kind: Kind) -> Mapping[str, Any]:
+    """A row with no names is read as an array's is. An edge may end in its properties."""
+    if hasattr(values, "_asdict"):
+        return dict(values._asdict())
+    if kind == "nodes":
+        return {"vector": values}
+    match list(values):
+        case [source, target]:
+            return {"_from": source, "_to": target}
+        case [source, target, rest]:
+            properties = rest if isinstance(rest, Mapping) else {"weight": rest}
+            return {"_from": source, "_to": target, **properties}
+    raise ValueError(f"An edge is from, to and perhaps a weight, not {values!r:.60}.")
 
 
 def _arrow_column(values: Any) -> Any:

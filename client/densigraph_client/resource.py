@@ -74,4 +74,8 @@ def _plain(value: Any) -> Any:
         return value.isoformat()
     if hasattr(value, "tolist"):  # numpy's arrays and scalars
         return value.tolist()
+    if hasattr(value, "to_numpy"):  # a data frame of points
+        return value.to_numpy()
+    if isinstance(value, range):
+        return list(value)
     raise TypeError(f"A value of type {type(value).__name__} cannot be sent: {value!r:.60}")

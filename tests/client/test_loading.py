@@ -127,3 +127,34 @@ def test_edges_are_deleted_only_as_asked(stored):
         stored.delete_edges()
     assert stored.delete_edges(source=0) == 1
     assert stored.delete_edges(all=True) == 2
+
+
+def test_rows_with_no_names_are_read_as_an_array_is(stored, either_way):
+    stored.add_nodes([[0.0, 1.0], (2.0, 3.0)])
+    stored.add_nodes([np.array([4.0, 5.0])])
+    stored.add_nodes([{"vector": np.array([6.0, 7.0], np.float32)}, {"_labels": []}], label="a")
+    nodes = list(stored.nodes())
+    assert [node["vector"] for node in nodes] == [[0, 1], [2, 3], [4, 5], [6, 7], None]
+    assert [node["_labels"] for node in nodes[3:]] == [["a"], ["a"]]
+    stored.add_edges([(0, 1), (1, 2, 0.5)])
+    stored.add_edges(nx.MultiGraph([(2, 3, {"weight": 7})]).edges)
+    assert [(edge["_to"], edge["weight"]) for edge in stored.edges()] == [
+        ("1", None),
+        ("2", 0.5),
+        ("3", 7),
+    ]
+
+
+def test_a_frame_that_arrow_cannot_type_is_judged_by_the_server(stored):
+    assert stored.add_nodes(pd.DataFrame({"_id": [1, "a"]}))["created"] == 2
+    with pytest.raises(InvalidRequest, match="Row 2: 'x' is a string"):
+        stored.add_nodes(pd.DataFrame({"x": [1, "a"]}))
+
+
+def test_a_config_may_hold_a_frame_or_a_range(stored):
+    stored.add_nodes(pd.Series([0.0, 1.0], name="x"))
+    config = {"node_property": "x", "min_pts": 2}
+    swept = stored.run("epsSweep", eps=range(1, 3), **config)
+    assert [row["eps"] for row in swept.rows] == [1, 2]
+    found = stored.run("predict", points=pd.DataFrame({"x": [0.5, 9]}), eps=1, **config)
+    assert [row["cluster"] for row in found.rows] == [0, -1]
