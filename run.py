@@ -96,7 +96,7 @@ def lint():
 
 
 def benchmark(*arguments):
-    install("benchmark")
+    install("benchmark", "test")  # its servers are started as the tests start theirs
     become(PYTHON, "-m", "benchmarks", *arguments)
 
 

@@ -18,12 +18,12 @@ from algorithms.graphs.space import GraphSpace
 from algorithms.graphs.structural import structural_space
 from algorithms.hdbscan import hdbscan
 from algorithms.workers import Workers
-from benchmarks.harness import Cell, public_data, workers
+from benchmarks.harness import NO_TARGET, Cell, public_data, workers
+from benchmarks.shapes import generator
 
 Distance = Literal["hops", "weights", "structure"]
 MIN_CLUSTER_SIZE = 50
 MILLION = 10**6
-NO_TARGET = 0.0
 
 
 class Graph(NamedTuple):
@@ -43,7 +43,7 @@ class Graph(NamedTuple):
 
 def _shuffled(count: int, source: Longs, target: Longs, size: int | None = None) -> Graph:
     """Random lengths, and nodes and edges in random order: ids say nothing of nearness."""
-    rng, size = np.random.default_rng(1), size or count
+    rng, size = generator(1), size or count
     row = np.append(rng.permutation(size), size + rng.permutation(count - size)).astype(np.int32)
     order = rng.permutation(len(source))
     length = rng.uniform(0.01, 1, len(source))
@@ -57,12 +57,12 @@ def _skewed(rng: np.random.Generator, count: int, draws: int) -> Longs:
 
 def hubs(count: int) -> Graph:
     """Five edges a node; of a million nodes, the largest has 50,000 of them."""
-    rng = np.random.default_rng(2)
+    rng = generator(2)
     return _shuffled(count, rng.integers(0, count, 5 * count), _skewed(rng, count, 5 * count))
 
 
 def grid(count: int, kept: float = 1.0, clustered: float = 1.0) -> Graph:
-    rng, side = np.random.default_rng(3), int(count**0.5)
+    rng, side = generator(3), int(count**0.5)
     node = rng.permutation(count)[: side * side].reshape(side, side)
     ends = np.hstack(
         [[node[:, :-1].ravel(), node[:, 1:].ravel()], [node[:-1].ravel(), node[1:].ravel()]]
@@ -86,13 +86,13 @@ def path(count: int) -> Graph:
 
 
 def small_components(count: int) -> Graph:
-    rng = np.random.default_rng(4)
+    rng = generator(4)
     source = rng.integers(0, count, 3 * count)
     return _shuffled(count, source, source // 20 * 20 + rng.integers(0, 20, len(source)))
 
 
 def accounts_via_devices(count: int) -> Graph:
-    rng, size = np.random.default_rng(5), count * 6 // 10
+    rng, size = generator(5), count * 6 // 10
     devices = size + _skewed(rng, count - size, 3 * count)
     return _shuffled(count, rng.integers(0, size, 3 * count), devices, size)
 

@@ -7,8 +7,8 @@ import numpy as np
 from algorithms.arrays import Floats
 
 
-def generator() -> np.random.Generator:
-    return np.random.default_rng(int(os.environ.get("DENSIGRAPH_BENCHMARK_SEED", "0")))
+def generator(stream: int = 0) -> np.random.Generator:
+    return np.random.default_rng([stream, int(os.environ.get("DENSIGRAPH_BENCHMARK_SEED", "0"))])
 
 
 def blobs(size: int, dimensions: int) -> Floats:
