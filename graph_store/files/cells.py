@@ -190,8 +190,9 @@ def _timestamps(column: Column) -> Column | None:
 
 
 def _lists(column: Column) -> Column | None:
-    """JSON lists, and vectors as numpy prints them."""
-    if not _all(pc.and_(pc.starts_with(column, "["), pc.ends_with(column, "]"))):
+    """JSON lists, and vectors as numpy prints them or as tuples."""
+    ends = (pc.and_(pc.starts_with(column, a), pc.ends_with(column, z)) for a, z in ("[]", "()"))
+    if not any(map(_all, ends)):
         return None
     column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     if pc.any(pc.match_substring(column, '"')).as_py():

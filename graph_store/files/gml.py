@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from graph_store.errors import InvalidData, TooLarge
 from graph_store.files import cells, names, spelling
 from graph_store.files.options import ReadOptions
-from graph_store.files.rows import flattened, parse_json, rows_to_table
+from graph_store.files.rows import flat_table, parse_json
 from graph_store.files.shape import rekeyed, tells_apart
 from graph_store.files.source import MAX_NESTING, utf8
 
@@ -74,7 +74,8 @@ def _parse(text: str) -> Pairs:
 
 def _value(token: str) -> Any:
     if token[0] == '"':
-        return _ENTITY.sub(lambda entity: _character(entity[0]), token[1:-1])
+        text = token[1:-1]
+        return _ENTITY.sub(lambda entity: _character(entity[0]), text) if "&" in text else text
     if _WHOLE.fullmatch(token):
         return int(token)
     try:
@@ -91,6 +92,9 @@ def _character(entity: str) -> str:
 
 def _record(pairs: Pairs) -> dict[str, Any]:
     """A repeated key is a list."""
+    record = dict(pairs)
+    if len(record) == len(pairs) and list not in map(type, record.values()):
+        return record
     values: dict[str, list[Any]] = {}
     for key, value in pairs:
         values.setdefault(key, []).append(_record(value) if isinstance(value, list) else value)
@@ -104,11 +108,11 @@ def _table(graph: Pairs, kind: str, roles: dict[str, str]) -> pa.Table:
     rows: list[dict[str, Any]] = []
     for key, pairs in graph:
         if key == kind:
-            row = flattened(_record(pairs)) if isinstance(pairs, list) else {}
+            row = _record(pairs) if isinstance(pairs, list) else {}
             if not roles.keys() <= row.keys():
                 raise InvalidData(f"GML {kind} {len(rows) + 1} needs `{'` and `'.join(roles)}`.")
             rows.append({role: row.pop(name) for name, role in roles.items()} | row)
-    return rows_to_table(rows)
+    return flat_table(rows)
 
 
 def _restored(nodes: pa.Table, edges: pa.Table, legend: str) -> tuple[pa.Table, pa.Table]:

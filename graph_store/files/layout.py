@@ -193,6 +193,8 @@ def _has_header(rows: list[Row], delimiter: str, options: ReadOptions, edges: bo
     numbers = [cell for cell in top.cells if _NUMBER.fullmatch(cell)]
     if any(map(names.is_known, top.cells)) or names.find_ends(top.cells):
         return True
+    if top.cells == ["", *map(str, range(len(top.cells) - 1))] and not edges:
+        return True  # as pandas heads a matrix
     recurs = set(top.cells[:2]) & {cell for row in below for cell in row.cells[:2]}
     if edges and (recurs or top.cells[-1] == "{}"):
         return False

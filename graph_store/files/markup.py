@@ -52,15 +52,18 @@ def elements(
     parser.EntityDeclHandler = parser.AttlistDeclHandler = _refuse_definitions
     parser.SkippedEntityHandler = _refuse_definitions
     data = utf8(data, encoding) if encoding else data
-    step = 1 << 20
-    for at in range(0, len(data) + 1, step):
+    step = 1 << 12  # elements that outlive a collection make the collector scan the whole heap
+    at = 0
+    while at <= len(data):
+        size = max(step, at - parser.CurrentByteIndex)  # expat rescans an unfinished tag
         try:
-            parser.Parse(data[at : at + step], at + step > len(data))
+            parser.Parse(data[at : at + size], at + size > len(data))
         except (expat.ExpatError, ValueError, LookupError) as error:
             raise InvalidData(
                 f"This is not well-formed XML: {error}. If it is not in the encoding that it "
                 "declares, give the `encoding` option."
             ) from None
+        at += size
         yield from whole
         whole.clear()
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from graph_store.errors import InvalidData
 from graph_store.files.options import ReadOptions
-from graph_store.files.rows import flattened, parse_json, rows_to_table
+from graph_store.files.rows import column_of, flat_table, parse_json
 from graph_store.files.shape import rekeyed, tells_apart
 from graph_store.files.source import utf8
 from graph_store.files.writers import json_array
@@ -61,18 +61,19 @@ def _are_positions(nodes: list[dict[str, Any]], links: list[dict[str, Any]], has
 
 
 def _table(items: list[dict[str, Any]], kind: str, keys: Mapping[str, str]) -> pa.Table:
-    rows: list[dict[str, Any]] = []
-    for item in items:
-        ids = {}
-        for key, name in keys.items():
-            if name.startswith("_"):
-                if (id_ := item.pop(key, None)) is None:
-                    raise InvalidData(
-                        f"In the node-link file, {kind} {len(rows) + 1} has no {key!r}."
-                    )
-                ids[name] = id_ if type(id_) in (str, int) else _id_text(id_)
-        rows.append(ids | {keys.get(key, key): value for key, value in flattened(item).items()})
-    return rows_to_table(rows)
+    columns = {}
+    for key, name in keys.items():
+        if name.startswith("_"):
+            ids = [item.pop(key, None) for item in items]
+            if None in ids:
+                place = ids.index(None) + 1
+                raise InvalidData(f"In the node-link file, {kind} {place} has no {key!r}.")
+            if not set(map(type, ids)) <= {str, int}:
+                ids = list(map(_id_text, ids))
+            columns[name] = column_of(name, ids)
+    rest = flat_table(items)
+    names = (keys.get(key, key) for key in rest.column_names)
+    return pa.table(columns | dict(zip(names, rest.columns, strict=True)))
 
 
 def _id_text(id_: Any) -> str:

@@ -106,12 +106,20 @@ def rows_to_table(rows: Sequence[Mapping[str, Any]]) -> pa.Table:
     return pa.table({key: column_of(key, [row.get(key) for row in rows]) for key in keys})
 
 
-def flattened(record: Mapping[str, Any]) -> dict[str, Any]:
+def flat_table(records: Sequence[Mapping[str, Any]]) -> pa.Table:
+    """Rows that may nest. Few do, so they are first taken to be flat."""
+    try:
+        return rows_to_table(records)
+    except InvalidData:
+        return rows_to_table(list(map(_flattened, records)))
+
+
+def _flattened(record: Mapping[str, Any]) -> dict[str, Any]:
     """`{"a": {"b": 1}}` as `{"a.b": 1}`, and anything else that is nested as JSON text."""
     flat: dict[str, Any] = {}
     for key, value in record.items():
         if type(value) is dict and len(key) < 100:
-            flat |= {f"{key}.{inner}": item for inner, item in flattened(value).items()}
+            flat |= {f"{key}.{inner}": item for inner, item in _flattened(value).items()}
         elif type(value) is dict or (type(value) is list and {dict, list} & set(map(type, value))):
             flat[key] = to_json(value).decode()
         else:

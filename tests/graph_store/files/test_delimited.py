@@ -194,3 +194,11 @@ def test_gzip_is_unpacked_within_a_limit(monkeypatch):
     monkeypatch.setattr(source, "ALWAYS_ALLOWED_BYTES", 1 << 20)
     with pytest.raises(TooLarge, match="expands"):
         read_nodes(gzip.compress(b"1\n" * (1 << 22)), "csv")
+
+
+def test_what_pandas_writes_for_a_matrix_and_for_tuples():
+    matrix = read_nodes(b",0,1\n0,0.5,1.5\n1,2.5,3.5\n", "csv")
+    assert matrix.to_pydict() == {"column1": [0, 1], "0": [0.5, 2.5], "1": [1.5, 3.5]}
+    tuples = read_nodes(b'n,at,note\n1,"(0.5, 1.5)",(a)\n2,"(2.5, 3.5)",(b)\n', "csv")
+    assert tuples["at"].to_pylist() == [[0.5, 1.5], [2.5, 3.5]]
+    assert tuples["note"].to_pylist() == ["(a)", "(b)"]
