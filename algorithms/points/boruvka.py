@@ -58,7 +58,9 @@ def spanning_tree(index: Index, min_samples: int, workers: Workers) -> tuple[Tre
         proved[(core == 0) & (near.position[:, 0].ravel() < itself)] = np.inf
     links = Links(itself, core, itself.copy(), np.zeros(len(core)), proved)
     nodes = unlabelled_nodes(index.tree, core)
-    edges = TreeEdges(np.empty(size - 1, np.int32), np.empty(size - 1, np.int32), np.empty(size - 1))
+    edges = TreeEdges(
+        np.empty(size - 1, np.int32), np.empty(size - 1, np.int32), np.empty(size - 1)
+    )
     choices = _Choices(np.empty(size), np.empty(size, np.int32), np.ones(size, np.int32))
     queries, parent = np.empty(size + 1, np.int32), np.empty(size, np.int32)
 

@@ -29,6 +29,7 @@ Eps = Annotated[float, Field(gt=0)]
 MinPts = Annotated[int, Field(ge=1, le=MAX_NEIGHBOURS)]
 
 DEFAULT_MIN_PTS = 5
+_LARGE_MIN_PTS = 50
 _MOST_SEARCHED = 100_000
 """A larger graph is not searched again for the sake of a notice: it is taken to be connected."""
 POINT_TYPES = pa.array(["noise", "border", "core"])
@@ -89,6 +90,8 @@ def fit_density(config: DensityConfig, measured: Measured, call: Call) -> Densit
     if _is_everything_in_reach(measured, clusters, call):
         cause = f"Cluster 0 holds nearly every node in its reach: eps {eps:g} bridges all gaps."
         advice = "Try a smaller eps; epsSweep shows where it splits."
+        if config.min_pts is None and min_pts > _LARGE_MIN_PTS:
+            advice = f"minPts {min_pts}, twice the dimensions, hides smaller groups: try 10."
         notices.append(one_cluster_notice(config, cause, advice))
     advice = "Try a smaller minPts or a larger eps; kDistance shows the scale of the distances."
     notices += noise_notices(measured, clusters.sizes, min_pts, advice)

@@ -147,3 +147,12 @@ def test_labels_and_classes_as_pandas_has_them():
 def test_min_samples_picks_the_exemplars_of_stored_labels():
     answer = call(STORED, "clusterSummary", X | {"minSamples": 1, "yield": ["exemplars"]})
     assert rows(answer)[:2] == [(["c", "d"],), (["a", "b"],)]
+
+
+def test_a_default_min_pts_that_hides_the_topics_is_named():
+    random = np.random.default_rng(0)
+    vectors = random.normal(size=(10, 64)).repeat(30, axis=0) + random.normal(0, 0.1, (300, 64))
+    snapshot = snapshot_of({"_id": ids_of(range(300)), "v": vectors.tolist()})
+    advice = call(snapshot, "dbscan", {"nodeProperty": "v"}).notices[-1].message
+    assert "minPts 128" in advice
+    assert call(snapshot, "dbscan", {"nodeProperty": "v", "minPts": 10}).stats["clusterCount"] == 10
