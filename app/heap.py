@@ -12,10 +12,11 @@ _M_ARENA_MAX = -8
 def share_one_heap() -> None:
     """Let each thread reuse what another has freed. Call it before any thread starts.
 
-    By default glibc gives threads heaps of their own, and each keeps its own peak.
+    By default glibc and Arrow give threads heaps of their own, and each keeps its own peak.
     """
     if _GLIBC:
         _GLIBC.mallopt(_M_ARENA_MAX, 1)
+        pa.set_memory_pool(pa.system_memory_pool())
 
 
 def give_back() -> None:

@@ -203,7 +203,8 @@ def _lists(offsets: Rows, values: Rows) -> pa.Array:
 
 def _memory(config: LayoutConfig, snapshot: Snapshot) -> int:
     if not config.coordinates:
-        return (8 << 20) + 600 * snapshot.node_count + 100 * snapshot.edge_count
+        shown = min(snapshot.node_count, config.max_nodes or MOST_GRAPH_NODES)
+        return (8 << 20) + 600 * shown + 40 * snapshot.node_count + 80 * snapshot.edge_count
     size, dimensions = shape_of(config, snapshot)
     return (1 << 20) + 200 * size + 8 * dimensions * (3 * size + 2 * min(size, MOST_POINTS) + 64)
 

@@ -1,5 +1,6 @@
 import gzip
 import json
+import platform
 import re
 import resource
 import socket
@@ -306,3 +307,24 @@ def test_waiting_results_leave_room_for_other_work(wide):
     answered(wide.post("/v1/graphs/wide/nodes", json=[{"_id": "A"}]))
     wide.delete(tasks[0])
     answered(wide.get(export, headers=LATER), 202)
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="other allocators have their own way")
+def test_the_memory_of_a_dropped_graph_goes_back_to_the_system(serve):
+    api = serve(module="tests.gated").api
+
+    def resident_after_loading(count):
+        api.put("/v1/graphs/brief")
+        edges = pa.table({"_from": pa.arange(0, count), "_to": pa.arange(1, count + 1)})
+        body = b"".join(write_table(edges, "csv"))
+        answered(api.post("/v1/graphs/brief/edges?format=csv", content=body))
+        api.delete("/v1/graphs/brief")
+        return resident()
+
+    def resident():
+        return float(
+            re.search(r"\nprocess_resident_memory_bytes (\S+)", api.get("/metrics").text)[1]
+        )
+
+    before, after = resident_after_loading(50_000), resident_after_loading(1_000_000)
+    eventually(lambda: resident() < (before + after) / 2)
