@@ -1,11 +1,15 @@
 """How much memory a `PointSpace` needs."""
 
 from algorithms.points.boruvka import list_length
+from algorithms.points.neighbours import MOST_LISTED
 
 
 def peak_bytes(size: int, dimensions: int, min_samples: int, *, forest: bool) -> int:
     """An upper bound for the index and one question, beside the points that were given."""
-    listed = list_length(dimensions, min_samples)
-    lists = 4 * listed + 8 * max(listed - min_samples - 1, 0) + 32
-    each = 24 * dimensions + lists + (130 if forest else 45)
+    if forest:
+        listed = list_length(dimensions, min_samples)
+        each = 162 + 4 * listed + 8 * max(listed - min_samples - 1, 0)
+    else:
+        each = 85 + (4 * min_samples if min_samples < MOST_LISTED else 0)
+    each += 24 * dimensions
     return size * each + 4096 * (dimensions + min_samples)
