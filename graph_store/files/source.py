@@ -54,7 +54,10 @@ def content(source: Source) -> bytes:
 def utf8(data: bytes, encoding: str | None) -> bytes:
     """Text in the named encoding, or in UTF-8, as UTF-8 with no byte-order mark."""
     try:
-        text = data.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
+        as_it_is = not encoding and data.isascii()  # spares a large file two copies
+        text = (
+            data if as_it_is else data.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
+        )
     except LookupError:
         raise InvalidData(f"`encoding`: there is no text encoding named {encoding!r}.") from None
     except ValueError as error:

@@ -1,7 +1,10 @@
 """A table as the bytes of a file, a piece at a time."""
 
 import io
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -10,6 +13,9 @@ import pyarrow.compute as pc
 from graph_store.files import cells, names, spelling
 from graph_store.files.delimited import FORMULA
 from graph_store.files.tables import TableFormat
+
+_AHEAD = 2
+_SPELLERS = ThreadPoolExecutor(thread_name_prefix="speller")
 
 
 class Spool(io.RawIOBase):
@@ -38,7 +44,7 @@ def write_table(table: pa.Table, format: TableFormat) -> Iterator[bytes]:
     if format == "json":
         return json_array(table)
     if format == "ndjson":
-        return (_json_objects(batch, "", "\n") for batch in spelling.batches(table))
+        return _spelled(table, lambda batch: _json_objects(batch, "", "\n"))
     if format == "csv":
         return write_delimited(table)
     if format == "xlsx":
@@ -48,10 +54,22 @@ def write_table(table: pa.Table, format: TableFormat) -> Iterator[bytes]:
     return _binary(table.replace_schema_metadata(), format)
 
 
+def _spelled(table: pa.Table, spell: Callable[[pa.RecordBatch], bytes]) -> Iterator[bytes]:
+    """Each batch as text. All but the first are made ahead, while earlier ones are being sent."""
+    batches = spelling.batches(table)
+    yield from map(spell, islice(batches, 1))
+    ahead: deque[Future[bytes]] = deque()
+    for batch in batches:
+        ahead.append(_SPELLERS.submit(spell, batch))
+        if len(ahead) > _AHEAD:
+            yield ahead.popleft().result()
+    while ahead:
+        yield ahead.popleft().result()
+
+
 def json_array(table: pa.Table) -> Iterator[bytes]:
     opened = False
-    for batch in spelling.batches(table):
-        objects = _json_objects(batch, ",", "")
+    for objects in _spelled(table, lambda batch: _json_objects(batch, ",", "")):
         yield objects if opened else b"[" + objects[1:]
         opened = True
     yield b"]" if opened else b"[]"
