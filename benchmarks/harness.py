@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from threadpoolctl import threadpool_limits
 
 from algorithms.workers import Workers
+from app.heap import give_back
 
 THREADS = len(os.sched_getaffinity(0))
 NO_TARGET = 0.0
@@ -115,6 +116,7 @@ def measure(
     context = multiprocessing.get_context("fork")
     ours, theirs = context.Pipe(duplex=False)
     process = context.Process(target=_repeat, args=(function, prepare, data, theirs))
+    give_back()  # or memory that an earlier cell freed would hide this one's peak
     process.start()
     theirs.close()
     try:
