@@ -8,12 +8,15 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-from distributed import get_worker
+from distributed import Worker, get_worker
+from distributed.core import Status
 from threadpoolctl import threadpool_limits
+from tornado.ioloop import PeriodicCallback
 
 from algorithms.dbscan import dbscan
 from algorithms.points.space import PointSpace
 from algorithms.workers import Workers
+from app.heap import give_back
 from app.problems import refusal
 from app.scaling.parcel import Parcel
 
@@ -74,9 +77,16 @@ def _get_ready() -> None:
     threadpool_limits(1, "blas")  # last, since numba loads a BLAS too
 
 
-def dask_setup(worker: object) -> None:
+def dask_setup(worker: Worker) -> None:
     """Compile or load the kernels. Dask calls this before a preloading worker offers itself."""
     _get_ready()
+
+    def relieve() -> None:
+        """Dask counts freed memory as used, and would keep the worker paused for good."""
+        if worker.status == Status.paused:
+            give_back()
+
+    worker.periodic_callbacks["densigraph-relieve"] = PeriodicCallback(relieve, 200)
 
 
 def run_batch(batch: Parcel, resident: Parcel, shared: Parcel, wanted: Build) -> tuple[str, Parcel]:

@@ -113,7 +113,7 @@ def test_killing_a_worker_changes_no_label(command, dask):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads a peak from /proc")
 def test_a_folder_of_three_times_the_memory_limit(command, dask, idle_dask):
     """Long rows make it quick. benchmarks/beyond_memory.py does it with coordinates alone."""
-    limit, note = 420 << 20, pa.DictionaryArray.from_arrays(np.zeros(200_000, "i4"), ["?" * 6700])
+    limit, note = 480 << 20, pa.DictionaryArray.from_arrays(np.zeros(200_000, "i4"), ["?" * 7600])
     points = shapes.blobs(len(note), 2)
     Path("in").mkdir()
     table = pa.table({"x": points[:, 0], "y": points[:, 1], "note": note})
