@@ -53,11 +53,6 @@ def kernel(function: Function) -> Function:
     return _compiled(function, cache=True, _nrt=False)
 
 
-def allocating_kernel(function: Function) -> Function:
-    """Compile a serial kernel that releases the GIL and may create arrays."""
-    return _compiled(function, cache=True, _nrt=True)
-
-
 def inline(function: Function) -> Function:
     """Compile a helper of kernels into each of its callers. Python cannot call it."""
     return _compiled(function, forceinline=True, _nrt=False, no_cpython_wrapper=True)

@@ -16,7 +16,8 @@ MetricName = Literal["euclidean", "manhattan", "cosine", "haversine"]
 
 EARTH_RADIUS_M = 6_371_008.8
 """The mean radius of the WGS 84 ellipsoid."""
-_LARGEST_COORDINATE = 1e150
+LARGEST_COORDINATE = 1e150
+"""Beyond this, the square of a difference could overflow."""
 
 
 class Metric(NamedTuple):
@@ -34,9 +35,9 @@ class Metric(NamedTuple):
 
 
 def _as_given(points: Floats) -> Floats:
-    if points.size and max(points.max(), -points.min()) > _LARGEST_COORDINATE:
+    if points.size and max(points.max(), -points.min()) > LARGEST_COORDINATE:
         raise InvalidInput(
-            f"A coordinate is beyond ±{_LARGEST_COORDINATE:g}, where distances overflow. "
+            f"A coordinate is beyond ±{LARGEST_COORDINATE:g}, where distances overflow. "
             "Rescale the values, or remove those that stand for missing ones."
         )
     return points

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from algorithms.arrays import Floats, Mask, Rows
+from algorithms.points.metrics import LARGEST_COORDINATE
 from algorithms.transform import Step, fit_transform
 from app.distance.config import NodesConfig, listed
 from app.distance.names import as_floats, labelled, node_name, node_values, some_nodes
@@ -15,8 +16,6 @@ from app.procedures.record import Notice
 from graph_store.snapshot import Snapshot
 
 MAX_DIMENSIONS = 65_536
-_LARGEST = 1e150
-"""Beyond this, the square of a difference could overflow."""
 
 
 class Points(NamedTuple):
@@ -103,7 +102,7 @@ def check_range(
     values: Floats, dimensions: list[str], metric: str, subject: Callable[[int], str]
 ) -> None:
     """Refuse the first transformed value that no distance can be taken from."""
-    limit = np.array([90.0, 360.0] if metric == "haversine" else [_LARGEST])
+    limit = np.array([90.0, 360.0] if metric == "haversine" else [LARGEST_COORDINATE])
     if -limit[0] <= values.min(initial=0.0) and values.max(initial=0.0) <= limit[0]:
         return
     faults = np.argwhere(~(np.abs(values) <= limit))
@@ -119,12 +118,13 @@ def check_range(
         )
     if np.isfinite(value):
         raise Refusal(
-            f"{subject(at)} has {value:g} in {name!r}. Coordinates are within ±{_LARGEST:g}.",
+            f"{subject(at)} has {value:g} in {name!r}. "
+            f"Coordinates are within ±{LARGEST_COORDINATE:g}.",
             field="nodeProperty",
         )
     raise Refusal(
         f"{subject(at)} has a value in {name!r} that cannot be transformed: log1p needs values "
-        f"above -1, and the others need them within ±{_LARGEST:g}.",
+        f"above -1, and the others need them within ±{LARGEST_COORDINATE:g}.",
         field="transform",
     )
 

@@ -15,7 +15,7 @@ from app.http.context import engine_of, require_write
 from app.http.replies import Document, Reply, to_json
 from app.procedures.record import Model, Notice
 from app.task import Task
-from graph_store.files.binary import _unpacked_size
+from graph_store.files.binary import unpacked_arrow_size
 from graph_store.files.options import ReadOptions
 from graph_store.files.source import content
 from graph_store.files.tables import TableFormat, notes_of
@@ -71,7 +71,7 @@ def _reading_bytes(data: bytes, format: str) -> int:
     """The peak of reading a file. One that packs its columns is judged by what they hold."""
     size = len(data)
     if format == "arrow":
-        size += _unpacked_size(data)
+        size += unpacked_arrow_size(data)
     elif format == "parquet":
         from pyarrow import parquet
 

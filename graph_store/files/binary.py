@@ -33,7 +33,7 @@ def read_parquet(data: bytes) -> pa.Table:
 
 def read_arrow(data: bytes) -> pa.Table:
     """An IPC stream, or an IPC (Feather) file."""
-    check_expansion(len(data), _unpacked_size(data))
+    check_expansion(len(data), unpacked_arrow_size(data))
     try:
         reader = (pa.ipc.open_file if data.startswith(b"ARROW1") else pa.ipc.open_stream)(data)
         check_width(len(reader.schema))
@@ -64,7 +64,7 @@ def read_npy(data: bytes) -> pa.Table:
     return pa.table({f"column{at}": column for at, column in enumerate(matrix.T, 1)})
 
 
-def _unpacked_size(data: bytes) -> int:
+def unpacked_arrow_size(data: bytes) -> int:
     """What the compressed buffers claim to hold. Each has its size just before its frame."""
     words = np.frombuffer(data, np.int64, len(data) // 8)
     starts = words[1:].view(np.uint32)[::2]
