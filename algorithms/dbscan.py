@@ -5,10 +5,10 @@ Unlike the paper's, a border row joins its nearest core, so the order of rows do
 
 from typing import NamedTuple
 
-from algorithms.arrays import Mask, Rows
-from algorithms.hierarchy.numbering import number_clusters
-from algorithms.space import Space
-from algorithms.workers import Workers
+from densigraph.algorithms.arrays import Mask, Rows
+from densigraph.algorithms.hierarchy.numbering import number_clusters
+from densigraph.algorithms.space import Space
+from densigraph.algorithms.workers import Workers
 
 
 class DensityClusters(NamedTuple):

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from algorithms.arrays import Rows
-from algorithms.hierarchy.condensed_tree import CondensedTree, condense
-from algorithms.hierarchy.numbering import Numbering, look_up, number_clusters
-from algorithms.hierarchy.selection import Selection, select
-from algorithms.space import Forest, Space
-from algorithms.workers import Workers
+from densigraph.algorithms.arrays import Rows
+from densigraph.algorithms.hierarchy.condensed_tree import CondensedTree, condense
+from densigraph.algorithms.hierarchy.numbering import Numbering, look_up, number_clusters
+from densigraph.algorithms.hierarchy.selection import Selection, select
+from densigraph.algorithms.space import Forest, Space
+from densigraph.algorithms.workers import Workers
 
 
 class Hierarchy(NamedTuple):

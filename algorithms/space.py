@@ -6,8 +6,8 @@ nodes in the order of their ids gets one answer whatever order they arrived in.
 
 from typing import NamedTuple, Protocol
 
-from algorithms.arrays import Floats, Mask, Rows
-from algorithms.workers import Workers
+from densigraph.algorithms.arrays import Floats, Mask, Rows
+from densigraph.algorithms.workers import Workers
 
 
 class Forest(NamedTuple):

@@ -14,11 +14,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from algorithms.arrays import Floats, Rows
-from algorithms.errors import InvalidInput
-from algorithms.hierarchy.numbering import number_clusters
-from algorithms.points.space import PointSpace
-from algorithms.workers import Workers
+from densigraph.algorithms.arrays import Floats, Rows
+from densigraph.algorithms.errors import InvalidInput
+from densigraph.algorithms.hierarchy.numbering import number_clusters
+from densigraph.algorithms.points.space import PointSpace
+from densigraph.algorithms.workers import Workers
 
 Subspace = tuple[int, ...]
 Bits = NDArray[np.uint8]

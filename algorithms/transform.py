@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import Floats
+from densigraph.algorithms.arrays import Floats
 
 Transform = Literal["log1p", "standardize", "minmax", "robust"]
 

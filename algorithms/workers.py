@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from threading import Event
 from typing import Any, Protocol, TypeVar
 
-from algorithms.errors import Cancelled
+from densigraph.algorithms.errors import Cancelled
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")

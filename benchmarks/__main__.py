@@ -5,10 +5,10 @@ import re
 import sys
 from pathlib import Path
 
-from algorithms.workers import Workers
-from app.procedures.warm_up import warm_up
 from benchmarks import graphs, points, procedures, report, service
 from benchmarks.harness import run
+from densigraph.algorithms.workers import Workers
+from densigraph.app.procedures.warm_up import warm_up
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 

@@ -15,12 +15,12 @@ import pyarrow.compute as pc
 import typer
 from pyarrow import parquet
 
-from algorithms.dbscan import density_clusters
-from algorithms.points.space import PointSpace
-from algorithms.workers import Workers
-from app.scaling.worker import dask_setup
 from benchmarks.dask_processes import DaskProcesses
 from benchmarks.shapes import generator
+from densigraph.algorithms.dbscan import density_clusters
+from densigraph.algorithms.points.space import PointSpace
+from densigraph.algorithms.workers import Workers
+from densigraph.app.distributed.worker import dask_setup
 
 _FILE_ROWS, _EPS_M, _MIN_PTS = 1_000_000, 50.0, 10
 

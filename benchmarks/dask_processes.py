@@ -29,7 +29,7 @@ class DaskProcesses:
     ) -> list[subprocess.Popen[bytes]]:
         """Start workers on the code in `source`, and wait until they have their kernels."""
         wanted = len(self.client.nthreads()) + count
-        usual = "--nthreads=1", "--no-nanny", "--preload=app.scaling.worker"
+        usual = "--nthreads=1", "--no-nanny", "--preload=densigraph.app.distributed.worker"
         added = [
             self._start(source, "worker", self.address, *usual, *options) for _ in range(count)
         ]

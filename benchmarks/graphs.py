@@ -12,14 +12,14 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components, dijkstra
 
-from algorithms.arrays import Floats, Longs, Rows
-from algorithms.dbscan import dbscan
-from algorithms.graphs.space import GraphSpace
-from algorithms.graphs.structural import structural_space
-from algorithms.hdbscan import hdbscan
-from algorithms.workers import Workers
 from benchmarks.harness import NO_TARGET, Cell, public_data, workers
 from benchmarks.shapes import generator
+from densigraph.algorithms.arrays import Floats, Longs, Rows
+from densigraph.algorithms.dbscan import dbscan
+from densigraph.algorithms.graphs.space import GraphSpace
+from densigraph.algorithms.graphs.structural import structural_space
+from densigraph.algorithms.hdbscan import hdbscan
+from densigraph.algorithms.workers import Workers
 
 Distance = Literal["hops", "weights", "structure"]
 MIN_CLUSTER_SIZE = 50

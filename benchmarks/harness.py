@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
-from algorithms.workers import Workers
-from app.heap import give_back
+from densigraph.algorithms.workers import Workers
+from densigraph.app.pipeline.allocator import give_back
 
 THREADS = len(os.sched_getaffinity(0))
 NO_TARGET = 0.0

@@ -11,14 +11,14 @@ import quitefastmst
 from scipy.spatial import KDTree
 from sklearn import cluster
 
-from algorithms.arrays import Floats, Mask
-from algorithms.dbscan import density_clusters
-from algorithms.hdbscan import hdbscan
-from algorithms.points.metrics import MetricName
-from algorithms.points.space import PointSpace
-from algorithms.workers import Workers
 from benchmarks import shapes
 from benchmarks.harness import THREADS, Cell, public_data, workers
+from densigraph.algorithms.arrays import Floats, Mask
+from densigraph.algorithms.dbscan import density_clusters
+from densigraph.algorithms.hdbscan import hdbscan
+from densigraph.algorithms.points.metrics import MetricName
+from densigraph.algorithms.points.space import PointSpace
+from densigraph.algorithms.workers import Workers
 
 MIN_CLUSTER_SIZE = 50
 LARGE = 20_000

@@ -9,14 +9,15 @@ import numpy as np
 import pyarrow as pa
 from sklearn.cluster import DBSCAN
 
-from algorithms.arrays import Floats, Mask
-from algorithms.subclu import Search, Subspace, subclu
-from app.distance.cache import Cache
-from app.modes import execute, find_procedure, parse_config
 from benchmarks import shapes
 from benchmarks.harness import NO_TARGET, THREADS, Cell, workers
-from graph_store.snapshot import Snapshot
-from graph_store.transaction import Transaction
+from densigraph.algorithms.arrays import Floats, Mask
+from densigraph.algorithms.subclu import Search, Subspace, subclu
+from densigraph.app.pipeline.modes import execute, parse_config
+from densigraph.app.procedures.registry import find_procedure
+from densigraph.app.spaces.cache import Cache
+from densigraph.graph_store.snapshot import Snapshot
+from densigraph.graph_store.transaction import Transaction
 
 _SEARCH = Search(eps=0.4, min_pts=20, keep_redundant=True)
 _HDBSCAN = {"minClusterSize": 50, "minSamples": 10}

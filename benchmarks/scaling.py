@@ -13,14 +13,14 @@ import typer
 from distributed import get_task_stream
 from threadpoolctl import threadpool_limits
 
-from algorithms.arrays import Floats, Rows
-from algorithms.hdbscan import hdbscan
-from algorithms.points.space import PointSpace
-from algorithms.workers import Workers
-from app.scaling.cluster import placement_of, with_cluster
-from app.settings import Settings
 from benchmarks.dask_processes import DaskProcesses
 from benchmarks.shapes import embeddings
+from densigraph.algorithms.arrays import Floats, Rows
+from densigraph.algorithms.hdbscan import hdbscan
+from densigraph.algorithms.points.space import PointSpace
+from densigraph.algorithms.workers import Workers
+from densigraph.app.distributed.cluster import placement_of, with_cluster
+from densigraph.app.schema.settings import Settings
 
 _NETWORK_BYTES_PER_S = 10e9 / 8
 

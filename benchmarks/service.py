@@ -16,13 +16,13 @@ import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from algorithms.hdbscan import hdbscan
-from algorithms.points.space import PointSpace
 from benchmarks import graphs, shapes
 from benchmarks.harness import NO_TARGET, THREADS, Cell, workers
-from graph_store.files.tables import MEDIA_TYPES
-from graph_store.files.writers import write_table
-from graph_store.store import Store
+from densigraph.algorithms.hdbscan import hdbscan
+from densigraph.algorithms.points.space import PointSpace
+from densigraph.graph_store.files.tables import MEDIA_TYPES
+from densigraph.graph_store.files.writers import write_table
+from densigraph.graph_store.store import Store
 from tests.servers import Server, densigraph
 
 MILLION = 10**6

@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 
-from algorithms.arrays import Floats
+from densigraph.algorithms.arrays import Floats
 
 
 def generator(stream: int = 0) -> np.random.Generator:

@@ -9,6 +9,7 @@ WORKDIR /source
 COPY constraints.txt pyproject.toml README.md LICENSE ./
 COPY algorithms algorithms
 COPY app app
+COPY densigraph densigraph
 COPY graph_store graph_store
 ARG EXTRAS=""
 RUN /opt/pip/bin/pip --python /opt/densigraph/bin/python install \

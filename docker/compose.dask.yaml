@@ -43,7 +43,7 @@ services:
     command:
       - worker
       - tcp://scheduler:8786
-      - --preload=app.scaling.worker
+      - --preload=densigraph.app.distributed.worker
       - --nthreads=${DENSIGRAPH_WORKER_THREADS:-2}
       - --no-dashboard
       - --dashboard-address=127.0.0.1:0

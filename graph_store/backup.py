@@ -5,8 +5,8 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from graph_store.database import FILE_NAME, check_format, connect, explained
-from graph_store.errors import FolderUnusable
+from densigraph.graph_store.database import FILE_NAME, check_format, connect, explained
+from densigraph.graph_store.errors import FolderUnusable
 
 
 def backup(folder: Path, destination: Path) -> None:

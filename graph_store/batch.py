@@ -7,8 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graph_store.errors import InvalidData, TooLarge
-from graph_store.values import MAX_OFFSET, first_row, normalise, offsets_needed, type_name
+from densigraph.graph_store.errors import InvalidData, TooLarge
+from densigraph.graph_store.values import (
+    MAX_OFFSET,
+    first_row,
+    normalise,
+    offsets_needed,
+    type_name,
+)
 
 ID, LABELS, FROM, TO, LABEL = "_id", "_labels", "_from", "_to", "_label"
 LABELS_TYPE = pa.list_(pa.string())

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from graph_store.ids import IdIndex
+from densigraph.graph_store.ids import IdIndex
 
 Keys = NDArray[np.int64]
 Rows = NDArray[np.int32]

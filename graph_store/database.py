@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from graph_store.batch import FROM, ID, LABEL, LABELS, TO
-from graph_store.column import Column, Layer
-from graph_store.encoding import decode, encode
-from graph_store.errors import FolderUnusable, NotFound, StorageFull
-from graph_store.members import EdgeSet, NodeSet
-from graph_store.snapshot import Snapshot
+from densigraph.graph_store.batch import FROM, ID, LABEL, LABELS, TO
+from densigraph.graph_store.column import Column, Layer
+from densigraph.graph_store.encoding import decode, encode
+from densigraph.graph_store.errors import FolderUnusable, NotFound, StorageFull
+from densigraph.graph_store.members import EdgeSet, NodeSet
+from densigraph.graph_store.snapshot import Snapshot
 
 FILE_NAME = "graphs.sqlite"
 FORMAT_VERSION = 1

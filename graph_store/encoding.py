@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graph_store.column import Keys, Layer
+from densigraph.graph_store.column import Keys, Layer
 
 _WORTH_NARROWING = 1024
 

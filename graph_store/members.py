@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from graph_store.column import Column, Keys, Mask, Rows, locate
-from graph_store.ids import id_order
+from densigraph.graph_store.column import Column, Keys, Mask, Rows, locate
+from densigraph.graph_store.ids import id_order
 
 
 @dataclass(frozen=True, eq=False)

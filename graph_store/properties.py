@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import pyarrow as pa
 
-from graph_store.column import Column, Keys, Layer, Mask
-from graph_store.errors import InvalidData, TooLarge
-from graph_store.values import (
+from densigraph.graph_store.column import Column, Keys, Layer, Mask
+from densigraph.graph_store.errors import InvalidData, TooLarge
+from densigraph.graph_store.values import (
     MAX_OFFSET,
     common_type,
     first_row,

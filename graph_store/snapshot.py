@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graph_store.batch import FROM, ID, LABEL, LABELS, LABELS_TYPE, TO, is_text
-from graph_store.column import Column, Mask, Rows
-from graph_store.errors import NotFound
-from graph_store.members import EdgeSet, NodeSet
-from graph_store.values import MAX_OFFSET, type_name
+from densigraph.graph_store.batch import FROM, ID, LABEL, LABELS, LABELS_TYPE, TO, is_text
+from densigraph.graph_store.column import Column, Mask, Rows
+from densigraph.graph_store.errors import NotFound
+from densigraph.graph_store.members import EdgeSet, NodeSet
+from densigraph.graph_store.values import MAX_OFFSET, type_name
 
 
 @dataclass(frozen=True, eq=False)

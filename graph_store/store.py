@@ -9,11 +9,11 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from graph_store.database import FILE_NAME, Database, connect, explained
-from graph_store.errors import FolderUnusable, InvalidData, NotFound, StorageFull
-from graph_store.snapshot import Snapshot
-from graph_store.sweep import swept
-from graph_store.transaction import Transaction
+from densigraph.graph_store.database import FILE_NAME, Database, connect, explained
+from densigraph.graph_store.errors import FolderUnusable, InvalidData, NotFound, StorageFull
+from densigraph.graph_store.snapshot import Snapshot
+from densigraph.graph_store.sweep import swept
+from densigraph.graph_store.transaction import Transaction
 
 GRAPH_NAME = re.compile(r"\w[\w.-]{0,127}")
 

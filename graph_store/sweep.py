@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from graph_store.column import Column, spread
-from graph_store.properties import Exist
-from graph_store.snapshot import Snapshot
+from densigraph.graph_store.column import Column, spread
+from densigraph.graph_store.properties import Exist
+from densigraph.graph_store.snapshot import Snapshot
 
 
 def swept(graph: Snapshot) -> Snapshot:

@@ -9,15 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
-from graph_store import batch
-from graph_store.batch import FROM, ID, LABEL, LABELS, LABELS_TYPE, TO
-from graph_store.column import Column, Keys, Layer, take, valid
-from graph_store.errors import InvalidData, TooLarge
-from graph_store.ids import Numbered, fresh_ids
-from graph_store.members import EdgeSet, NodeSet
-from graph_store.properties import put, written
-from graph_store.snapshot import Snapshot
-from graph_store.values import from_python, normalise
+from densigraph.graph_store import batch
+from densigraph.graph_store.batch import FROM, ID, LABEL, LABELS, LABELS_TYPE, TO
+from densigraph.graph_store.column import Column, Keys, Layer, take, valid
+from densigraph.graph_store.errors import InvalidData, TooLarge
+from densigraph.graph_store.ids import Numbered, fresh_ids
+from densigraph.graph_store.members import EdgeSet, NodeSet
+from densigraph.graph_store.properties import put, written
+from densigraph.graph_store.snapshot import Snapshot
+from densigraph.graph_store.values import from_python, normalise
 
 MAX_NODES = 2**31 - 1
 

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graph_store.errors import InvalidData, TooLarge
+from densigraph.graph_store.errors import InvalidData, TooLarge
 
 TIMESTAMP = pa.timestamp("us", "UTC")
 MAX_OFFSET = 2**31 - 1

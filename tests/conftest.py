@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from algorithms.workers import Workers
+from densigraph.algorithms.workers import Workers
 
 pytest_plugins = ["tests.servers"]
 

@@ -10,10 +10,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from app import engine
-from app.cli import main
-from app.procedures.record import Column, Config, Model, NodeValues, Procedure, Result
-from app.procedures.registry import PROCEDURES
+from densigraph.app.cli import main
+from densigraph.app.pipeline.record import Column, NodeValues, Procedure, Result
+from densigraph.app.procedures.registry import PROCEDURES
+from densigraph.app.schema.models import Config, Model
+from densigraph.app.service import engine
 
 
 class GatedConfig(Config):

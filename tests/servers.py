@@ -23,7 +23,7 @@ def environment(**settings):
 
 def densigraph(*arguments, **settings):
     """Run the command to its end."""
-    command = [sys.executable, "-m", "app", *map(str, arguments)]
+    command = [sys.executable, "-m", "densigraph", *map(str, arguments)]
     env = environment(**settings)
     return subprocess.run(command, env=env, cwd=ROOT, capture_output=True, text=True, timeout=240)
 
@@ -40,7 +40,7 @@ def eventually(probe, seconds=30):
 class Server:
     """`api` is a client for `url`, with the key if there is one. `process` can be killed."""
 
-    def __init__(self, folder, *, ready=True, module="app", **settings):
+    def __init__(self, folder, *, ready=True, module="densigraph", **settings):
         settings = {"port": 0, "data_dir": folder / "data", "threads": 2} | settings
         self.data_dir, self._log = Path(settings["data_dir"]), folder / "server.log"
         with self._log.open("w") as log:

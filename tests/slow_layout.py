@@ -3,8 +3,8 @@
 import time
 from dataclasses import replace
 
-from app.cli import main
-from app.procedures.registry import PROCEDURES
+from densigraph.app.cli import main
+from densigraph.app.procedures.registry import PROCEDURES
 
 
 def _wait(config, call):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import Longs, Mask, Rows
+from densigraph.algorithms.arrays import Longs, Mask, Rows
 
 
 class CrossTable(NamedTuple):

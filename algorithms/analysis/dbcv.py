@@ -6,11 +6,11 @@ does not favour round clusters as the silhouette does. It needs every pair's dis
 
 import numpy as np
 
-from algorithms.analysis.profile import first_rows
-from algorithms.analysis.silhouette import contrast
-from algorithms.arrays import Floats, Longs, Mask, Rows
-from algorithms.space import Space
-from algorithms.workers import Workers
+from densigraph.algorithms.analysis.profile import first_rows
+from densigraph.algorithms.analysis.silhouette import contrast
+from densigraph.algorithms.arrays import Floats, Longs, Mask, Rows
+from densigraph.algorithms.space import Space
+from densigraph.algorithms.workers import Workers
 
 _ROWS_OF_A_SHAPE = 30
 _ROWS_OF_A_PATCH = 500

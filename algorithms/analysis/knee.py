@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from algorithms.arrays import Floats
+from densigraph.algorithms.arrays import Floats
 
 
 def knee(distances: Floats) -> float | None:

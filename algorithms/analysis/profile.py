@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from algorithms.arrays import Floats, Longs, Rows
-from algorithms.kernels.sorting import ascending
+from densigraph.algorithms.arrays import Floats, Longs, Rows
+from densigraph.algorithms.kernels.sorting import ascending
 
 
 def mean_and_median(groups: Rows, group_count: int, values: Floats) -> tuple[Floats, Floats]:

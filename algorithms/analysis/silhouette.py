@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import Floats, Longs, Rows
-from algorithms.space import Space
-from algorithms.workers import Workers
+from densigraph.algorithms.arrays import Floats, Longs, Rows
+from densigraph.algorithms.space import Space
+from densigraph.algorithms.workers import Workers
 
 DISTANCES_AT_ONCE = 1 << 19
 FEWEST_SOURCES = 8

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import Floats, Longs
-from algorithms.space import Forest
+from densigraph.algorithms.arrays import Floats, Longs
+from densigraph.algorithms.space import Forest
 
 
 class Sweep(NamedTuple):

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import Floats, Longs, Rows
-from algorithms.kernels.jit import inline, kernel
-from algorithms.kernels.prefetch import AHEAD, prefetch
-from algorithms.workers import Workers
+from densigraph.algorithms.arrays import Floats, Longs, Rows
+from densigraph.algorithms.kernels.jit import inline, kernel
+from densigraph.algorithms.kernels.prefetch import AHEAD, prefetch
+from densigraph.algorithms.workers import Workers
 
 CHUNK = 1 << 18
 """How many edges a kernel walks between two checkpoints."""

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import Floats, Longs, Mask, Rows
-from algorithms.graphs.adjacency import Adjacency, length_at, prefetch_edges
-from algorithms.kernels.jit import inline, kernel
-from algorithms.kernels.prefetch import prefetch
-from algorithms.workers import Workers
+from densigraph.algorithms.arrays import Floats, Longs, Mask, Rows
+from densigraph.algorithms.graphs.adjacency import Adjacency, length_at, prefetch_edges
+from densigraph.algorithms.kernels.jit import inline, kernel
+from densigraph.algorithms.kernels.prefetch import prefetch
+from densigraph.algorithms.workers import Workers
 
 LANES = 16
 """Searches advance side by side, so that one's wait for memory covers the others'."""

@@ -18,14 +18,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import Floats, Longs, Rows
-from algorithms.graphs.adjacency import Adjacency, length_at
-from algorithms.graphs.balls import LANES, Balls, begin, empty_balls, search, searches_per_chunk
-from algorithms.graphs.kruskal import Edges, Kruskal, add_edge, empty_edges
-from algorithms.graphs.regions import nearest_sources
-from algorithms.kernels.jit import inline, kernel
-from algorithms.kernels.prefetch import prefetch
-from algorithms.workers import Workers
+from densigraph.algorithms.arrays import Floats, Longs, Rows
+from densigraph.algorithms.graphs.adjacency import Adjacency, length_at
+from densigraph.algorithms.graphs.balls import (
+    LANES,
+    Balls,
+    begin,
+    empty_balls,
+    search,
+    searches_per_chunk,
+)
+from densigraph.algorithms.graphs.kruskal import Edges, Kruskal, add_edge, empty_edges
+from densigraph.algorithms.graphs.regions import nearest_sources
+from densigraph.algorithms.kernels.jit import inline, kernel
+from densigraph.algorithms.kernels.prefetch import prefetch
+from densigraph.algorithms.workers import Workers
 
 OFFERS_PER_CHUNK = 1 << 15
 

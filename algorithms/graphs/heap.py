@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import Floats, Longs, Rows
-from algorithms.graphs.adjacency import Adjacency, prefetch_edges
-from algorithms.kernels.jit import inline, kernel
-from algorithms.kernels.prefetch import prefetch
+from densigraph.algorithms.arrays import Floats, Longs, Rows
+from densigraph.algorithms.graphs.adjacency import Adjacency, prefetch_edges
+from densigraph.algorithms.kernels.jit import inline, kernel
+from densigraph.algorithms.kernels.prefetch import prefetch
 
 
 class Heap(NamedTuple):

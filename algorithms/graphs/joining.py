@@ -2,11 +2,18 @@
 
 import numpy as np
 
-from algorithms.arrays import Floats
-from algorithms.graphs.adjacency import Adjacency
-from algorithms.graphs.balls import LANES, Balls, begin, empty_balls, search, searches_per_chunk
-from algorithms.kernels.jit import kernel
-from algorithms.workers import Workers
+from densigraph.algorithms.arrays import Floats
+from densigraph.algorithms.graphs.adjacency import Adjacency
+from densigraph.algorithms.graphs.balls import (
+    LANES,
+    Balls,
+    begin,
+    empty_balls,
+    search,
+    searches_per_chunk,
+)
+from densigraph.algorithms.kernels.jit import kernel
+from densigraph.algorithms.workers import Workers
 
 
 def joining_distances(graph: Adjacency, core: Floats, width: int, workers: Workers) -> Floats:

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import Floats, Rows
-from algorithms.graphs.adjacency import CHUNK
-from algorithms.kernels.jit import inline, kernel
-from algorithms.kernels.prefetch import AHEAD, prefetch
-from algorithms.kernels.sorting import ascending
-from algorithms.kernels.union_find import union
-from algorithms.workers import Workers
+from densigraph.algorithms.arrays import Floats, Rows
+from densigraph.algorithms.graphs.adjacency import CHUNK
+from densigraph.algorithms.kernels.jit import inline, kernel
+from densigraph.algorithms.kernels.prefetch import AHEAD, prefetch
+from densigraph.algorithms.kernels.sorting import ascending
+from densigraph.algorithms.kernels.union_find import union
+from densigraph.algorithms.workers import Workers
 
 
 class Edges(NamedTuple):

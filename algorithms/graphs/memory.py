@@ -1,8 +1,8 @@
 """How much memory a question about a graph needs."""
 
-from algorithms.graphs.balls import LANES
-from algorithms.graphs.forest import OFFERS_PER_CHUNK, wave_chunks
-from algorithms.graphs.kruskal import kruskal_room
+from densigraph.algorithms.graphs.balls import LANES
+from densigraph.algorithms.graphs.forest import OFFERS_PER_CHUNK, wave_chunks
+from densigraph.algorithms.graphs.kruskal import kruskal_room
 
 
 def peak_bytes(

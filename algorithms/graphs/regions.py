@@ -2,14 +2,20 @@
 
 import numpy as np
 
-from algorithms.arrays import Rows
-from algorithms.graphs.adjacency import CHUNK, Adjacency, first_entries, length_at, neighbour_ahead
-from algorithms.graphs.heap import Heap, empty_heap, is_due, pop_batch, push
-from algorithms.kernels.jit import inline, kernel
-from algorithms.kernels.prefetch import prefetch
-from algorithms.kernels.union_find import flatten, union
-from algorithms.space import Nearest
-from algorithms.workers import Workers
+from densigraph.algorithms.arrays import Rows
+from densigraph.algorithms.graphs.adjacency import (
+    CHUNK,
+    Adjacency,
+    first_entries,
+    length_at,
+    neighbour_ahead,
+)
+from densigraph.algorithms.graphs.heap import Heap, empty_heap, is_due, pop_batch, push
+from densigraph.algorithms.kernels.jit import inline, kernel
+from densigraph.algorithms.kernels.prefetch import prefetch
+from densigraph.algorithms.kernels.union_find import flatten, union
+from densigraph.algorithms.space import Nearest
+from densigraph.algorithms.workers import Workers
 
 
 def nearest_sources(graph: Adjacency, sources: Rows, limit: float, workers: Workers) -> Nearest:

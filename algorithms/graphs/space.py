@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import NOISE, Floats, Mask, Rows
-from algorithms.graphs.adjacency import Adjacency, build_adjacency
-from algorithms.graphs.balls import core_distances, cores_under
-from algorithms.graphs.forest import spanning_forest
-from algorithms.graphs.joining import joining_distances
-from algorithms.graphs.kruskal import empty_edges
-from algorithms.graphs.regions import linked_sources, nearest_sources
-from algorithms.graphs.steps import convert_to_steps, steps_within
-from algorithms.graphs.via import shortcut_graph
-from algorithms.space import DensityGroups, Forest, Nearest
-from algorithms.workers import Workers
+from densigraph.algorithms.arrays import NOISE, Floats, Mask, Rows
+from densigraph.algorithms.graphs.adjacency import Adjacency, build_adjacency
+from densigraph.algorithms.graphs.balls import core_distances, cores_under
+from densigraph.algorithms.graphs.forest import spanning_forest
+from densigraph.algorithms.graphs.joining import joining_distances
+from densigraph.algorithms.graphs.kruskal import empty_edges
+from densigraph.algorithms.graphs.regions import linked_sources, nearest_sources
+from densigraph.algorithms.graphs.steps import convert_to_steps, steps_within
+from densigraph.algorithms.graphs.via import shortcut_graph
+from densigraph.algorithms.space import DensityGroups, Forest, Nearest
+from densigraph.algorithms.workers import Workers
 
 
 class _Given(NamedTuple):

@@ -15,11 +15,11 @@ from bisect import bisect_right
 
 import numpy as np
 
-from algorithms.arrays import Floats
-from algorithms.errors import InvalidInput
-from algorithms.graphs.adjacency import CHUNK
-from algorithms.kernels.jit import kernel
-from algorithms.workers import Workers
+from densigraph.algorithms.arrays import Floats
+from densigraph.algorithms.errors import InvalidInput
+from densigraph.algorithms.graphs.adjacency import CHUNK
+from densigraph.algorithms.kernels.jit import kernel
+from densigraph.algorithms.workers import Workers
 
 _INFINITY_BITS = 0x7FF << 52
 _DIGITS = 13

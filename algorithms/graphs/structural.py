@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from algorithms.arrays import Rows
-from algorithms.graphs.adjacency import CHUNK, Adjacency, build_adjacency, prefetch_edges
-from algorithms.graphs.kruskal import Edges, add_edge, empty_edges
-from algorithms.graphs.space import GraphSpace
-from algorithms.kernels.jit import inline, kernel
-from algorithms.kernels.prefetch import AHEAD, prefetch
-from algorithms.workers import Workers
+from densigraph.algorithms.arrays import Rows
+from densigraph.algorithms.graphs.adjacency import CHUNK, Adjacency, build_adjacency, prefetch_edges
+from densigraph.algorithms.graphs.kruskal import Edges, add_edge, empty_edges
+from densigraph.algorithms.graphs.space import GraphSpace
+from densigraph.algorithms.kernels.jit import inline, kernel
+from densigraph.algorithms.kernels.prefetch import AHEAD, prefetch
+from densigraph.algorithms.workers import Workers
 
 
 def structural_space(

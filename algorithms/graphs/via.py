@@ -8,12 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import Rows
-from algorithms.graphs.adjacency import CHUNK, Adjacency, first_entries, length_at, neighbour_ahead
-from algorithms.graphs.heap import Heap, empty_heap, is_due, pop_batch, push
-from algorithms.kernels.jit import inline, kernel
-from algorithms.kernels.prefetch import prefetch
-from algorithms.workers import Workers
+from densigraph.algorithms.arrays import Rows
+from densigraph.algorithms.graphs.adjacency import (
+    CHUNK,
+    Adjacency,
+    first_entries,
+    length_at,
+    neighbour_ahead,
+)
+from densigraph.algorithms.graphs.heap import Heap, empty_heap, is_due, pop_batch, push
+from densigraph.algorithms.kernels.jit import inline, kernel
+from densigraph.algorithms.kernels.prefetch import prefetch
+from densigraph.algorithms.workers import Workers
 
 
 class Table(NamedTuple):

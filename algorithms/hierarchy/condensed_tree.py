@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import Floats, Mask, Rows
-from algorithms.kernels.jit import inline, kernel
-from algorithms.kernels.prefetch import prefetch
-from algorithms.kernels.union_find import find
-from algorithms.space import Forest
+from densigraph.algorithms.arrays import Floats, Mask, Rows
+from densigraph.algorithms.kernels.jit import inline, kernel
+from densigraph.algorithms.kernels.prefetch import prefetch
+from densigraph.algorithms.kernels.union_find import find
+from densigraph.algorithms.space import Forest
 
 _AHEAD = 16
 """How many steps before its use a random read is started."""

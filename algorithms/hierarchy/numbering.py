@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import NOISE, Rows
-from algorithms.kernels.jit import kernel
+from densigraph.algorithms.arrays import NOISE, Rows
+from densigraph.algorithms.kernels.jit import kernel
 
 
 class Numbering(NamedTuple):

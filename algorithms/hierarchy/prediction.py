@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import Floats, Rows
-from algorithms.hierarchy.condensed_tree import CondensedTree
-from algorithms.hierarchy.scores import Exits, exits_of
-from algorithms.kernels.jit import kernel
-from algorithms.points.space import PointSpace
-from algorithms.space import Forest
-from algorithms.workers import Workers
+from densigraph.algorithms.arrays import Floats, Rows
+from densigraph.algorithms.hierarchy.condensed_tree import CondensedTree
+from densigraph.algorithms.hierarchy.scores import Exits, exits_of
+from densigraph.algorithms.kernels.jit import kernel
+from densigraph.algorithms.points.space import PointSpace
+from densigraph.algorithms.space import Forest
+from densigraph.algorithms.workers import Workers
 
 LISTED_AT_ONCE = 1 << 16
 """The most neighbours held at one time, over all the new points."""

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import Floats, Rows
-from algorithms.hierarchy.condensed_tree import CondensedTree
-from algorithms.kernels.jit import kernel
-from algorithms.space import Forest
+from densigraph.algorithms.arrays import Floats, Rows
+from densigraph.algorithms.hierarchy.condensed_tree import CondensedTree
+from densigraph.algorithms.kernels.jit import kernel
+from densigraph.algorithms.space import Forest
 
 
 class Exits(NamedTuple):

@@ -4,9 +4,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import Floats, Mask, Rows
-from algorithms.hierarchy.condensed_tree import CondensedTree
-from algorithms.kernels.jit import kernel
+from densigraph.algorithms.arrays import Floats, Mask, Rows
+from densigraph.algorithms.hierarchy.condensed_tree import CondensedTree
+from densigraph.algorithms.kernels.jit import kernel
 
 _TIE = 1 - 1e-12
 """Stabilities this close are equal but for rounding, and the parent wins."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from algorithms.arrays import Floats, Longs, Rows
-from algorithms.kernels.jit import kernel
+from densigraph.algorithms.arrays import Floats, Longs, Rows
+from densigraph.algorithms.kernels.jit import kernel
 
 
 def ascending(values: Floats) -> Rows:

@@ -1,7 +1,7 @@
 """Disjoint sets in one array: `parent[x] == x` marks a root, which is its set's least member."""
 
-from algorithms.arrays import Rows
-from algorithms.kernels.jit import inline, kernel
+from densigraph.algorithms.arrays import Rows
+from densigraph.algorithms.kernels.jit import inline, kernel
 
 
 @inline

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from algorithms.arrays import Floats
-from algorithms.workers import Workers
+from densigraph.algorithms.arrays import Floats
+from densigraph.algorithms.workers import Workers
 
 _FITTED_NUMBERS = 4_000_000
 _WIDTH = 16

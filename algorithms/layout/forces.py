@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from scipy import fft, ndimage, sparse
 from scipy.sparse import csgraph
 
-from algorithms.arrays import Floats, Rows
-from algorithms.layout.components import principal_components
-from algorithms.workers import Workers
+from densigraph.algorithms.arrays import Floats, Rows
+from densigraph.algorithms.layout.components import principal_components
+from densigraph.algorithms.workers import Workers
 
 Places = NDArray[np.complex128]
 """Points of the plane as x + iy."""

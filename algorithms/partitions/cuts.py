@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import Floats, Mask, Rows
+from densigraph.algorithms.arrays import Floats, Mask, Rows
 
 _QUANTILES = np.linspace(0, 1, 33)[1:-1]
 _LEAST_GAIN = 0.9

@@ -14,17 +14,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import NOISE, Floats, Longs
-from algorithms.dbscan import density_clusters
-from algorithms.errors import InvalidInput
-from algorithms.partitions.cuts import Cuts, members_of, plan_cuts
-from algorithms.partitions.exchange import Exchange
-from algorithms.partitions.pieces import Piece, Thinned, thinned
-from algorithms.partitions.ranks import Keys
-from algorithms.points.memory import peak_bytes
-from algorithms.points.metrics import METRICS, MetricName
-from algorithms.points.space import PointSpace
-from algorithms.workers import Workers
+from densigraph.algorithms.arrays import NOISE, Floats, Longs
+from densigraph.algorithms.dbscan import density_clusters
+from densigraph.algorithms.errors import InvalidInput
+from densigraph.algorithms.partitions.cuts import Cuts, members_of, plan_cuts
+from densigraph.algorithms.partitions.exchange import Exchange
+from densigraph.algorithms.partitions.pieces import Piece, Thinned, thinned
+from densigraph.algorithms.partitions.ranks import Keys
+from densigraph.algorithms.points.memory import peak_bytes
+from densigraph.algorithms.points.metrics import METRICS, MetricName
+from densigraph.algorithms.points.space import PointSpace
+from densigraph.algorithms.workers import Workers
 
 _SAMPLED_PER_PARTITION = 256
 _NO_KEY = np.iinfo(np.int64).max

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from algorithms.arrays import Floats, Longs, Mask, Rows
+from densigraph.algorithms.arrays import Floats, Longs, Mask, Rows
 
 Ids = NDArray[np.bytes_]
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import Longs
-from algorithms.partitions.exchange import Exchange
-from algorithms.partitions.pieces import Ids, Piece
-from algorithms.workers import Workers
+from densigraph.algorithms.arrays import Longs
+from densigraph.algorithms.partitions.exchange import Exchange
+from densigraph.algorithms.partitions.pieces import Ids, Piece
+from densigraph.algorithms.workers import Workers
 
 _SAMPLE = 64
 

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import Floats, Rows
-from algorithms.kernels.jit import kernel
-from algorithms.kernels.union_find import union
-from algorithms.points.index import Index
-from algorithms.points.lanes import LANES, gather, greater, load, store, where
-from algorithms.points.links import Links, search_links, unlabelled_nodes
-from algorithms.points.neighbours import MOST_LISTED, Neighbours, find_neighbours
-from algorithms.workers import Workers
+from densigraph.algorithms.arrays import Floats, Rows
+from densigraph.algorithms.kernels.jit import kernel
+from densigraph.algorithms.kernels.union_find import union
+from densigraph.algorithms.points.index import Index
+from densigraph.algorithms.points.lanes import LANES, gather, greater, load, store, where
+from densigraph.algorithms.points.links import Links, search_links, unlabelled_nodes
+from densigraph.algorithms.points.neighbours import MOST_LISTED, Neighbours, find_neighbours
+from densigraph.algorithms.workers import Workers
 
 _SLACK = 1.5
 _CHUNK = 1 << 15

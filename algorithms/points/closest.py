@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from algorithms.arrays import Floats, Mask, Rows
-from algorithms.kernels.jit import kernel
-from algorithms.points.index import Index
-from algorithms.points.lanes import LANES, copies, lesser, square_root, store, where
-from algorithms.points.links import unlabelled_nodes
-from algorithms.points.packet import (
+from densigraph.algorithms.arrays import Floats, Mask, Rows
+from densigraph.algorithms.kernels.jit import kernel
+from densigraph.algorithms.points.index import Index
+from densigraph.algorithms.points.lanes import LANES, copies, lesser, square_root, store, where
+from densigraph.algorithms.points.links import unlabelled_nodes
+from densigraph.algorithms.points.packet import (
     Packet,
     Parts,
     Search,
@@ -21,7 +21,7 @@ from algorithms.points.packet import (
     scan,
     search,
 )
-from algorithms.workers import Workers
+from densigraph.algorithms.workers import Workers
 
 
 def find_closest(

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import NOISE, Mask, Rows
-from algorithms.kernels.jit import kernel
-from algorithms.kernels.union_find import find, flatten, union
-from algorithms.points.closest import find_closest
-from algorithms.points.index import Index
-from algorithms.points.lanes import LANES, copies, load, store, where
-from algorithms.points.links import Links, search_links, unlabelled_nodes
-from algorithms.points.packet import (
+from densigraph.algorithms.arrays import NOISE, Mask, Rows
+from densigraph.algorithms.kernels.jit import kernel
+from densigraph.algorithms.kernels.union_find import find, flatten, union
+from densigraph.algorithms.points.closest import find_closest
+from densigraph.algorithms.points.index import Index
+from densigraph.algorithms.points.lanes import LANES, copies, load, store, where
+from densigraph.algorithms.points.links import Links, search_links, unlabelled_nodes
+from densigraph.algorithms.points.packet import (
     Packet,
     Parts,
     Search,
@@ -29,8 +29,8 @@ from algorithms.points.packet import (
     scan,
     search,
 )
-from algorithms.space import DensityGroups
-from algorithms.workers import Workers
+from densigraph.algorithms.space import DensityGroups
+from densigraph.algorithms.workers import Workers
 
 _SEEN = 4
 _CHUNK = 1 << 15

@@ -15,10 +15,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from algorithms.arrays import Floats, Rows
-from algorithms.kernels.jit import kernel
-from algorithms.points.tree import Tree, build_tree
-from algorithms.workers import Workers
+from densigraph.algorithms.arrays import Floats, Rows
+from densigraph.algorithms.kernels.jit import kernel
+from densigraph.algorithms.points.tree import Tree, build_tree
+from densigraph.algorithms.workers import Workers
 
 SCREEN_BLOCK = 8
 """Points screened together, each in a register of its own."""

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import Floats, Rows
-from algorithms.kernels.jit import inline, kernel
-from algorithms.points.index import Index
-from algorithms.points.lanes import (
+from densigraph.algorithms.arrays import Floats, Rows
+from densigraph.algorithms.kernels.jit import inline, kernel
+from densigraph.algorithms.points.index import Index
+from densigraph.algorithms.points.lanes import (
     LANES,
     Lanes,
     copies,
@@ -23,7 +23,7 @@ from algorithms.points.lanes import (
     load,
     where,
 )
-from algorithms.points.packet import (
+from densigraph.algorithms.points.packet import (
     Packet,
     Parts,
     Search,
@@ -34,8 +34,8 @@ from algorithms.points.packet import (
     scan,
     search,
 )
-from algorithms.points.tree import Tree
-from algorithms.workers import Workers
+from densigraph.algorithms.points.tree import Tree
+from densigraph.algorithms.workers import Workers
 
 _MIXED, _EMPTY = -1, -2
 _REMEMBERED = 1024  # components whose best link a chunk keeps track of

@@ -1,7 +1,7 @@
 """How much memory a `PointSpace` needs."""
 
-from algorithms.points.boruvka import list_length
-from algorithms.points.neighbours import MOST_LISTED
+from densigraph.algorithms.points.boruvka import list_length
+from densigraph.algorithms.points.neighbours import MOST_LISTED
 
 
 def peak_bytes(size: int, dimensions: int, min_samples: int, *, forest: bool) -> int:

@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import Floats
-from algorithms.errors import InvalidInput
+from densigraph.algorithms.arrays import Floats
+from densigraph.algorithms.errors import InvalidInput
 
 MetricName = Literal["euclidean", "manhattan", "cosine", "haversine"]
 

@@ -4,11 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import Floats, Rows
-from algorithms.kernels.jit import inline, kernel
-from algorithms.points.index import Index, Points
-from algorithms.points.lanes import LANES, Lanes, copies, greater, lesser, load, store, where
-from algorithms.points.packet import (
+from densigraph.algorithms.arrays import Floats, Rows
+from densigraph.algorithms.kernels.jit import inline, kernel
+from densigraph.algorithms.points.index import Index, Points
+from densigraph.algorithms.points.lanes import (
+    LANES,
+    Lanes,
+    copies,
+    greater,
+    lesser,
+    load,
+    store,
+    where,
+)
+from densigraph.algorithms.points.packet import (
     Packet,
     Parts,
     Search,
@@ -22,7 +31,7 @@ from algorithms.points.packet import (
     scan,
     search,
 )
-from algorithms.workers import Workers
+from densigraph.algorithms.workers import Workers
 
 MOST_LISTED = 40
 """Past this rank, keeping a list costs more than sorting a pool does."""

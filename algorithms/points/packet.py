@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from algorithms.arrays import Floats, Rows
-from algorithms.kernels.jit import inline, kernel
-from algorithms.points.index import MAX_LEAF, SCREEN_BLOCK, Index, Points
-from algorithms.points.lanes import (
+from densigraph.algorithms.arrays import Floats, Rows
+from densigraph.algorithms.kernels.jit import inline, kernel
+from densigraph.algorithms.points.index import MAX_LEAF, SCREEN_BLOCK, Index, Points
+from densigraph.algorithms.points.lanes import (
     LANES,
     Lanes,
     absolute,
@@ -30,7 +30,7 @@ from algorithms.points.lanes import (
     truncated,
     where,
 )
-from algorithms.workers import Workers
+from densigraph.algorithms.workers import Workers
 
 _thread = threading.local()
 

@@ -5,20 +5,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from algorithms.arrays import Floats, Mask, Rows
-from algorithms.kernels.jit import kernel
-from algorithms.kernels.sorting import ascending
-from algorithms.points.boruvka import spanning_tree
-from algorithms.points.closest import find_closest
-from algorithms.points.density import density_groups
-from algorithms.points.index import Index, build_index, in_frame
-from algorithms.points.lanes import LANES, lane
-from algorithms.points.links import Links, search_links, unlabelled_nodes
-from algorithms.points.metrics import METRICS, MetricName
-from algorithms.points.neighbours import core_measures, find_neighbours
-from algorithms.points.packet import Packet, board, measures, own_packet
-from algorithms.space import DensityGroups, Forest, Nearest
-from algorithms.workers import Workers
+from densigraph.algorithms.arrays import Floats, Mask, Rows
+from densigraph.algorithms.kernels.jit import kernel
+from densigraph.algorithms.kernels.sorting import ascending
+from densigraph.algorithms.points.boruvka import spanning_tree
+from densigraph.algorithms.points.closest import find_closest
+from densigraph.algorithms.points.density import density_groups
+from densigraph.algorithms.points.index import Index, build_index, in_frame
+from densigraph.algorithms.points.lanes import LANES, lane
+from densigraph.algorithms.points.links import Links, search_links, unlabelled_nodes
+from densigraph.algorithms.points.metrics import METRICS, MetricName
+from densigraph.algorithms.points.neighbours import core_measures, find_neighbours
+from densigraph.algorithms.points.packet import Packet, board, measures, own_packet
+from densigraph.algorithms.space import DensityGroups, Forest, Nearest
+from densigraph.algorithms.workers import Workers
 
 
 class PointSpace:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.arrays import Floats, Rows
-from algorithms.kernels.jit import inline, kernel
-from algorithms.points.lanes import LANES, greater, lane, lesser, load
-from algorithms.workers import Workers
+from densigraph.algorithms.arrays import Floats, Rows
+from densigraph.algorithms.kernels.jit import inline, kernel
+from densigraph.algorithms.points.lanes import LANES, greater, lane, lesser, load
+from densigraph.algorithms.workers import Workers
 
 _SUBTREE = 1 << 15  # numbers in a run that one thread splits to its leaves
 

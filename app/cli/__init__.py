@@ -1,19 +1,29 @@
 """The `densigraph` command. Only the module of the command that is called gets imported."""
 
 import os
-import re
 import sys
 from pkgutil import resolve_name
 
 import typer
 
+from densigraph.app.schema.naming import kebab
+
 COMMANDS = {
-    "serve": ("app.cli.serve:serve", "Start the service."),
-    "shell": ("app.cli.shell:shell", "Run GQL on a server, at a prompt or from a script."),
-    "cluster": ("app.cli.cluster:cluster", "Cluster a table or a graph file, with no server."),
-    "import": ("app.cli.transfer:import_files", "Add files to a stored graph."),
-    "export": ("app.cli.transfer:export_file", "Write a stored graph to a file."),
-    "backup": ("app.cli.backup:backup", "Copy a data folder, even while it is being served."),
+    "serve": ("serve:serve", "Start the service."),
+    "shell": (
+        "shell:shell",
+        "Run GQL on a server, at a prompt or from a script.",
+    ),
+    "cluster": (
+        "cluster:cluster",
+        "Cluster a table or a graph file, with no server.",
+    ),
+    "import": ("transfer:import_files", "Add files to a stored graph."),
+    "export": ("transfer:export_file", "Write a stored graph to a file."),
+    "backup": (
+        "backup:backup",
+        "Copy a data folder, even while it is being served.",
+    ),
 }
 """Each command's function, or `typer.Typer`, and its line in `densigraph --help`."""
 
@@ -24,16 +34,11 @@ def main() -> None:
     try:
         _commands(sys.argv[1] if len(sys.argv) > 1 else "")(prog_name="densigraph")
     except Exception as error:
-        from app.problems import problem_of
+        from densigraph.app.service.problems import problem_of
 
         if problem_of(error).status == 500 and not isinstance(error, OSError):
             raise
         sys.exit(f"error: {error}")
-
-
-def kebab(key: str) -> str:
-    """The option for a key of the API: `minPts` is `min-pts`, and either may be typed."""
-    return re.sub("(?<=[a-z])[A-Z]", lambda capital: f"-{capital[0].lower()}", key)
 
 
 def _commands(called: str) -> typer.Typer:
@@ -45,7 +50,7 @@ def _commands(called: str) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "token_normalize_func": kebab},
     )
     for name, (target, summary) in COMMANDS.items():
-        command = resolve_name(target) if name == called else lambda: None
+        command = resolve_name(f"{__name__}.{target}") if name == called else lambda: None
         if isinstance(command, typer.Typer):
             cli.add_typer(command, name=name, short_help=summary)
         else:

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
-from app.settings import load_settings
-from graph_store.backup import backup as copy_graphs
+from densigraph.app.schema.settings import load_settings
+from densigraph.graph_store.backup import backup as copy_graphs
 
 
 def backup(

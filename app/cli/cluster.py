@@ -1,8 +1,7 @@
 """`densigraph cluster`: run a procedure on files, with no server."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -13,33 +12,31 @@ import orjson
 import pyarrow as pa
 import typer
 from pydantic.fields import FieldInfo
-from threadpoolctl import threadpool_limits
 
-from algorithms.workers import Workers
-from app import modes
-from app.budget import readable
-from app.cli import files, kebab, labelled
-from app.cli.defaults import with_distance
-from app.cli.options import Given, fields_of, values_for, with_options
-from app.cli.plot import PlotFile, check_plot, save_plot
-from app.cli.terminal import progress_bar, say
-from app.distance.cache import Cache
-from app.errors import Refusal
-from app.procedures.record import Procedure
-from app.procedures.registry import PROCEDURES
-from app.scaling.cluster import placement_of, with_cluster
-from app.settings import Settings, load_settings
-from app.validation import validated
-from graph_store.files.graphs import (
+from densigraph.app.cli import files, labelled
+from densigraph.app.cli.options import Given, fields_of, values_for, with_options
+from densigraph.app.cli.plot import PlotFile, check_plot, save_plot
+from densigraph.app.cli.terminal import progress_bar, say
+from densigraph.app.pipeline import modes
+from densigraph.app.pipeline.record import Procedure
+from densigraph.app.procedures.registry import PROCEDURES, find_procedure
+from densigraph.app.schema.errors import Refusal
+from densigraph.app.schema.naming import free_name, kebab
+from densigraph.app.schema.settings import Settings, load_settings
+from densigraph.app.schema.validation import validated
+from densigraph.app.service.runner import Runner
+from densigraph.app.spaces.suggestion import with_distance
+from densigraph.graph_store.files import detection
+from densigraph.graph_store.files.graphs import (
     GRAPH_MEDIA_TYPES,
     GraphFormat,
     graph_pieces,
     without_empty_columns,
 )
-from graph_store.files.options import ReadOptions
-from graph_store.files.tables import TableFormat
-from graph_store.snapshot import Snapshot
-from graph_store.transaction import Transaction
+from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.tables import TableFormat
+from densigraph.graph_store.snapshot import Snapshot
+from densigraph.graph_store.transaction import Transaction
 
 _FIELDS = {name: fields_of(procedure.config) for name, procedure in PROCEDURES.items()}
 
@@ -94,12 +91,12 @@ def cluster(
 
     With dbscan, FILE may be a folder of Parquet files that is larger than memory.
     """
-    procedure = modes.find_procedure(name or given.pop("algorithm_", None) or "hdbscan")
+    procedure = find_procedure(name or given.pop("algorithm_", None) or "hdbscan")
     config = _config(procedure, given)
     options = validated(ReadOptions, values_for(fields_of(ReadOptions), given))
     settings = load_settings(threads=threads, dask_scheduler=scheduler)
     if any(path.is_dir() for path in paths):
-        from app.cli.folder import run_on_folder
+        from densigraph.app.cli.folder import run_on_folder
 
         if plot:
             raise Refusal("--plot needs all points in memory, and so takes no folder.")
@@ -136,7 +133,7 @@ class Job:
     procedure: Procedure[Any]
     config: dict[str, Any]
     graph: Snapshot
-    own: files.Loaded | None
+    own: detection.Loaded | None
     """The file whose rows the results go beside, if one table holds all the nodes."""
     options: ReadOptions
 
@@ -162,7 +159,7 @@ def _default_output(path: Path, procedure: Procedure[Any]) -> Path:
     return next(name for name in names if not name.exists())
 
 
-def _output_format(output: Path, procedure: Procedure[Any]) -> files.Format:
+def _output_format(output: Path, procedure: Procedure[Any]) -> detection.Format:
     format = files.output_format(output)
     if format == "edge-list" or (format in GRAPH_MEDIA_TYPES and not procedure.writable):
         raise Refusal(f"{output} could not hold the results of {procedure.name}. Write a table.")
@@ -172,13 +169,13 @@ def _output_format(output: Path, procedure: Procedure[Any]) -> files.Format:
 def _prepared(
     procedure: Procedure[Any],
     config: dict[str, Any],
-    loaded: list[files.Loaded],
+    loaded: list[detection.Loaded],
     options: ReadOptions,
 ) -> Job:
     if len(loaded) == 1:
-        loaded = [files.with_row_numbers(loaded[0])]
+        loaded = [detection.with_row_numbers(loaded[0])]
     transaction = Transaction(Snapshot.empty())
-    counts = files.add_all(transaction, loaded)
+    counts = detection.add_all(transaction, loaded)
     graph = transaction.snapshot
     for file in loaded:
         for note in file.notes:
@@ -213,40 +210,23 @@ def _run(
     wanted = config.yield_ or [column.name for column in procedure.columns if column.default]
     if into_graph:
         columns = [name for name in wanted if name in procedure.writable]
-        db = {name: labelled.free_name(name, job.graph.node_types) for name in columns}
+        db = {name: free_name(name, job.graph.node_types) for name in columns}
         config = modes.parse_config(procedure, "write", job.config | {"db": db})
     elif procedure.writable:
         config = config.model_copy(update={"yield_": ["nodeId", *wanted]})
-    needed = procedure.memory(config, job.graph) + job.graph.nbytes
-    if needed > settings.memory_budget:
-        raise Refusal(
-            f"This run may need {readable(needed)}, and the budget is "
-            f"{readable(settings.memory_budget)} (DENSIGRAPH_MEMORY_BUDGET)."
-        )
-    transaction = Transaction(job.graph)
-    with (
-        ThreadPoolExecutor(settings.threads) as pool,
-        threadpool_limits(1, "blas"),
-        with_cluster(Workers(pool, settings.threads, on_progress=show), settings) as workers,
-    ):
-        cache = Cache(settings.memory_budget // 4)
-        answer = modes.execute(
-            procedure,
-            "write" if into_graph else "run",
-            config,
-            job.graph,
-            workers,
-            cache,
-            lambda: nullcontext(transaction),
+    transaction, mode = Transaction(job.graph), "write" if into_graph else "run"
+    with closing(Runner(settings)) as runner:
+        workers = runner.workers(show)
+        answer = runner.call(
+            job.graph, procedure, mode, config, workers, lambda: nullcontext(transaction)
         )
         if plot:
-            save_plot(plot, procedure.name, job.config, job.graph, workers, cache)
-    answer.stats.update(placement_of(workers))
+            save_plot(plot, procedure.name, job.config, job.graph, runner, workers)
     return answer, transaction.snapshot
 
 
 def _pieces(
-    job: Job, answer: modes.Answer, graph: Snapshot, path: Path, format: files.Format
+    job: Job, answer: modes.Answer, graph: Snapshot, path: Path, format: detection.Format
 ) -> Iterator[bytes]:
     if answer.table is None:
         return graph_pieces(graph.nodes, graph.edges, cast(GraphFormat, format))

@@ -1,24 +1,25 @@
 """`densigraph cluster FOLDER`: DBSCAN on more Parquet than memory holds."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import count
 from pathlib import Path
 from typing import Any, cast
 
-from algorithms.workers import Workers
-from app import modes
-from app.cli import files
-from app.cli.defaults import with_distance
-from app.cli.options import fields_of
-from app.cli.terminal import progress_bar, say
-from app.errors import Refusal
-from app.procedures.dbscan import DBSCAN, DbscanConfig
-from app.procedures.record import Procedure
-from app.scaling.cluster import with_cluster
-from app.scaling.folder import cluster_folder, first_rows
-from app.settings import Settings
-from graph_store.files.options import ReadOptions
+from densigraph.app.cli import files
+from densigraph.app.cli.options import fields_of
+from densigraph.app.cli.terminal import progress_bar, say
+from densigraph.app.distributed.cluster import with_cluster
+from densigraph.app.distributed.folder import cluster_folder, first_rows
+from densigraph.app.pipeline import modes
+from densigraph.app.pipeline.record import Procedure
+from densigraph.app.procedures.dbscan import DBSCAN, DbscanConfig
+from densigraph.app.schema.errors import Refusal
+from densigraph.app.schema.settings import Settings
+from densigraph.app.service.runner import Runner
+from densigraph.app.spaces.suggestion import with_distance
+from densigraph.graph_store.files import detection
+from densigraph.graph_store.files.options import ReadOptions
 
 
 def run_on_folder(
@@ -43,8 +44,8 @@ def run_on_folder(
     settings = settings.model_copy(update={"dask_min_seconds": 0})  # the workers read the files
     with (
         progress_bar() as show,
-        ThreadPoolExecutor(settings.threads) as pool,
-        with_cluster(Workers(pool, settings.threads, on_progress=show), settings) as workers,
+        closing(Runner(settings)) as runner,
+        with_cluster(runner.workers(show), settings) as workers,
     ):
         answer = cluster_folder(
             folder, output.resolve(), parsed, options.id_column, partition_size, settings, workers
@@ -58,7 +59,7 @@ def _default_output(folder: Path) -> Path:
 
 
 def _check_destination(output: Path, folder: Path) -> None:
-    if output == files.STANDARD or files.format_of(output) not in (None, "parquet"):
+    if output == files.STANDARD or detection.format_of(output) not in (None, "parquet"):
         raise Refusal("The labels of a folder go to a folder of Parquet files: --output FOLDER.")
     if output.resolve().is_relative_to(folder):
         raise Refusal(f"{output} would lie within the input. Name another with --output.")

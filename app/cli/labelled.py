@@ -1,24 +1,19 @@
 """The user's own table, with the results beside each row."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.cli import files
-from graph_store.files import cells, spelling
-from graph_store.files.delimited import Sheet
-from graph_store.files.options import ReadOptions
-from graph_store.files.tables import TableFormat
-from graph_store.files.writers import write_delimited
-
-
-def free_name(name: str, taken: Collection[str]) -> str:
-    """`cluster`, or `cluster_2` if the user has a `cluster`."""
-    numbered = (f"{name}_{count}" for count in range(2, len(taken) + 3))
-    return next(each for each in (name, *numbered) if each not in taken)
+from densigraph.app.cli import files
+from densigraph.app.schema.naming import free_name
+from densigraph.graph_store.files import cells, detection, spelling
+from densigraph.graph_store.files.delimited import Sheet
+from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.tables import TableFormat
+from densigraph.graph_store.files.writers import write_delimited
 
 
 def beside(own: pa.Table, ids: pa.Array, results: pa.Table, *, keep_order: bool) -> pa.Table:
@@ -54,7 +49,7 @@ def pieces_like(
         own |= {name: _with_commas(column) for name, column in _columns(added).items()}
         table = pa.table(own)
     delimiter = "," if sheet.delimiter == " " else sheet.delimiter
-    is_tabbed = files.suffix_of(path) in ("tsv", "tab")
+    is_tabbed = detection.suffix_of(path) in ("tsv", "tab")
     return write_delimited(table, "\t" if is_tabbed else delimiter, declare=False)
 
 

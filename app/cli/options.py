@@ -10,7 +10,7 @@ import typer
 from pydantic import BaseModel, TypeAdapter
 from pydantic.fields import FieldInfo
 
-from app.cli import kebab
+from densigraph.app.schema.naming import kebab
 
 Command = TypeVar("Command", bound=Callable[..., None])
 Given = Mapping[str, str | bool | None]

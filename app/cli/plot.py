@@ -6,14 +6,13 @@ from typing import Annotated, Any
 
 import typer
 
-from algorithms.workers import Workers
-from app.cli import files
-from app.distance.cache import Cache
-from app.errors import Refusal
-from app.modes import execute
-from app.plots.registry import PICTURES, picture_of
-from app.plots.render import PlotFormat, render
-from graph_store.snapshot import Snapshot
+from densigraph.algorithms.workers import Workers
+from densigraph.app.cli import files
+from densigraph.app.plots.registry import PICTURES, picture_of
+from densigraph.app.plots.render import PlotFormat, render
+from densigraph.app.schema.errors import Refusal
+from densigraph.app.service.runner import Runner
+from densigraph.graph_store.snapshot import Snapshot
 
 PlotFile = Annotated[
     Path | None,
@@ -37,11 +36,11 @@ def save_plot(
     procedure: str,
     config: Mapping[str, Any],
     graph: Snapshot,
+    runner: Runner,
     workers: Workers,
-    cache: Cache,
 ) -> None:
     spec = picture_of(
-        procedure, config, lambda each, its: execute(each, "run", its, graph, workers, cache)
+        procedure, config, lambda each, its: runner.call(graph, each, "run", its, workers)
     )
     image = render(spec, _FORMATS[path.suffix.lower()], lambda: workers.phase("drawing", 0.95, 1))
     files.save(path, [image])

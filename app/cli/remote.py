@@ -9,7 +9,7 @@ from urllib.parse import quote
 import httpx
 import typer
 
-from app.errors import Refusal
+from densigraph.app.schema.errors import NotFound, Refusal
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 Url = Annotated[
@@ -55,9 +55,7 @@ class Remote:
 
 def _refusal(response: httpx.Response) -> Refusal:
     response.read()
+    kind = NotFound if response.status_code == 404 else Refusal
     if response.headers.get("content-type") == "application/problem+json":
-        error = Refusal(response.json()["detail"])
-    else:
-        error = Refusal(f"The server answered {response.status_code} {response.reason_phrase}.")
-    error.status = response.status_code if response.status_code != 500 else 502
-    return error
+        return kind(response.json()["detail"])
+    return kind(f"The server answered {response.status_code} {response.reason_phrase}.")

@@ -29,7 +29,7 @@ def serve(
 
     Each option is also a variable, such as DENSIGRAPH_PORT. Set the key in DENSIGRAPH_API_KEY.
     """
-    from app.settings import load_settings
+    from densigraph.app.schema.settings import load_settings
 
     settings = load_settings(
         host=host,
@@ -39,6 +39,6 @@ def serve(
         threads=threads,
         memory_budget=memory_budget,
     )
-    from app.http.server import run_server
+    from densigraph.app.http.server import run_server
 
     run_server(settings)

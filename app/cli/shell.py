@@ -16,9 +16,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from app.cli.remote import DEFAULT_URL, Remote, Url
-from app.errors import Refusal
-from app.gql.tokens import split_script
+from densigraph.app.cli.remote import DEFAULT_URL, Remote, Url
+from densigraph.app.gql.tokens import split_script
+from densigraph.app.schema.errors import NotFound, Refusal
 
 Format = Literal["table", "ndjson", "csv"]
 
@@ -56,7 +56,7 @@ def shell(
     try:
         session.remote.request("PUT" if create else "GET")
     except Refusal as error:
-        hint = " With --create the shell makes it." * (error.status == 404)
+        hint = " With --create the shell makes it." if isinstance(error, NotFound) else ""
         raise Refusal(_printable(f"{error}{hint}")) from None
     if query is None:
         _converse(session, graph)

@@ -29,7 +29,7 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
     class Compiling(event.Listener):  # type: ignore[misc]
         def on_start(self, compiling: event.Event) -> None:
             function = compiling.data["dispatcher"].py_func
-            if function.__module__.startswith("algorithms."):
+            if function.__module__.startswith("densigraph.algorithms."):
                 if not compiled:
                     say("Compiling the kernels that this needs. Later runs will start at once.")
                 compiled.add(function.__qualname__)

@@ -10,25 +10,26 @@ from typing import Annotated, Any, cast
 import pyarrow as pa
 import typer
 
-from app.cli import files
-from app.cli.options import fields_of, values_for, with_options
-from app.cli.remote import Remote
-from app.cli.terminal import say
-from app.errors import Refusal
-from app.settings import load_settings
-from app.validation import validated
-from graph_store.errors import FolderUnusable
-from graph_store.files.graphs import (
+from densigraph.app.cli import files
+from densigraph.app.cli.options import fields_of, values_for, with_options
+from densigraph.app.cli.remote import Remote
+from densigraph.app.cli.terminal import say
+from densigraph.app.schema.errors import Refusal
+from densigraph.app.schema.settings import load_settings
+from densigraph.app.schema.validation import validated
+from densigraph.graph_store.errors import FolderUnusable
+from densigraph.graph_store.files import detection
+from densigraph.graph_store.files.graphs import (
     GRAPH_MEDIA_TYPES,
     graph_pieces,
     without_empty_columns,
 )
-from graph_store.files.options import ReadOptions
-from graph_store.files.tables import TableFormat
-from graph_store.files.writers import write_table
-from graph_store.snapshot import Snapshot
-from graph_store.store import Store
-from graph_store.transaction import Transaction
+from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.tables import TableFormat
+from densigraph.graph_store.files.writers import write_table
+from densigraph.graph_store.snapshot import Snapshot
+from densigraph.graph_store.store import Store
+from densigraph.graph_store.transaction import Transaction
 
 Graph = Annotated[str, typer.Argument(help="The graph's name.")]
 DataDir = Annotated[
@@ -71,20 +72,20 @@ def import_files(
     )
 
 
-def _store(store: Store, graph: str, loaded: list[files.Loaded]) -> Counter[str]:
+def _store(store: Store, graph: str, loaded: list[detection.Loaded]) -> Counter[str]:
     is_new = store.create(graph)
     try:
         with store.write(graph) as transaction:
-            return files.add_all(transaction, loaded)
+            return detection.add_all(transaction, loaded)
     except BaseException:
         if is_new:
             store.drop(graph)
         raise
 
 
-def _send(remote: Remote, loaded: list[files.Loaded], options: ReadOptions) -> Counter[str]:
+def _send(remote: Remote, loaded: list[detection.Loaded], options: ReadOptions) -> Counter[str]:
     """A request for each file. They are tried here first, so that a bad one stops them all."""
-    files.add_all(Transaction(Snapshot.empty()), loaded)
+    detection.add_all(Transaction(Snapshot.empty()), loaded)
     remote.request("PUT")
     counts: Counter[str] = Counter()
     ordered = sorted(loaded, key=lambda file: file.nodes is None)
@@ -102,7 +103,7 @@ def _send(remote: Remote, loaded: list[files.Loaded], options: ReadOptions) -> C
     return counts
 
 
-def _send_file(remote: Remote, file: files.Loaded, options: ReadOptions) -> tuple[Any, Any]:
+def _send_file(remote: Remote, file: detection.Loaded, options: ReadOptions) -> tuple[Any, Any]:
     """The server's counts of nodes and of edges."""
     if file.nodes is not None and file.edges is not None:
         query = options.model_dump(by_alias=True, exclude_none=True) | {"format": file.format}
@@ -118,7 +119,7 @@ def export_file(
     graph: Graph,
     path: Annotated[Path, typer.Argument(metavar="FILE", help="- is standard output.")],
     format: Annotated[
-        files.Format | None,
+        detection.Format | None,
         typer.Option(metavar="FORMAT", help="The file's format.", show_default="by suffix"),
     ] = None,
     edges: Annotated[
@@ -128,8 +129,8 @@ def export_file(
     url: Url = None,
 ) -> None:
     """Write a graph to a graph file, or its nodes or edges to a table."""
-    by_suffix: dict[str, files.Format] = {"json": "node-link", "txt": "edge-list"}
-    format = format or by_suffix.get(files.suffix_of(path)) or files.output_format(path)
+    by_suffix: dict[str, detection.Format] = {"json": "node-link", "txt": "edge-list"}
+    format = format or by_suffix.get(detection.suffix_of(path)) or files.output_format(path)
     files.check_destination(path)
     if data_dir and not data_dir.is_dir():
         raise Refusal(f"There is no data folder {data_dir}.")
@@ -147,7 +148,7 @@ def export_file(
         say(f"Wrote {path} from {graph!r} {where}.")
 
 
-def _rows(place: Store | Remote, graph: str, kind: files.Kind) -> pa.Table:
+def _rows(place: Store | Remote, graph: str, kind: detection.Kind) -> pa.Table:
     if isinstance(place, Store):
         return getattr(place.snapshot(graph), kind)
     answer = place.request("GET", f"/{kind}", params={"format": "arrow"})

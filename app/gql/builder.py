@@ -5,9 +5,9 @@ from typing import Any
 
 from lark import Token, Transformer, v_args
 
-from app.gql import syntax
-from app.gql.errors import QueryError
-from app.gql.syntax import MAX_DEPTH, Expression, Pattern
+from densigraph.app.gql import syntax
+from densigraph.app.gql.errors import QueryError
+from densigraph.app.gql.syntax import MAX_DEPTH, Expression, Pattern
 
 MAX_CLAUSES = 100
 _CONSTANTS = {"TRUE": True, "FALSE": False, "NULL": None}

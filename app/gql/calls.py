@@ -5,14 +5,15 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from app import modes
-from app.engine import Engine
-from app.gql.errors import QueryError, unknown
-from app.gql.syntax import Call, Command
-from app.procedures.record import Config, Procedure
-from app.procedures.registry import PROCEDURES
-from app.task import Task
-from app.validation import keys_of
+from densigraph.app.gql.errors import QueryError, unknown
+from densigraph.app.gql.syntax import Call, Command
+from densigraph.app.pipeline import modes
+from densigraph.app.pipeline.record import Procedure
+from densigraph.app.procedures.registry import PROCEDURES
+from densigraph.app.schema.models import Config
+from densigraph.app.schema.validation import keys_of
+from densigraph.app.service.engine import Engine
+from densigraph.app.service.task import Task
 
 _TASK_COLUMNS = pa.schema(
     {

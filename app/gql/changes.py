@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.gql import syntax
-from app.gql.errors import QueryError
-from app.gql.expressions import Compiler
-from app.gql.frame import Frame, Positions, Variable
-from app.gql.insertion import check_names, insert, label_names, storable
-from app.gql.values import EDGE, NODE
+from densigraph.app.gql import syntax
+from densigraph.app.gql.errors import QueryError
+from densigraph.app.gql.expressions import Compiler
+from densigraph.app.gql.frame import Frame, Positions, Variable
+from densigraph.app.gql.insertion import check_names, insert, label_names, storable
+from densigraph.app.gql.values import EDGE, NODE
 
 COUNTS = (
     "nodesCreated",

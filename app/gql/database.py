@@ -11,9 +11,9 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from app.budget import readable
-from app.gql.errors import QueryError
-from app.task import Task
+from densigraph.app.gql.errors import QueryError
+from densigraph.app.service.budget import readable
+from densigraph.app.service.task import Task
 
 _SEALED: dict[str, Any] = {
     "enable_external_access": False,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from app.errors import Refusal
+from densigraph.app.schema.errors import Refusal
 
 
 class QueryError(Refusal):

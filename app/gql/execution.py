@@ -7,20 +7,20 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from app.engine import Engine
-from app.gql import calls, syntax
-from app.gql.changes import Changes
-from app.gql.database import Limits, OverMemory
-from app.gql.errors import QueryError
-from app.gql.frame import Frame
-from app.gql.matching import match, require
-from app.gql.parser import parse
-from app.gql.projection import project
-from app.problems import refusal
-from app.procedures.record import Notice
-from app.task import Task
-from graph_store.snapshot import Snapshot
-from graph_store.transaction import Transaction
+from densigraph.app.gql import calls, syntax
+from densigraph.app.gql.changes import Changes
+from densigraph.app.gql.database import Limits, OverMemory
+from densigraph.app.gql.errors import QueryError
+from densigraph.app.gql.frame import Frame
+from densigraph.app.gql.matching import match, require
+from densigraph.app.gql.parser import parse
+from densigraph.app.gql.projection import project
+from densigraph.app.schema.errors import TooLarge
+from densigraph.app.schema.models import Notice
+from densigraph.app.service.engine import Engine
+from densigraph.app.service.task import Task
+from densigraph.graph_store.snapshot import Snapshot
+from densigraph.graph_store.transaction import Transaction
 
 _SMALL_BYTES = 64 << 20
 _BUDGET_SHARE = 0.2
@@ -111,8 +111,7 @@ class _Run:
 
     def _check_size(self, table: pa.Table) -> None:
         if table.num_rows > (most := self.engine.settings.max_result_rows):
-            raise refusal(
-                413,
+            raise TooLarge(
                 f"The result has {table.num_rows:,} rows, and the limit is {most:,} "
                 "(DENSIGRAPH_MAX_RESULT_ROWS). Aggregate them, or page with SKIP and LIMIT.",
             )

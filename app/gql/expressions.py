@@ -2,12 +2,12 @@
 
 import pyarrow as pa
 
-from app.gql import values
-from app.gql.errors import QueryError, outside_subset, unknown
-from app.gql.frame import Frame, Variable
-from app.gql.operators import CASTS, FUNCTIONS, OPERATORS, apply
-from app.gql.syntax import Expression
-from app.gql.values import (
+from densigraph.app.gql import values
+from densigraph.app.gql.errors import QueryError, outside_subset, unknown
+from densigraph.app.gql.frame import Frame, Variable
+from densigraph.app.gql.operators import CASTS, FUNCTIONS, OPERATORS, apply
+from densigraph.app.gql.syntax import Expression
+from densigraph.app.gql.values import (
     BOOLEAN,
     EDGE,
     FLOAT,

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from app.gql import database
-from app.gql.errors import QueryError, unknown
-from app.gql.syntax import Expression
-from app.gql.values import (
+from densigraph.app.gql import database
+from densigraph.app.gql.errors import QueryError, unknown
+from densigraph.app.gql.syntax import Expression
+from densigraph.app.gql.values import (
     INTEGER,
     NODE,
     NULL,
@@ -24,9 +24,9 @@ from app.gql.values import (
     sql_type,
     type_of,
 )
-from app.task import Task
-from graph_store.snapshot import Snapshot
-from graph_store.transaction import Transaction
+from densigraph.app.service.task import Task
+from densigraph.graph_store.snapshot import Snapshot
+from densigraph.graph_store.transaction import Transaction
 
 MAX_SOURCES = 40
 MAX_SQL = 1_000_000

@@ -8,14 +8,25 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.gql.errors import QueryError
-from app.gql.expressions import Compiler
-from app.gql.frame import Frame, Positions, Variable
-from app.gql.matching import bound
-from app.gql.syntax import Expression, Insert, Pattern
-from app.gql.values import BOOLEAN, EDGE, FLOAT, INTEGER, NODE, NULL, STRING, TIME, Value, describe
-from graph_store.files.rows import rows_to_table
-from graph_store.ids import fresh_ids
+from densigraph.app.gql.errors import QueryError
+from densigraph.app.gql.expressions import Compiler
+from densigraph.app.gql.frame import Frame, Positions, Variable
+from densigraph.app.gql.matching import bound
+from densigraph.app.gql.syntax import Expression, Insert, Pattern
+from densigraph.app.gql.values import (
+    BOOLEAN,
+    EDGE,
+    FLOAT,
+    INTEGER,
+    NODE,
+    NULL,
+    STRING,
+    TIME,
+    Value,
+    describe,
+)
+from densigraph.graph_store.files.rows import rows_to_table
+from densigraph.graph_store.ids import fresh_ids
 
 _STORABLE = (NULL, BOOLEAN, INTEGER, FLOAT, STRING, TIME)
 _RESERVED = {"_id", "_labels", "_from", "_to", "_label"}

@@ -5,11 +5,11 @@ from itertools import combinations
 import numpy as np
 import pyarrow as pa
 
-from app.gql.errors import QueryError
-from app.gql.expressions import Compiler, comparison
-from app.gql.frame import Frame, Positions, Variable
-from app.gql.syntax import Expression, Match, Pattern
-from app.gql.values import EDGE, NODE, describe
+from densigraph.app.gql.errors import QueryError
+from densigraph.app.gql.expressions import Compiler, comparison
+from densigraph.app.gql.frame import Frame, Positions, Variable
+from densigraph.app.gql.syntax import Expression, Match, Pattern
+from densigraph.app.gql.values import EDGE, NODE, describe
 
 
 def match(frame: Frame, clause: Match) -> None:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from app.gql.errors import QueryError
-from app.gql.values import BOOLEAN, FLOAT, INTEGER, NULL, STRING, TIME, Value, describe
+from densigraph.app.gql.errors import QueryError
+from densigraph.app.gql.values import BOOLEAN, FLOAT, INTEGER, NULL, STRING, TIME, Value, describe
 
 
 class Form(NamedTuple):

@@ -9,10 +9,10 @@ from typing import Any
 import orjson
 from lark import Lark, Token, UnexpectedToken
 
-from app.gql.builder import Builder
-from app.gql.errors import QueryError, outside_subset, unknown
-from app.gql.syntax import MAX_DEPTH, Statement
-from app.gql.tokens import scan, unquote
+from densigraph.app.gql.builder import Builder
+from densigraph.app.gql.errors import QueryError, outside_subset, unknown
+from densigraph.app.gql.syntax import MAX_DEPTH, Statement
+from densigraph.app.gql.tokens import scan, unquote
 
 MAX_CHARACTERS = 10_000_000
 MAX_PARAMETER_BYTES = 100_000_000
@@ -55,7 +55,7 @@ _OUTSIDE = {
 def _grammar() -> tuple[Lark, dict[str, str]]:
     """The parser, and the terminal of each keyword and symbol."""
     parser = Lark.open_from_package(
-        "app.gql", "grammar.lark", parser="lalr", lexer="basic", transformer=Builder()
+        "densigraph.app.gql", "grammar.lark", parser="lalr", lexer="basic", transformer=Builder()
     )
     return parser, {terminal.pattern.value: terminal.name for terminal in parser.terminals}
 

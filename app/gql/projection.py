@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from app.gql.errors import QueryError
-from app.gql.expressions import Compiler, is_aggregate
-from app.gql.frame import Frame
-from app.gql.operators import Form, apply
-from app.gql.syntax import Expression, Return
-from app.gql.values import FLOAT, INTEGER, Value
+from densigraph.app.gql.errors import QueryError
+from densigraph.app.gql.expressions import Compiler, is_aggregate
+from densigraph.app.gql.frame import Frame
+from densigraph.app.gql.operators import Form, apply
+from densigraph.app.gql.syntax import Expression, Return
+from densigraph.app.gql.values import FLOAT, INTEGER, Value
 
 MAX_COLUMNS = 1000
 

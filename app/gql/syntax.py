@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from app.gql.errors import QueryError
+from densigraph.app.gql.errors import QueryError
 
 MAX_DEPTH = 100
 MAX_TERMS = 10_000

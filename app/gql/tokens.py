@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from app.gql.errors import QueryError
+from densigraph.app.gql.errors import QueryError
 
 # In GQL `--` opens a comment, so Cypher's `(a)-->(b)` would lose its second half in silence.
 _TOKEN = re.compile(

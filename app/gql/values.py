@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.gql.errors import QueryError
+from densigraph.app.gql.errors import QueryError
 
 NULL, BOOLEAN, INTEGER = pa.null(), pa.bool_(), pa.int64()
 FLOAT, STRING, TIME = pa.float64(), pa.string(), pa.timestamp("us", "UTC")

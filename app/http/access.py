@@ -9,8 +9,9 @@ from pydantic import SecretStr
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from app.problems import refusal
-from app.settings import Settings, is_loopback
+from densigraph.app.schema.errors import Forbidden
+from densigraph.app.schema.settings import Settings, is_loopback
+from densigraph.app.service.problems import HttpRefusal
 
 GUARDED = ("/v1", "/metrics")
 """The paths that need a key. The rest are probes and static pages, which hold no data."""
@@ -37,8 +38,7 @@ class Access:
         """A foreign Host is DNS rebinding; a foreign Origin is another site's script or form."""
         host, port = _address(f"//{headers.get('host', '')}")
         if host not in self._allowed and not is_loopback(host):
-            raise refusal(
-                403,
+            raise Forbidden(
                 f"The Host {host!r} is not this machine. Call localhost, or add the name to "
                 "DENSIGRAPH_ALLOWED_HOSTS.",
             )
@@ -50,21 +50,21 @@ class Access:
         else:
             foreign = guarded and headers.get("sec-fetch-site") in ("cross-site", "same-site")
         if foreign:
-            raise refusal(403, "The request has a foreign Origin. Other sites' pages may not call.")
+            raise Forbidden("The request has a foreign Origin. Other sites' pages may not call.")
 
     def _read_only(self, headers: Headers) -> bool:
         if not self._write_key and not self._read_key:
             return False
         scheme, _, key = headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
-            raise refusal(401, "This server needs an API key: send Authorization: Bearer KEY.")
+            raise HttpRefusal(401, "This server needs an API key: send Authorization: Bearer KEY.")
         given = sha256(key.strip().encode("latin-1")).digest()
         writes, reads = (
             compare_digest(given, self._write_key),
             compare_digest(given, self._read_key),
         )
         if not writes and not reads:
-            raise refusal(401, "The API key is wrong.")
+            raise HttpRefusal(401, "The API key is wrong.")
         return not writes
 
 

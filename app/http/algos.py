@@ -6,20 +6,27 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from starlette.routing import BaseRoute, Route
 
-from app.engine import Engine
-from app.errors import Refusal
-from app.http.bodies import JSON_EXPANSION, json_body, json_with_rows, receive_json
-from app.http.calls import respond
-from app.http.context import engine_of, require_write
-from app.http.replies import Document, Reply, Rows, negotiate, to_json
-from app.modes import ROW_MODES, Answer, Mode, config_model, find_procedure, modes_of, parse_config
-from app.problems import refusal
-from app.procedures.record import Model, Procedure
-from app.procedures.registry import PROCEDURES
-from app.task import Task
-from graph_store.files.tables import MEDIA_TYPES, read_edges, read_nodes
-from graph_store.snapshot import Snapshot
-from graph_store.transaction import Transaction
+from densigraph.app.http.bodies import JSON_EXPANSION, json_body, json_with_rows, receive_json
+from densigraph.app.http.calls import respond
+from densigraph.app.http.context import engine_of, require_write
+from densigraph.app.http.replies import Document, Reply, Rows, negotiate, to_json
+from densigraph.app.pipeline.modes import (
+    ROW_MODES,
+    Answer,
+    Mode,
+    config_model,
+    modes_of,
+    parse_config,
+)
+from densigraph.app.pipeline.record import Procedure
+from densigraph.app.procedures.registry import PROCEDURES, find_procedure
+from densigraph.app.schema.errors import Refusal, TooLarge
+from densigraph.app.schema.models import Model
+from densigraph.app.service.engine import Engine
+from densigraph.app.service.task import Task
+from densigraph.graph_store.files.tables import MEDIA_TYPES, read_edges, read_nodes
+from densigraph.graph_store.snapshot import Snapshot
+from densigraph.graph_store.transaction import Transaction
 
 router = APIRouter(prefix="/v1", tags=["procedures"])
 
@@ -143,8 +150,7 @@ def _reply(engine: Engine, mode: str, answer: Answer) -> Reply:
         return Document(to_json(answer.stats | {"notices": answer.notices}))
     most = engine.settings.max_result_rows
     if mode == "run" and answer.table.num_rows > most:
-        raise refusal(
-            413,
+        raise TooLarge(
             f"The result has {answer.table.num_rows:,} rows, and run gives at most {most:,} "
             "(DENSIGRAPH_MAX_RESULT_ROWS). Use the stream mode, or limit.",
         )

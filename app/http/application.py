@@ -5,8 +5,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
-from app.engine import Engine
-from app.http import (
+from densigraph.app.http import (
     algos,
     edges,
     explorer,
@@ -19,10 +18,11 @@ from app.http import (
     tasks,
     transfer,
 )
-from app.http.access import Access
-from app.http.metrics import Metrics
-from app.http.observer import Observer
-from app.http.openapi import describe_api
+from densigraph.app.http.access import Access
+from densigraph.app.http.metrics import Metrics
+from densigraph.app.http.observer import Observer
+from densigraph.app.http.openapi import describe_api
+from densigraph.app.service.engine import Engine
 
 ROUTERS = [
     health.router,

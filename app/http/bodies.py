@@ -12,11 +12,11 @@ import msgspec
 import orjson
 from fastapi import Request
 
-from app.budget import readable
-from app.errors import Refusal
-from app.http.context import engine_of
-from app.problems import refusal
-from graph_store.files.tables import MEDIA_TYPES, TableFormat
+from densigraph.app.http.context import engine_of
+from densigraph.app.schema.errors import Refusal, TooLarge
+from densigraph.app.service.budget import readable
+from densigraph.app.service.problems import HttpRefusal
+from densigraph.graph_store.files.tables import MEDIA_TYPES, TableFormat
 
 MAX_DEPTH = 32
 _IN_MEMORY_BYTES = 4 << 20
@@ -56,7 +56,9 @@ class Body:
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise
-            raise refusal(507, "The disk has no room for this upload. Nothing changed.") from None
+            raise HttpRefusal(
+                507, "The disk has no room for this upload. Nothing changed."
+            ) from None
 
     @property
     def unpacked_size(self) -> int:
@@ -84,7 +86,7 @@ async def receive(request: Request, setting: str, expansion: int) -> Body:
     def check(size: int) -> None:
         if size > limit:
             name = f"DENSIGRAPH_{setting.upper()}"
-            raise refusal(413, f"The body is over {readable(limit)} ({name}). Send it in batches.")
+            raise TooLarge(f"The body is over {readable(limit)} ({name}). Send it in batches.")
         engine.budget.check(size * expansion, "Reading this body")
 
     check(int(request.headers.get("content-length", 0)))
@@ -111,7 +113,7 @@ async def _next_chunk(stream: AsyncIterator[bytes], seconds: float) -> bytes:
             return await anext(stream, b"")
     except TimeoutError:
         limit = f"{seconds:g} s (DENSIGRAPH_STALL_TIMEOUT)"
-        raise refusal(408, f"No more of the body came for {limit}. Nothing changed.") from None
+        raise HttpRefusal(408, f"No more of the body came for {limit}. Nothing changed.") from None
 
 
 def table_format(request: Request) -> TableFormat:
@@ -121,7 +123,9 @@ def table_format(request: Request) -> TableFormat:
         return "json"
     if media not in FORMATS:
         known = ", ".join(MEDIA_TYPES.values())
-        raise refusal(415, f"The Content-Type {media[:100]!r} is not a table. Send one of {known}.")
+        raise HttpRefusal(
+            415, f"The Content-Type {media[:100]!r} is not a table. Send one of {known}."
+        )
     return FORMATS[media]
 
 
@@ -138,7 +142,7 @@ async def receive_json(request: Request) -> Body:
     body = await receive(request, "max_json_size", JSON_EXPANSION)
     media = _media_type(request)
     if body.size and media not in ("application/json", *_UNSTATED) and not media.endswith("+json"):
-        raise refusal(415, f"The body must be application/json, not {media[:100]!r}.")
+        raise HttpRefusal(415, f"The body must be application/json, not {media[:100]!r}.")
     return body
 
 

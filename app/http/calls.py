@@ -6,10 +6,10 @@ from collections.abc import Callable
 from fastapi import Request, Response
 from starlette.requests import ClientDisconnect
 
-from app.http.context import engine_of, is_read_only
-from app.http.failures import problem_response
-from app.http.replies import Document, Reply, Rows, Stream, to_json
-from app.task import Task, TaskRecord
+from densigraph.app.http.context import engine_of, is_read_only
+from densigraph.app.http.failures import problem_response
+from densigraph.app.http.replies import Document, Reply, Rows, Stream, to_json
+from densigraph.app.service.task import Task, TaskRecord
 
 ACCEPTED: dict[int | str, dict[str, object]] = {
     202: {"model": TaskRecord, "description": "The task, after `Prefer: respond-async`."}

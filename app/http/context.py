@@ -2,8 +2,8 @@
 
 from fastapi import Request
 
-from app.engine import Engine
-from app.task import read_only_refusal
+from densigraph.app.service.engine import Engine
+from densigraph.app.service.task import read_only_refusal
 
 
 def engine_of(request: Request) -> Engine:

@@ -7,19 +7,19 @@ import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
-from algorithms.arrays import Mask
-from app.errors import Refusal
-from app.http import uploads
-from app.http.bodies import table_format
-from app.http.calls import ACCEPTED, respond
-from app.http.context import engine_of, require_write
-from app.http.pages import Page, page_content, page_of
-from app.http.replies import Document, Reply, to_json
-from app.http.schemas import array_of, request_body, table_content
-from app.procedures.record import Model
-from app.task import Task
-from graph_store.files.tables import read_edges
-from graph_store.snapshot import Snapshot
+from densigraph.algorithms.arrays import Mask
+from densigraph.app.http import uploads
+from densigraph.app.http.bodies import table_format
+from densigraph.app.http.calls import ACCEPTED, respond
+from densigraph.app.http.context import engine_of, require_write
+from densigraph.app.http.pages import Page, page_content, page_of
+from densigraph.app.http.replies import Document, Reply, to_json
+from densigraph.app.http.schemas import array_of, request_body, table_content
+from densigraph.app.schema.errors import Refusal
+from densigraph.app.schema.models import Model
+from densigraph.app.service.task import Task
+from densigraph.graph_store.files.tables import read_edges
+from densigraph.graph_store.snapshot import Snapshot
 
 router = APIRouter(prefix="/v1/graphs/{graph}/edges", tags=["edges"])
 

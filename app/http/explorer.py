@@ -7,20 +7,19 @@ import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse
 
-from app.cli import files
-from app.cli.defaults import with_distance
-from app.distance.config import DistanceConfig
-from app.errors import Refusal
-from app.http import uploads
-from app.http.calls import ACCEPTED
-from app.http.context import engine_of
-from app.http.schemas import BINARY, request_body
-from app.http.transfer import Imported, add_graph
-from app.plots.theme import THEME_FILE
-from app.problems import refusal
-from app.procedures.record import Model
-from app.validation import keys_of
-from graph_store.files.options import ReadOptions
+from densigraph.app.http import uploads
+from densigraph.app.http.calls import ACCEPTED
+from densigraph.app.http.context import engine_of
+from densigraph.app.http.schemas import BINARY, request_body
+from densigraph.app.http.transfer import Imported, add_graph
+from densigraph.app.plots.theme import THEME_FILE
+from densigraph.app.schema.errors import NotFound, Refusal
+from densigraph.app.schema.models import Model
+from densigraph.app.schema.validation import keys_of
+from densigraph.app.spaces.config import DistanceConfig
+from densigraph.app.spaces.suggestion import with_distance
+from densigraph.graph_store.files import detection
+from densigraph.graph_store.files.options import ReadOptions
 
 router = APIRouter()
 
@@ -46,14 +45,14 @@ def page() -> Response:
 @router.get("/explorer/{name:path}", include_in_schema=False)
 def page_file(name: str) -> Response:
     if name not in _FILES:
-        raise refusal(404, "The explorer has no such file. It is at /.")
+        raise NotFound("The explorer has no such file. It is at /.")
     return FileResponse(_FILES[name], headers=_HEADERS)
 
 
 class FileOptions(ReadOptions):
     name: str
     """The file's name, whose suffix tells its format."""
-    kind: files.Kind | None = None
+    kind: detection.Kind | None = None
     """What a table's rows are. Unset: its columns tell."""
     alone: bool = False
     """It is the whole graph: rows with no distinct ids are then known by their numbers."""
@@ -73,12 +72,14 @@ async def add_file(
     path = Path(options.name)
 
     def read(data: bytes) -> tuple[pa.Table, ...]:
-        file = files.parse(path, data, None, options.kind, options, merge=not options.alone)
+        file = detection.parse(path, data, None, options.kind, options, merge=not options.alone)
         if options.alone:
-            file = files.with_row_numbers(file)
+            file = detection.with_row_numbers(file)
         return file.nodes or _NO_NODES, file.edges or _NO_EDGES
 
-    return await uploads.upload(request, "import", files.format_of(path) or "csv", read, add_graph)
+    return await uploads.upload(
+        request, "import", detection.format_of(path) or "csv", read, add_graph
+    )
 
 
 _NO_NODES = pa.table({"_id": pa.array([], pa.string())})

@@ -8,8 +8,8 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
-from app.problems import Problem, problem, problem_of
-from app.validation import explained, keys_of
+from densigraph.app.schema.validation import explained, keys_of
+from densigraph.app.service.problems import Problem, problem, problem_of
 
 PROBLEM_TYPE = "application/problem+json"
 

@@ -2,11 +2,11 @@
 
 from fastapi import APIRouter, Request, Response
 
-from app.http.calls import ACCEPTED, respond
-from app.http.context import engine_of, require_write
-from app.http.replies import NO_CONTENT, Reply
-from app.procedures.record import Model
-from app.task import Task
+from densigraph.app.http.calls import ACCEPTED, respond
+from densigraph.app.http.context import engine_of, require_write
+from densigraph.app.http.replies import NO_CONTENT, Reply
+from densigraph.app.schema.models import Model
+from densigraph.app.service.task import Task
 
 router = APIRouter(prefix="/v1/graphs", tags=["graphs"])
 

@@ -7,8 +7,8 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 
-from app.http.context import engine_of
-from app.problems import refusal
+from densigraph.app.http.context import engine_of
+from densigraph.app.schema.errors import Unavailable
 
 router = APIRouter(tags=["service"])
 
@@ -27,7 +27,7 @@ async def health() -> Health:
 async def readiness(request: Request) -> Health:
     """200 once no request will wait for a compile, and 503 until then."""
     if not engine_of(request).ready.is_set():
-        raise refusal(503, "The kernels are being compiled or loaded.")
+        raise Unavailable("The kernels are being compiled or loaded.")
     return Health()
 
 

@@ -6,8 +6,8 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, Pro
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from app.engine import Engine
-from app.task import UNFINISHED
+from densigraph.app.service.engine import Engine
+from densigraph.app.service.task import UNFINISHED
 
 _SECONDS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300, 1800)
 
@@ -52,7 +52,7 @@ class Metrics(Collector):
             finished.add_metric([status], engine.tasks.finished[status])
         memory = GaugeMetricFamily("densigraph_memory_bytes", "The budget's use.", labels=["use"])
         memory.add_metric(["graphs"], engine.store.loaded_bytes)
-        memory.add_metric(["cache"], engine.cache.nbytes)
+        memory.add_metric(["cache"], engine.runner.cache.nbytes)
         memory.add_metric(["results"], engine.tasks.kept_bytes)
         memory.add_metric(["tasks"], engine.budget.reserved)
         yield from (active, finished, memory)

@@ -5,15 +5,21 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from app.http import uploads
-from app.http.bodies import json_body, table_format
-from app.http.calls import ACCEPTED, respond
-from app.http.context import engine_of, require_write
-from app.http.pages import Page, page_content, page_of
-from app.http.replies import NO_CONTENT, Document, Reply, to_json
-from app.http.schemas import array_of, json_content, reference, request_body, table_content
-from app.task import Task
-from graph_store.files.tables import read_nodes
+from densigraph.app.http import uploads
+from densigraph.app.http.bodies import json_body, table_format
+from densigraph.app.http.calls import ACCEPTED, respond
+from densigraph.app.http.context import engine_of, require_write
+from densigraph.app.http.pages import Page, page_content, page_of
+from densigraph.app.http.replies import NO_CONTENT, Document, Reply, to_json
+from densigraph.app.http.schemas import (
+    array_of,
+    json_content,
+    reference,
+    request_body,
+    table_content,
+)
+from densigraph.app.service.task import Task
+from densigraph.graph_store.files.tables import read_nodes
 
 
 class _AnyText(PathConvertor):

@@ -9,10 +9,10 @@ from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.http.failures import problem_response
-from app.http.metrics import Metrics
-from app.logs import request_id
-from app.problems import problem_of
+from densigraph.app.http.failures import problem_response
+from densigraph.app.http.metrics import Metrics
+from densigraph.app.service.logs import request_id
+from densigraph.app.service.problems import problem_of
 
 log = logging.getLogger("densigraph")
 

@@ -1,4 +1,4 @@
-"""The OpenAPI document. `python -m app.http.openapi` writes it to openapi/openapi.json."""
+"""The OpenAPI document. Running this module writes it to openapi/openapi.json."""
 
 import json
 from copy import deepcopy
@@ -7,10 +7,10 @@ from pathlib import Path
 
 from fastapi import FastAPI
 
-from app.http.access import GUARDED
-from app.http.failures import PROBLEM_TYPE
-from app.http.procedure_paths import procedure_paths
-from app.http.schemas import ROW_SCHEMAS, Schema, reference
+from densigraph.app.http.access import GUARDED
+from densigraph.app.http.failures import PROBLEM_TYPE
+from densigraph.app.http.procedure_paths import procedure_paths
+from densigraph.app.http.schemas import ROW_SCHEMAS, Schema, reference
 
 _PREFER = {
     "name": "Prefer",
@@ -62,10 +62,12 @@ def _complete(path: str, operation: Schema) -> None:
 
 def document_text() -> str:
     """What openapi/openapi.json should hold."""
-    from app.http.application import routes
+    from densigraph.app.http.application import routes
 
     return json.dumps(routes().openapi(), indent=1, ensure_ascii=False) + "\n"
 
 
 if __name__ == "__main__":
-    (Path(__file__).parents[2] / "openapi" / "openapi.json").write_text(document_text(), "utf-8")
+    (Path(__file__).resolve().parents[2] / "openapi" / "openapi.json").write_text(
+        document_text(), "utf-8"
+    )

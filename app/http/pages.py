@@ -4,12 +4,12 @@ import pyarrow as pa
 from fastapi import Request, Response
 from pydantic import Field
 
-from app.errors import Refusal
-from app.http.replies import Rows, negotiate
-from app.http.schemas import Schema, array_of, table_content
-from app.procedures.record import Model
-from app.validation import unknown
-from graph_store.files.tables import MEDIA_TYPES, TableFormat
+from densigraph.app.http.replies import Rows, negotiate
+from densigraph.app.http.schemas import Schema, array_of, table_content
+from densigraph.app.schema.errors import Refusal
+from densigraph.app.schema.models import Model
+from densigraph.app.schema.validation import unknown
+from densigraph.graph_store.files.tables import MEDIA_TYPES, TableFormat
 
 JSON_PAGE_ROWS = 1000
 

@@ -5,16 +5,17 @@ from typing import TYPE_CHECKING, Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from app.http.bodies import json_body
-from app.http.calls import ACCEPTED, respond
-from app.http.context import engine_of
-from app.http.replies import Document, Reply
-from app.http.schemas import json_content, request_body
-from app.modes import find_procedure, parse_config
-from app.plots.registry import PICTURES, picture_of
-from app.plots.render import DRAWING_BYTES, MEDIA_TYPES, PlotFormat, render
-from app.procedures.record import Model
-from app.task import Task
+from densigraph.app.http.bodies import json_body
+from densigraph.app.http.calls import ACCEPTED, respond
+from densigraph.app.http.context import engine_of
+from densigraph.app.http.replies import Document, Reply
+from densigraph.app.http.schemas import json_content, request_body
+from densigraph.app.pipeline.modes import parse_config
+from densigraph.app.plots.registry import PICTURES, picture_of
+from densigraph.app.plots.render import DRAWING_BYTES, MEDIA_TYPES, PlotFormat, render
+from densigraph.app.procedures.registry import find_procedure
+from densigraph.app.schema.models import Model
+from densigraph.app.service.task import Task
 
 router = APIRouter(prefix="/v1/graphs/{graph}", tags=["plots"])
 

@@ -6,11 +6,19 @@ import pyarrow as pa
 from pydantic import BaseModel, Field, create_model
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
-from app.http.schemas import Schema, array_of, json_content, reference, request_body, table_content
-from app.modes import ROW_MODES, Estimate, config_model, modes_of
-from app.procedures.record import Column, Notice, Procedure
-from app.procedures.registry import PROCEDURES
-from app.scaling.cluster import Placement
+from densigraph.app.distributed.cluster import Placement
+from densigraph.app.http.schemas import (
+    Schema,
+    array_of,
+    json_content,
+    reference,
+    request_body,
+    table_content,
+)
+from densigraph.app.pipeline.modes import ROW_MODES, Estimate, config_model, modes_of
+from densigraph.app.pipeline.record import Column, Procedure
+from densigraph.app.procedures.registry import PROCEDURES
+from densigraph.app.schema.models import Notice
 
 _MODES = {
     "run": "The rows, with the stats and notices.",

@@ -5,14 +5,14 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from app.http.bodies import json_body
-from app.http.calls import ACCEPTED, respond
-from app.http.context import engine_of
-from app.http.replies import Rows, negotiate
-from app.http.schemas import json_content, request_body, table_content
-from app.procedures.record import Model, Notice
-from app.task import Task
-from app.validation import validated
+from densigraph.app.http.bodies import json_body
+from densigraph.app.http.calls import ACCEPTED, respond
+from densigraph.app.http.context import engine_of
+from densigraph.app.http.replies import Rows, negotiate
+from densigraph.app.http.schemas import json_content, request_body, table_content
+from densigraph.app.schema.models import Model, Notice
+from densigraph.app.schema.validation import validated
+from densigraph.app.service.task import Task
 
 router = APIRouter(prefix="/v1", tags=["GQL"])
 
@@ -47,7 +47,9 @@ async def run_query(graph: str, request: Request) -> Response:
     negotiate(request.headers.get("accept", ""))  # refuse the format before anything is changed
 
     def work(task: Task) -> Rows:
-        from app.gql.execution import execute  # DuckDB and lark load with the first query
+        from densigraph.app.gql.execution import (
+            execute,  # DuckDB and lark load with the first query
+        )
 
         table, notices = execute(engine, graph, body.query, body.parameters or {}, task)
         envelope = {"columns": table.column_names}

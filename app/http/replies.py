@@ -13,11 +13,11 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 from starlette.types import Receive, Scope, Send
 
-from app.http.bodies import FORMATS
-from app.http.context import engine_of
-from app.problems import refusal
-from graph_store.files.tables import MEDIA_TYPES, TableFormat
-from graph_store.files.writers import write_table
+from densigraph.app.http.bodies import FORMATS
+from densigraph.app.http.context import engine_of
+from densigraph.app.service.problems import HttpRefusal
+from densigraph.graph_store.files.tables import MEDIA_TYPES, TableFormat
+from densigraph.graph_store.files.writers import write_table
 
 _WHOLE_BYTES = 1 << 20
 
@@ -125,7 +125,9 @@ def negotiate(accept: str) -> TableFormat | None:
     for quality, media in sorted(offers, key=lambda offer: (-offer[0], "*" in offer[1])):
         if quality > 0 and (media in FORMATS or media in ("", "*/*", "application/*", "text/*")):
             return "csv" if media == "text/*" else FORMATS.get(media)
-    raise refusal(406, f"Accept names no format of rows. Use {', '.join(MEDIA_TYPES.values())}.")
+    raise HttpRefusal(
+        406, f"Accept names no format of rows. Use {', '.join(MEDIA_TYPES.values())}."
+    )
 
 
 def _quality(offer: str) -> float:

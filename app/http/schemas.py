@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from graph_store.files.tables import MEDIA_TYPES
+from densigraph.graph_store.files.tables import MEDIA_TYPES
 
 Schema = dict[str, Any]
 

@@ -12,13 +12,13 @@ from time import monotonic
 
 import uvicorn
 
-from app.engine import Engine
-from app.errors import Refusal
-from app.example import create_example
-from app.heap import share_one_heap
-from app.http.application import create_app
-from app.logs import configure_logs
-from app.settings import Settings, is_loopback
+from densigraph.app.http.application import create_app
+from densigraph.app.pipeline.allocator import share_one_heap
+from densigraph.app.schema.errors import Refusal
+from densigraph.app.schema.settings import Settings, is_loopback
+from densigraph.app.service.engine import Engine
+from densigraph.app.service.example import create_example
+from densigraph.app.service.logs import configure_logs
 
 log = logging.getLogger("densigraph")
 

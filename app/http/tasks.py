@@ -5,15 +5,15 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from app.http.context import engine_of, is_read_only
-from app.http.failures import problem_response
-from app.http.replies import Document, Reply, to_json
-from app.http.schemas import table_content
-from app.problems import refusal
-from app.procedures.record import Model
-from app.task import UNFINISHED, TaskRecord
-from app.tasks import RECENT_TASKS
-from graph_store.files.tables import MEDIA_TYPES, TableFormat
+from densigraph.app.http.context import engine_of, is_read_only
+from densigraph.app.http.failures import problem_response
+from densigraph.app.http.replies import Document, Reply, to_json
+from densigraph.app.http.schemas import table_content
+from densigraph.app.schema.models import Model
+from densigraph.app.service.problems import HttpRefusal
+from densigraph.app.service.task import UNFINISHED, TaskRecord
+from densigraph.app.service.tasks import RECENT_TASKS
+from densigraph.graph_store.files.tables import MEDIA_TYPES, TableFormat
 
 router = APIRouter(prefix="/v1/tasks", tags=["tasks"])
 
@@ -63,7 +63,9 @@ def get_result(
     tasks = engine_of(request).tasks
     record, task = tasks.get(task_id), tasks.live(task_id)
     if record.status in UNFINISHED:
-        raise refusal(409, f"The task is still {record.status}. Ask again when it has completed.")
+        raise HttpRefusal(
+            409, f"The task is still {record.status}. Ask again when it has completed."
+        )
     if record.error:
         return problem_response(record.error)
     reply: Reply | None = task.result if task and task.keep else None
@@ -72,4 +74,6 @@ def get_result(
         return reply.render(accept)
     if record.stats and record.mode in ("stats", "write", "estimate"):
         return Document(to_json(record.stats)).render()
-    raise refusal(410, "The result went to a waiting caller, was deleted, or ended in a restart.")
+    raise HttpRefusal(
+        410, "The result went to a waiting caller, was deleted, or ended in a restart."
+    )

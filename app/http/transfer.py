@@ -6,16 +6,21 @@ from urllib.parse import quote
 import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 
-from app.http import uploads
-from app.http.calls import ACCEPTED, respond
-from app.http.context import engine_of
-from app.http.replies import File, Reply
-from app.http.schemas import BINARY, request_body
-from app.procedures.record import Model
-from app.task import Task
-from graph_store.files.graphs import GRAPH_MEDIA_TYPES, GraphFormat, graph_pieces, read_graph
-from graph_store.files.options import ReadOptions
-from graph_store.transaction import Transaction
+from densigraph.app.http import uploads
+from densigraph.app.http.calls import ACCEPTED, respond
+from densigraph.app.http.context import engine_of
+from densigraph.app.http.replies import File, Reply
+from densigraph.app.http.schemas import BINARY, request_body
+from densigraph.app.schema.models import Model
+from densigraph.app.service.task import Task
+from densigraph.graph_store.files.graphs import (
+    GRAPH_MEDIA_TYPES,
+    GraphFormat,
+    graph_pieces,
+    read_graph,
+)
+from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.transaction import Transaction
 
 router = APIRouter(prefix="/v1/graphs/{graph}", tags=["files"])
 

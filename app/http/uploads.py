@@ -8,18 +8,18 @@ import pyarrow as pa
 from fastapi import Request, Response
 from pydantic import BaseModel
 
-from app.errors import Refusal
-from app.http.bodies import JSON_EXPANSION, receive
-from app.http.calls import respond
-from app.http.context import engine_of, require_write
-from app.http.replies import Document, Reply, to_json
-from app.procedures.record import Model, Notice
-from app.task import Task
-from graph_store.files.binary import unpacked_arrow_size
-from graph_store.files.options import ReadOptions
-from graph_store.files.source import content
-from graph_store.files.tables import TableFormat, notes_of
-from graph_store.transaction import Transaction
+from densigraph.app.http.bodies import JSON_EXPANSION, receive
+from densigraph.app.http.calls import respond
+from densigraph.app.http.context import engine_of, require_write
+from densigraph.app.http.replies import Document, Reply, to_json
+from densigraph.app.schema.errors import Refusal
+from densigraph.app.schema.models import Model, Notice
+from densigraph.app.service.task import Task
+from densigraph.graph_store.files.binary import unpacked_arrow_size
+from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.source import content
+from densigraph.graph_store.files.tables import TableFormat, notes_of
+from densigraph.graph_store.transaction import Transaction
 
 _EXPANSION = {
     "arrow": 2,

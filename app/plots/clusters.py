@@ -7,10 +7,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from algorithms.arrays import Floats, Longs
-from app.distance.config import DistanceConfig
-from app.plots.theme import INK, THEME, Found, Run, Spec, colour_of, counted, figure, layer, number
-from app.validation import keys_of
+from densigraph.algorithms.arrays import Floats, Longs
+from densigraph.app.plots.theme import (
+    INK,
+    THEME,
+    Found,
+    Run,
+    Spec,
+    colour_of,
+    counted,
+    figure,
+    layer,
+    number,
+)
+from densigraph.app.schema.validation import keys_of
+from densigraph.app.spaces.config import DistanceConfig
 
 MOST_DRAWN = 20_000
 _MOST_EDGES = 10_000

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from app.plots.theme import (
+from densigraph.app.plots.theme import (
     BLUE,
     GREEN,
     INK,

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from app.modes import Answer, find_procedure, parse_config
-from app.plots import clusters, eps, tree
-from app.plots.theme import Found, Run, Spec
-from app.procedures.record import Config, Procedure
+from densigraph.app.pipeline.modes import Answer, parse_config
+from densigraph.app.pipeline.record import Procedure
+from densigraph.app.plots import clusters, eps, tree
+from densigraph.app.plots.theme import Found, Run, Spec
+from densigraph.app.procedures.registry import find_procedure
+from densigraph.app.schema.models import Config
 
 PICTURES: Mapping[str, Callable[[Run, Mapping[str, Any]], Spec]] = {
     "hdbscan": clusters.hdbscan_clusters,

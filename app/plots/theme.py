@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from app.procedures.record import Notice
+from densigraph.app.schema.models import Notice
 
 Spec = dict[str, Any]
 """A Vega-Lite chart, or a part of one."""

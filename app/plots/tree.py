@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from algorithms.arrays import Floats, Longs
-from app.plots.theme import NOISE, Run, Spec, colour_of, figure, layer, number
+from densigraph.algorithms.arrays import Floats, Longs
+from densigraph.app.plots.theme import NOISE, Run, Spec, colour_of, figure, layer, number
 
 _MOST_CLUSTERS = 50
 _MOST_BRANCHES = 30

@@ -4,16 +4,16 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from algorithms.analysis.profile import first_rows, mean_and_median
-from algorithms.arrays import Floats, Rows
-from app.distance.config import Names, listed
-from app.distance.measured import Measured, core_distances_of, measure
-from app.distance.memory import shape_of, width_of
-from app.distance.points import read_numbers
-from app.procedures.clustering import Labels, LabelsConfig, clustering_bytes, labels_of
-from app.procedures.per_node import ClusterStats, node_ids, table_of
-from app.procedures.record import Call, Column, Procedure, Result
-from graph_store.snapshot import Snapshot
+from densigraph.algorithms.analysis.profile import first_rows, mean_and_median
+from densigraph.algorithms.arrays import Floats, Rows
+from densigraph.app.pipeline.record import Call, Column, Procedure, Result
+from densigraph.app.procedures.clustering import Labels, LabelsConfig, clustering_bytes, labels_of
+from densigraph.app.procedures.per_node import ClusterStats, node_ids, table_of
+from densigraph.app.spaces.config import Names, listed
+from densigraph.app.spaces.measured import Measured, core_distances_of, measure
+from densigraph.app.spaces.memory import shape_of, width_of
+from densigraph.app.spaces.points import read_numbers
+from densigraph.graph_store.snapshot import Snapshot
 
 
 class ClusterSummaryConfig(LabelsConfig):

@@ -8,23 +8,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import model_validator
 
-from algorithms.arrays import NOISE, Floats, Longs, Mask, Rows
-from app.distance.config import DistanceConfig
-from app.distance.measured import Measured
-from app.distance.names import node_values, some_nodes
-from app.errors import Refusal
-from app.procedures.dbscan import DensityConfig, density_bytes, fit_density
-from app.procedures.hdbscan import (
+from densigraph.algorithms.arrays import NOISE, Floats, Longs, Mask, Rows
+from densigraph.app.pipeline.record import Call
+from densigraph.app.procedures.dbscan import DensityConfig, density_bytes, fit_density
+from densigraph.app.procedures.hdbscan import (
     HdbscanConfig,
     HierarchyConfig,
     fit_hierarchy,
     hierarchy_bytes,
     hierarchy_notices,
 )
-from app.procedures.per_node import ClusterStats, with_noise_assigned
-from app.procedures.record import Call, Notice
-from graph_store.snapshot import Snapshot
-from graph_store.values import type_name
+from densigraph.app.procedures.per_node import ClusterStats, with_noise_assigned
+from densigraph.app.schema.errors import Refusal
+from densigraph.app.schema.models import Notice
+from densigraph.app.spaces.config import DistanceConfig
+from densigraph.app.spaces.measured import Measured
+from densigraph.app.spaces.names import node_values, some_nodes
+from densigraph.graph_store.snapshot import Snapshot
+from densigraph.graph_store.values import type_name
 
 _OWN_KEYS = {
     name: [key for key in config.model_fields if key not in DistanceConfig.model_fields]

@@ -3,12 +3,17 @@
 import numpy as np
 import pyarrow as pa
 
-from algorithms.arrays import NOISE, Longs
-from algorithms.hierarchy.condensed_tree import CondensedTree
-from algorithms.hierarchy.scores import exits_of, subtree_maxima
-from app.distance.measured import measure
-from app.procedures.hdbscan import HdbscanConfig, fit_hierarchy, hierarchy_bytes, hierarchy_notices
-from app.procedures.per_node import (
+from densigraph.algorithms.arrays import NOISE, Longs
+from densigraph.algorithms.hierarchy.condensed_tree import CondensedTree
+from densigraph.algorithms.hierarchy.scores import exits_of, subtree_maxima
+from densigraph.app.pipeline.record import Call, Column, Procedure, Result
+from densigraph.app.procedures.hdbscan import (
+    HdbscanConfig,
+    fit_hierarchy,
+    hierarchy_bytes,
+    hierarchy_notices,
+)
+from densigraph.app.procedures.per_node import (
     ClusterStats,
     cluster_counts,
     node_ids,
@@ -16,7 +21,7 @@ from app.procedures.per_node import (
     to_arrow,
     with_noise_assigned,
 )
-from app.procedures.record import Call, Column, Procedure, Result
+from densigraph.app.spaces.measured import measure
 
 
 class CondensedTreeStats(ClusterStats):

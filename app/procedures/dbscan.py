@@ -7,13 +7,11 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from algorithms.analysis.knee import knee
-from algorithms.dbscan import DensityClusters, density_clusters
-from app.distance.config import DistanceConfig
-from app.distance.measured import Measured, core_distances_of, measure
-from app.distance.memory import shape_of, space_bytes
-from app.procedures.degenerate import noise_notices, one_cluster_notice
-from app.procedures.per_node import (
+from densigraph.algorithms.analysis.knee import knee
+from densigraph.algorithms.dbscan import DensityClusters, density_clusters
+from densigraph.app.pipeline.record import Call, Column, Procedure, Result
+from densigraph.app.procedures.degenerate import noise_notices, one_cluster_notice
+from densigraph.app.procedures.per_node import (
     CLUSTER,
     NODE_ID,
     ClusterStats,
@@ -22,8 +20,11 @@ from app.procedures.per_node import (
     per_node_result,
     with_noise_assigned,
 )
-from app.procedures.record import MAX_NEIGHBOURS, Call, Column, Notice, Procedure, Result
-from graph_store.snapshot import Snapshot
+from densigraph.app.schema.models import MAX_NEIGHBOURS, Notice
+from densigraph.app.spaces.config import DistanceConfig
+from densigraph.app.spaces.measured import Measured, core_distances_of, measure
+from densigraph.app.spaces.memory import shape_of, space_bytes
+from densigraph.graph_store.snapshot import Snapshot
 
 Eps = Annotated[float, Field(gt=0)]
 MinPts = Annotated[int, Field(ge=1, le=MAX_NEIGHBOURS)]

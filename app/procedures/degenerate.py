@@ -1,9 +1,9 @@
 """Notices for a result that says little, with its likely cause and what to try."""
 
-from algorithms.arrays import Rows
-from app.distance.config import DistanceConfig
-from app.distance.measured import Measured
-from app.procedures.record import Notice
+from densigraph.algorithms.arrays import Rows
+from densigraph.app.schema.models import Notice
+from densigraph.app.spaces.config import DistanceConfig
+from densigraph.app.spaces.measured import Measured
 
 _NEARLY_ALL = 0.9
 

@@ -7,16 +7,17 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Discriminator, Field, Tag, model_validator
 
-from algorithms.analysis.knee import knee
-from algorithms.analysis.sweep import sweep, widest_plateau
-from algorithms.arrays import Floats, Longs
-from app.distance.config import DistanceConfig
-from app.distance.measured import forest_of, measure
-from app.distance.memory import shape_of, space_bytes
-from app.procedures.dbscan import Eps, MinPts, min_pts_for
-from app.procedures.per_node import NodeStats, node_counts, table_of
-from app.procedures.record import Call, Column, Model, Notice, Procedure, Result
-from graph_store.snapshot import Snapshot
+from densigraph.algorithms.analysis.knee import knee
+from densigraph.algorithms.analysis.sweep import sweep, widest_plateau
+from densigraph.algorithms.arrays import Floats, Longs
+from densigraph.app.pipeline.record import Call, Column, Procedure, Result
+from densigraph.app.procedures.dbscan import Eps, MinPts, min_pts_for
+from densigraph.app.procedures.per_node import NodeStats, node_counts, table_of
+from densigraph.app.schema.models import Model, Notice
+from densigraph.app.spaces.config import DistanceConfig
+from densigraph.app.spaces.measured import forest_of, measure
+from densigraph.app.spaces.memory import shape_of, space_bytes
+from densigraph.graph_store.snapshot import Snapshot
 
 _MOST_VALUES = 10_000
 _DEFAULT_VALUES = 40

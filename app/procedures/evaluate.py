@@ -7,19 +7,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
-from algorithms.analysis.agreement import adjusted_rand_index, cross_table
-from algorithms.analysis.dbcv import dbcv, dbcv_sample
-from algorithms.analysis.silhouette import DISTANCES_AT_ONCE, FEWEST_SOURCES, silhouette
-from algorithms.arrays import Rows
-from algorithms.points.space import PointSpace
-from app.distance.measured import Measured, measure
-from app.distance.memory import THREADS, Shape, shape_of
-from app.distance.names import node_values
-from app.errors import Refusal
-from app.procedures.clustering import Labels, LabelsConfig, clustering_bytes, labels_of
-from app.procedures.per_node import ClusterStats, table_of
-from app.procedures.record import Call, Column, Notice, Procedure, Result
-from graph_store.snapshot import Snapshot
+from densigraph.algorithms.analysis.agreement import adjusted_rand_index, cross_table
+from densigraph.algorithms.analysis.dbcv import dbcv, dbcv_sample
+from densigraph.algorithms.analysis.silhouette import DISTANCES_AT_ONCE, FEWEST_SOURCES, silhouette
+from densigraph.algorithms.arrays import Rows
+from densigraph.algorithms.points.space import PointSpace
+from densigraph.app.pipeline.record import Call, Column, Procedure, Result
+from densigraph.app.procedures.clustering import Labels, LabelsConfig, clustering_bytes, labels_of
+from densigraph.app.procedures.per_node import ClusterStats, table_of
+from densigraph.app.schema.errors import Refusal
+from densigraph.app.schema.models import Notice
+from densigraph.app.spaces.measured import Measured, measure
+from densigraph.app.spaces.memory import THREADS, Shape, shape_of
+from densigraph.app.spaces.names import node_values
+from densigraph.graph_store.snapshot import Snapshot
 
 _DBCV_SAMPLE = 3_000
 _WORK = 200_000_000

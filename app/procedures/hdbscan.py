@@ -6,15 +6,13 @@ from typing import Annotated, Literal, Self
 import pyarrow as pa
 from pydantic import Field, model_validator
 
-from algorithms.hdbscan import Hierarchy, extract
-from algorithms.hierarchy.condensed_tree import condense
-from algorithms.hierarchy.scores import exits_of, glosh, outlier_scores, probabilities
-from algorithms.hierarchy.selection import Selection
-from app.distance.config import DistanceConfig
-from app.distance.measured import Measured, forest_of, measure
-from app.distance.memory import shape_of, space_bytes
-from app.procedures.degenerate import noise_notices, one_cluster_notice
-from app.procedures.per_node import (
+from densigraph.algorithms.hdbscan import Hierarchy, extract
+from densigraph.algorithms.hierarchy.condensed_tree import condense
+from densigraph.algorithms.hierarchy.scores import exits_of, glosh, outlier_scores, probabilities
+from densigraph.algorithms.hierarchy.selection import Selection
+from densigraph.app.pipeline.record import Call, Column, Procedure, Result
+from densigraph.app.procedures.degenerate import noise_notices, one_cluster_notice
+from densigraph.app.procedures.per_node import (
     CLUSTER,
     NODE_ID,
     ClusterStats,
@@ -23,8 +21,11 @@ from app.procedures.per_node import (
     per_node_result,
     with_noise_assigned,
 )
-from app.procedures.record import MAX_NEIGHBOURS, Call, Column, Notice, Procedure, Result
-from graph_store.snapshot import Snapshot
+from densigraph.app.schema.models import MAX_NEIGHBOURS, Notice
+from densigraph.app.spaces.config import DistanceConfig
+from densigraph.app.spaces.measured import Measured, forest_of, measure
+from densigraph.app.spaces.memory import shape_of, space_bytes
+from densigraph.graph_store.snapshot import Snapshot
 
 _Size = Annotated[int, Field(ge=2, le=2**31 - 1)]
 

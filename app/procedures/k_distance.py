@@ -5,15 +5,15 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
-from algorithms.analysis.knee import knee
-from algorithms.kernels.sorting import ascending
-from app.distance.config import DistanceConfig
-from app.distance.measured import core_distances_of, measure
-from app.distance.memory import shape_of, space_bytes
-from app.procedures.dbscan import MinPts, min_pts_for
-from app.procedures.per_node import NODE_ID, NodeStats, node_counts, node_ids, table_of
-from app.procedures.record import Call, Column, Procedure, Result
-from graph_store.snapshot import Snapshot
+from densigraph.algorithms.analysis.knee import knee
+from densigraph.algorithms.kernels.sorting import ascending
+from densigraph.app.pipeline.record import Call, Column, Procedure, Result
+from densigraph.app.procedures.dbscan import MinPts, min_pts_for
+from densigraph.app.procedures.per_node import NODE_ID, NodeStats, node_counts, node_ids, table_of
+from densigraph.app.spaces.config import DistanceConfig
+from densigraph.app.spaces.measured import core_distances_of, measure
+from densigraph.app.spaces.memory import shape_of, space_bytes
+from densigraph.graph_store.snapshot import Snapshot
 
 
 class KDistanceConfig(DistanceConfig):

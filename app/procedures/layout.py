@@ -7,18 +7,19 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from algorithms.arrays import Floats, Rows
-from algorithms.layout.components import principal_components
-from app.distance.config import DistanceConfig, listed
-from app.distance.measured import measure
-from app.distance.memory import shape_of
-from app.distance.names import labelled
-from app.distance.points import Points
-from app.errors import Refusal
-from app.procedures.per_node import NODE_ID, NodeStats
-from app.procedures.record import Call, Column, Notice, Procedure, Result
-from app.validation import unknown
-from graph_store.snapshot import Snapshot
+from densigraph.algorithms.arrays import Floats, Rows
+from densigraph.algorithms.layout.components import principal_components
+from densigraph.app.pipeline.record import Call, Column, Procedure, Result
+from densigraph.app.procedures.per_node import NODE_ID, NodeStats
+from densigraph.app.schema.errors import Refusal
+from densigraph.app.schema.models import Notice
+from densigraph.app.schema.validation import unknown
+from densigraph.app.spaces.config import DistanceConfig, listed
+from densigraph.app.spaces.measured import measure
+from densigraph.app.spaces.memory import shape_of
+from densigraph.app.spaces.names import labelled
+from densigraph.app.spaces.points import Points
+from densigraph.graph_store.snapshot import Snapshot
 
 MOST_POINTS = 200_000
 MOST_GRAPH_NODES = 25_000
@@ -145,7 +146,7 @@ def _subspace(config: LayoutConfig, points: Points) -> list[int]:
 
 
 def _graph(config: LayoutConfig, call: Call) -> _Placed:
-    from algorithms.layout import forces  # scipy loads with the first layout
+    from densigraph.algorithms.layout import forces  # scipy loads with the first layout
 
     snapshot, workers = call.snapshot, call.workers.phase("laying out", 0.0, 1.0)
     via = labelled(snapshot, listed(config.via), "via")

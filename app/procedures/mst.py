@@ -3,10 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
-from app.distance.measured import forest_of, measure
-from app.procedures.hdbscan import HdbscanConfig, hierarchy_bytes
-from app.procedures.per_node import NodeStats, node_counts, node_ids, table_of
-from app.procedures.record import Call, Column, Procedure, Result
+from densigraph.app.pipeline.record import Call, Column, Procedure, Result
+from densigraph.app.procedures.hdbscan import HdbscanConfig, hierarchy_bytes
+from densigraph.app.procedures.per_node import NodeStats, node_counts, node_ids, table_of
+from densigraph.app.spaces.measured import forest_of, measure
 
 
 class MstStats(NodeStats):

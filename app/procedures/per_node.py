@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from algorithms.arrays import Rows
-from algorithms.hierarchy.numbering import look_up
-from app.distance.measured import Measured
-from app.procedures.record import Call, Column, NodeValues, Notice, Result, Stats
+from densigraph.algorithms.arrays import Rows
+from densigraph.algorithms.hierarchy.numbering import look_up
+from densigraph.app.pipeline.record import Call, Column, NodeValues, Result
+from densigraph.app.schema.models import Notice, Stats
+from densigraph.app.spaces.measured import Measured
 
 NODE_ID = Column("nodeId", pa.string(), "The node's id.")
 CLUSTER = Column("cluster", pa.int64(), "Its cluster, from 0 for the largest; -1 for noise.")

@@ -6,22 +6,23 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field, model_validator
 
-from algorithms.arrays import NOISE, Floats, Mask, Rows
-from algorithms.hierarchy.prediction import LISTED_AT_ONCE, find_anchors, predicted_exits
-from algorithms.hierarchy.scores import glosh, outlier_scores, probabilities
-from algorithms.points.space import PointSpace
-from algorithms.space import Nearest
-from algorithms.transform import apply
-from app.distance.measured import Measured, measure
-from app.distance.memory import shape_of
-from app.distance.points import Points, check_range
-from app.errors import Refusal
-from app.procedures.clustering import ClusteringConfig, clustering_bytes
-from app.procedures.dbscan import fit_density
-from app.procedures.hdbscan import IS_NOISE, OUTLIER_SCORE, fit_hierarchy
-from app.procedures.per_node import table_of
-from app.procedures.record import Call, Column, Notice, Procedure, Result, Stats
-from graph_store.snapshot import Snapshot
+from densigraph.algorithms.arrays import NOISE, Floats, Mask, Rows
+from densigraph.algorithms.hierarchy.prediction import LISTED_AT_ONCE, find_anchors, predicted_exits
+from densigraph.algorithms.hierarchy.scores import glosh, outlier_scores, probabilities
+from densigraph.algorithms.points.space import PointSpace
+from densigraph.algorithms.space import Nearest
+from densigraph.algorithms.transform import apply
+from densigraph.app.pipeline.record import Call, Column, Procedure, Result
+from densigraph.app.procedures.clustering import ClusteringConfig, clustering_bytes
+from densigraph.app.procedures.dbscan import fit_density
+from densigraph.app.procedures.hdbscan import IS_NOISE, OUTLIER_SCORE, fit_hierarchy
+from densigraph.app.procedures.per_node import table_of
+from densigraph.app.schema.errors import Refusal
+from densigraph.app.schema.models import Notice, Stats
+from densigraph.app.spaces.measured import Measured, measure
+from densigraph.app.spaces.memory import shape_of
+from densigraph.app.spaces.points import Points, check_range
+from densigraph.graph_store.snapshot import Snapshot
 
 
 class PredictConfig(ClusteringConfig):

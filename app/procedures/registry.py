@@ -3,18 +3,20 @@
 from collections.abc import Mapping
 from typing import Any
 
-from app.procedures.cluster_summary import CLUSTER_SUMMARY
-from app.procedures.condensed_tree import CONDENSED_TREE
-from app.procedures.dbscan import DBSCAN
-from app.procedures.eps_sweep import EPS_SWEEP
-from app.procedures.evaluate import EVALUATE
-from app.procedures.hdbscan import HDBSCAN
-from app.procedures.k_distance import K_DISTANCE
-from app.procedures.layout import LAYOUT
-from app.procedures.mst import MST
-from app.procedures.predict import PREDICT
-from app.procedures.record import Procedure
-from app.procedures.subclu import SUBCLU
+from densigraph.app.pipeline.record import Procedure
+from densigraph.app.procedures.cluster_summary import CLUSTER_SUMMARY
+from densigraph.app.procedures.condensed_tree import CONDENSED_TREE
+from densigraph.app.procedures.dbscan import DBSCAN
+from densigraph.app.procedures.eps_sweep import EPS_SWEEP
+from densigraph.app.procedures.evaluate import EVALUATE
+from densigraph.app.procedures.hdbscan import HDBSCAN
+from densigraph.app.procedures.k_distance import K_DISTANCE
+from densigraph.app.procedures.layout import LAYOUT
+from densigraph.app.procedures.mst import MST
+from densigraph.app.procedures.predict import PREDICT
+from densigraph.app.procedures.subclu import SUBCLU
+from densigraph.app.schema.errors import NotFound
+from densigraph.app.schema.validation import unknown
 
 _ALL: tuple[Procedure[Any], ...] = (
     HDBSCAN,
@@ -31,3 +33,10 @@ _ALL: tuple[Procedure[Any], ...] = (
 )
 
 PROCEDURES: Mapping[str, Procedure[Any]] = {procedure.name: procedure for procedure in _ALL}
+
+
+def find_procedure(name: str) -> Procedure[Any]:
+    """The procedure of that name, or a refusal with the nearest one."""
+    if name not in PROCEDURES:
+        raise NotFound(unknown("procedure", name, PROCEDURES))
+    return PROCEDURES[name]

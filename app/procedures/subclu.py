@@ -7,15 +7,22 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from algorithms.arrays import NOISE, Longs, Rows
-from algorithms.subclu import LABEL_BYTES, Memberships, Search, subclu
-from app.distance.config import Names, NodesConfig
-from app.distance.memory import THREADS, Shape, index_bytes, shape_of
-from app.distance.points import Points, read_points, skipped_notices
-from app.procedures.dbscan import DEFAULT_MIN_PTS, Eps, MinPts
-from app.procedures.per_node import NODE_ID, ClusterStats, snapshot_order, table_of, to_arrow
-from app.procedures.record import Call, Column, NodeValues, Notice, Procedure, Result
-from graph_store.snapshot import Snapshot
+from densigraph.algorithms.arrays import NOISE, Longs, Rows
+from densigraph.algorithms.subclu import LABEL_BYTES, Memberships, Search, subclu
+from densigraph.app.pipeline.record import Call, Column, NodeValues, Procedure, Result
+from densigraph.app.procedures.dbscan import DEFAULT_MIN_PTS, Eps, MinPts
+from densigraph.app.procedures.per_node import (
+    NODE_ID,
+    ClusterStats,
+    snapshot_order,
+    table_of,
+    to_arrow,
+)
+from densigraph.app.schema.models import Notice
+from densigraph.app.spaces.config import Names, NodesConfig
+from densigraph.app.spaces.memory import THREADS, Shape, index_bytes, shape_of
+from densigraph.app.spaces.points import Points, read_points, skipped_notices
+from densigraph.graph_store.snapshot import Snapshot
 
 _MOST_ROWS = 5_000_000
 """The limit on memberships, unless ten for each node is more."""

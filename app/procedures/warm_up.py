@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from algorithms.dbscan import dbscan
-from algorithms.points.space import PointSpace
-from algorithms.workers import Workers
-from app.distance.cache import Cache
-from app.procedures.record import Call
-from app.procedures.registry import PROCEDURES
-from app.validation import keys_of, validated
-from graph_store.snapshot import Snapshot
-from graph_store.transaction import Transaction
+from densigraph.algorithms.dbscan import dbscan
+from densigraph.algorithms.points.space import PointSpace
+from densigraph.algorithms.workers import Workers
+from densigraph.app.pipeline.record import Call
+from densigraph.app.procedures.registry import PROCEDURES
+from densigraph.app.schema.validation import keys_of, validated
+from densigraph.app.spaces.cache import Cache
+from densigraph.graph_store.snapshot import Snapshot
+from densigraph.graph_store.transaction import Transaction
 
 _DISTANCES: dict[str, dict[str, Any]] = {
     "hop count": {},

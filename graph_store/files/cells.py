@@ -11,8 +11,8 @@ from typing import TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graph_store.errors import InvalidData
-from graph_store.files.rows import column_of, parse_json
+from densigraph.graph_store.errors import InvalidData
+from densigraph.graph_store.files.rows import column_of, parse_json
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 

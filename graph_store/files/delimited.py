@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from graph_store.errors import InvalidData
-from graph_store.files import names
-from graph_store.files.cells import typed
-from graph_store.files.layout import Layout, find_layout
-from graph_store.files.options import ReadOptions
+from densigraph.graph_store.errors import InvalidData
+from densigraph.graph_store.files import names
+from densigraph.graph_store.files.cells import typed
+from densigraph.graph_store.files.layout import Layout, find_layout
+from densigraph.graph_store.files.options import ReadOptions
 
 FORMULA = r"[' ]*[=+\-@\t\r]"
 """How a cell starts that a spreadsheet would run. A `'` before it keeps it text."""

@@ -6,10 +6,10 @@ from xml.etree.ElementTree import Element
 import numpy as np
 import pyarrow as pa
 
-from graph_store.errors import InvalidData
-from graph_store.files import markup, spelling
-from graph_store.files.markup import Attribute, required
-from graph_store.files.options import ReadOptions
+from densigraph.graph_store.errors import InvalidData
+from densigraph.graph_store.files import markup, spelling
+from densigraph.graph_store.files.markup import Attribute, required
+from densigraph.graph_store.files.options import ReadOptions
 
 _WEIGHT = Attribute("weight", "double")
 _BUILT_IN = {

@@ -10,12 +10,12 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graph_store.errors import InvalidData, TooLarge
-from graph_store.files import cells, names, spelling
-from graph_store.files.options import ReadOptions
-from graph_store.files.rows import flat_table, parse_json
-from graph_store.files.shape import rekeyed, tells_apart
-from graph_store.files.source import MAX_NESTING, utf8
+from densigraph.graph_store.errors import InvalidData, TooLarge
+from densigraph.graph_store.files import cells, names, spelling
+from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.rows import flat_table, parse_json
+from densigraph.graph_store.files.shape import rekeyed, tells_apart
+from densigraph.graph_store.files.source import MAX_NESTING, utf8
 
 _TOKEN = re.compile(r'"[^"]*"|#[^\r\n]*|[\[\]"]|[^\s\[\]"]+')
 _WHOLE = re.compile(r"[-+]?\d{1,30}")

@@ -6,11 +6,11 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graph_store.files import gexf, gml, graphml, names, node_link, shape
-from graph_store.files.options import ReadOptions
-from graph_store.files.source import Source, content
-from graph_store.files.tables import DEFAULTS, read_sheet
-from graph_store.files.writers import write_delimited
+from densigraph.graph_store.files import gexf, gml, graphml, names, node_link, shape
+from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.source import Source, content
+from densigraph.graph_store.files.tables import DEFAULTS, read_sheet
+from densigraph.graph_store.files.writers import write_delimited
 
 GraphFormat = Literal["graphml", "gml", "gexf", "node-link", "edge-list"]
 

@@ -10,11 +10,11 @@ from collections import Counter
 from itertools import islice
 from typing import NamedTuple
 
-from graph_store.errors import InvalidData
-from graph_store.files import names
-from graph_store.files.cells import MISSING
-from graph_store.files.options import ReadOptions
-from graph_store.files.source import check_width
+from densigraph.graph_store.errors import InvalidData
+from densigraph.graph_store.files import names
+from densigraph.graph_store.files.cells import MISSING
+from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.source import check_width
 
 _DELIMITERS = "\t;|, "  # of two that fit equally well, the earlier is less likely to be content
 _SAMPLE_BYTES = 1 << 20

@@ -8,10 +8,10 @@ from xml.parsers import expat
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graph_store.errors import InvalidData, TooLarge
-from graph_store.files import cells, names, spelling
-from graph_store.files.rows import rows_to_table
-from graph_store.files.source import MAX_NESTING, check_expansion, utf8
+from densigraph.graph_store.errors import InvalidData, TooLarge
+from densigraph.graph_store.files import cells, names, spelling
+from densigraph.graph_store.files.rows import rows_to_table
+from densigraph.graph_store.files.source import MAX_NESTING, check_expansion, utf8
 
 DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
 

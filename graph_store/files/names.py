@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from graph_store.errors import InvalidData
+from densigraph.graph_store.errors import InvalidData
 
 ID_COLUMNS = ("_id", "_from", "_to")
 RESERVED = (*ID_COLUMNS, "_labels", "_label")

@@ -5,12 +5,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from graph_store.errors import InvalidData
-from graph_store.files.options import ReadOptions
-from graph_store.files.rows import column_of, flat_table, parse_json
-from graph_store.files.shape import rekeyed, tells_apart
-from graph_store.files.source import utf8
-from graph_store.files.writers import json_array
+from densigraph.graph_store.errors import InvalidData
+from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.rows import column_of, flat_table, parse_json
+from densigraph.graph_store.files.shape import rekeyed, tells_apart
+from densigraph.graph_store.files.source import utf8
+from densigraph.graph_store.files.writers import json_array
 
 _NODE_KEYS = {"id": "_id", "property.id": "id"}
 _EDGE_KEYS = {"source": "_from", "target": "_to"} | {

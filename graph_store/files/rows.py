@@ -8,9 +8,9 @@ from typing import Any
 import pyarrow as pa
 from pydantic_core import from_json, to_json
 
-from graph_store.errors import InvalidData, TooLarge
-from graph_store.files.names import ID_COLUMNS
-from graph_store.files.source import check_width
+from densigraph.graph_store.errors import InvalidData, TooLarge
+from densigraph.graph_store.files.names import ID_COLUMNS
+from densigraph.graph_store.files.source import check_width
 
 MAX_EMPTY_CELLS = 100_000_000
 """Rows with unlike keys make a table of mostly nulls, far larger than its text."""

@@ -8,12 +8,12 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graph_store.errors import InvalidData
-from graph_store.files import cells, names
-from graph_store.files.cells import Column
-from graph_store.files.delimited import Sheet
-from graph_store.files.options import ReadOptions
-from graph_store.files.rows import rows_to_table
+from densigraph.graph_store.errors import InvalidData
+from densigraph.graph_store.files import cells, names
+from densigraph.graph_store.files.cells import Column
+from densigraph.graph_store.files.delimited import Sheet
+from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.rows import rows_to_table
 
 
 def notes_of(table: pa.Table) -> list[str]:

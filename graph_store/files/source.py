@@ -5,7 +5,7 @@ import io
 import zlib
 from pathlib import Path
 
-from graph_store.errors import InvalidData, TooLarge
+from densigraph.graph_store.errors import InvalidData, TooLarge
 
 Source = bytes | Path
 

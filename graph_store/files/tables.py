@@ -4,12 +4,12 @@ from typing import Literal
 
 import pyarrow as pa
 
-from graph_store.files import binary, rows, shape
-from graph_store.files.delimited import Sheet, read_delimited
-from graph_store.files.options import ReadOptions
-from graph_store.files.rows import rows_to_table
-from graph_store.files.shape import notes_of
-from graph_store.files.source import Source, content, utf8
+from densigraph.graph_store.files import binary, rows, shape
+from densigraph.graph_store.files.delimited import Sheet, read_delimited
+from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.rows import rows_to_table
+from densigraph.graph_store.files.shape import notes_of
+from densigraph.graph_store.files.source import Source, content, utf8
 
 __all__ = [
     "MEDIA_TYPES",
@@ -55,7 +55,7 @@ def read_sheet(
     if format == "arrow":
         return Sheet(binary.read_arrow(data))
     if format == "xlsx":
-        from graph_store.files.workbook import read_workbook
+        from densigraph.graph_store.files.workbook import read_workbook
 
         return read_workbook(data, options, edges=edges)
     text = utf8(data, options.encoding)

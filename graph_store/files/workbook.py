@@ -11,13 +11,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graph_store.errors import InvalidData, StoreError, TooLarge
-from graph_store.files import names, spelling
-from graph_store.files.delimited import FORMULA, Sheet, read_delimited
-from graph_store.files.markup import escaped
-from graph_store.files.options import ReadOptions
-from graph_store.files.source import check_expansion, check_width
-from graph_store.files.writers import Spool, headings
+from densigraph.graph_store.errors import InvalidData, StoreError, TooLarge
+from densigraph.graph_store.files import names, spelling
+from densigraph.graph_store.files.delimited import FORMULA, Sheet, read_delimited
+from densigraph.graph_store.files.markup import escaped
+from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.source import check_expansion, check_width
+from densigraph.graph_store.files.writers import Spool, headings
 
 MAX_ROWS = 1_048_576
 MAX_CELL_LENGTH = 32_767

@@ -10,9 +10,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from graph_store.files import cells, names, spelling
-from graph_store.files.delimited import FORMULA
-from graph_store.files.tables import TableFormat
+from densigraph.graph_store.files import cells, names, spelling
+from densigraph.graph_store.files.delimited import FORMULA
+from densigraph.graph_store.files.tables import TableFormat
 
 _AHEAD = 2
 _SPELLERS = ThreadPoolExecutor(thread_name_prefix="speller")
@@ -48,7 +48,7 @@ def write_table(table: pa.Table, format: TableFormat) -> Iterator[bytes]:
     if format == "csv":
         return write_delimited(table)
     if format == "xlsx":
-        from graph_store.files.workbook import write_workbook
+        from densigraph.graph_store.files.workbook import write_workbook
 
         return write_workbook(table)
     return _binary(table.replace_schema_metadata(), format)

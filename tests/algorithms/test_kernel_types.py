@@ -2,12 +2,12 @@ import importlib
 import pkgutil
 from collections import Counter
 
-import algorithms
+from densigraph import algorithms
 
 
 def test_no_two_named_tuples_look_alike_to_numba():
     """It knows one by its name and fields. A twin sends every call down a slow path."""
-    modules = pkgutil.walk_packages(algorithms.__path__, "algorithms.")
+    modules = pkgutil.walk_packages(algorithms.__path__, "densigraph.algorithms.")
     values = (vars(importlib.import_module(module.name)).values() for module in modules)
     kinds = {kind for each in values for kind in each if isinstance(kind, type)}
     looks = Counter((kind.__name__, kind._fields) for kind in kinds if hasattr(kind, "_fields"))

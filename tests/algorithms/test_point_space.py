@@ -10,10 +10,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
-from algorithms.errors import InvalidInput
-from algorithms.points.metrics import EARTH_RADIUS_M
-from algorithms.points.space import PointSpace
-from algorithms.workers import Workers
+from densigraph.algorithms.errors import InvalidInput
+from densigraph.algorithms.points.metrics import EARTH_RADIUS_M
+from densigraph.algorithms.points.space import PointSpace
+from densigraph.algorithms.workers import Workers
 from tests import definitions
 
 SHAPES = {

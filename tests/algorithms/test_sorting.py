@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from algorithms.kernels.sorting import ascending
+from densigraph.algorithms.kernels.sorting import ascending
 
 
 @pytest.mark.parametrize("size", [0, 1, 7, 50, 5000])

@@ -1,6 +1,6 @@
 import numpy as np
 
-from algorithms import subclu
+from densigraph.algorithms import subclu
 
 
 def test_labels_found_again_equal_those_that_were_kept(workers, monkeypatch):

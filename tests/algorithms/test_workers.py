@@ -3,7 +3,7 @@ from threading import Event
 
 import pytest
 
-from algorithms.errors import Cancelled
+from densigraph.algorithms.errors import Cancelled
 
 
 def test_chunks_cover_the_range_in_order(workers):

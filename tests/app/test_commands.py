@@ -5,7 +5,7 @@ from tests.servers import ROOT, answered, densigraph, refused
 
 
 def test_help_imports_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "app", "--help"]
+    command = [sys.executable, "-X", "importtime", "-m", "densigraph", "--help"]
     ended = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
     assert "serve" in ended.stdout
     assert not [

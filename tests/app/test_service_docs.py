@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from app.settings import Settings
+from densigraph.app.schema.settings import Settings
 from tests.servers import ROOT, environment
 
 API = (ROOT / "docs/api.md").read_text()

@@ -44,7 +44,7 @@ def test_the_prompt_outlives_an_error_and_keeps_history(server, tmp_path):
     keyboard, terminal = pty.openpty()
     os.write(keyboard, b"RETURN nope;\nRETURN 6 *\n7 AS answer;\nexit\n")
     env = environment(url=server.url) | {"XDG_STATE_HOME": str(tmp_path), "HOME": str(tmp_path)}
-    command = [sys.executable, "-m", "app", "shell"]
+    command = [sys.executable, "-m", "densigraph", "shell"]
     ended = subprocess.run(command, cwd=ROOT, env=env, stdin=terminal, stdout=terminal, timeout=60)
     screen = os.read(keyboard, 1 << 16).decode()
     os.close(keyboard)

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import densigraph_client as dg
-from app.task import TaskRecord
+from densigraph.app.service.task import TaskRecord
 from tests.servers import ROOT, answered
 
 CONFIG = {"minClusterSize": 3, "minSamples": 2}
@@ -24,7 +24,7 @@ def test_the_documented_examples_run(server, monkeypatch):
 def test_it_needs_nothing_but_httpx(server):
     script = f"""
 import sys
-sys.modules.update(dict.fromkeys(["app", "numpy", "pandas", "pyarrow", "networkx"]))
+sys.modules.update(dict.fromkeys(["densigraph", "numpy", "pandas", "pyarrow", "networkx"]))
 from densigraph_client import Client
 with Client({server.url!r}, trust_env=False) as client:
     graph = client.create_graph("bare")

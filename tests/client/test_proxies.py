@@ -4,8 +4,8 @@ import httpx
 import pyarrow as pa
 import pytest
 
+from densigraph.graph_store.files.writers import write_table
 from densigraph_client import Client, Problem, ShortStream
-from graph_store.files.writers import write_table
 
 TABLE = pa.table({"_id": ["A", "B", "C"]})
 

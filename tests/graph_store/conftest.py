@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from graph_store.store import Store
+from densigraph.graph_store.store import Store
 
 
 @pytest.fixture

@@ -14,10 +14,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from graph_store.backup import backup
-from graph_store.database import FILE_NAME
-from graph_store.errors import FolderUnusable, StorageFull
-from graph_store.store import Store
+from densigraph.graph_store.backup import backup
+from densigraph.graph_store.database import FILE_NAME
+from densigraph.graph_store.errors import FolderUnusable, StorageFull
+from densigraph.graph_store.store import Store
 
 SIZE = 20_000
 

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from graph_store.ids import IdIndex, Numbered, id_order
+from densigraph.graph_store.ids import IdIndex, Numbered, id_order
 
 SHAPES = {
     "numbers": str,

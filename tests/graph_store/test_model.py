@@ -12,8 +12,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from graph_store.errors import InvalidData, NotFound
-from graph_store.store import Store
+from densigraph.graph_store.errors import InvalidData, NotFound
+from densigraph.graph_store.store import Store
 
 IDS = ["7", "007", "a/b", "Xánthi", *"abcdefgh"]
 VALUES = [st.integers(-3, 3), st.sampled_from([0.5, 2.0]), st.sampled_from(["", "x"])]

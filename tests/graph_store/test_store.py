@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from graph_store.database import FILE_NAME
-from graph_store.errors import FolderUnusable, InvalidData, NotFound
-from graph_store.store import Store
+from densigraph.graph_store.database import FILE_NAME
+from densigraph.graph_store.errors import FolderUnusable, InvalidData, NotFound
+from densigraph.graph_store.store import Store
 
 
 def add(store, name="g", **columns):

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from graph_store.errors import InvalidData, NotFound, TooLarge
-from graph_store.snapshot import Snapshot
-from graph_store.transaction import Transaction
+from densigraph.graph_store.errors import InvalidData, NotFound, TooLarge
+from densigraph.graph_store.snapshot import Snapshot
+from densigraph.graph_store.transaction import Transaction
 
 DAY = datetime(2020, 1, 2, tzinfo=UTC)
 

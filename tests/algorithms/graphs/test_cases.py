@@ -6,10 +6,10 @@ import math
 import numpy as np
 import pytest
 
-from algorithms.errors import InvalidInput
-from algorithms.graphs.space import GraphSpace
-from algorithms.graphs.structural import structural_space
-from algorithms.workers import Workers
+from densigraph.algorithms.errors import InvalidInput
+from densigraph.algorithms.graphs.space import GraphSpace
+from densigraph.algorithms.graphs.structural import structural_space
+from densigraph.algorithms.workers import Workers
 
 ALONE = Workers()
 

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from algorithms.graphs.adjacency import degrees
-from algorithms.graphs.space import GraphSpace
-from algorithms.graphs.structural import structural_space
-from algorithms.workers import Workers
+from densigraph.algorithms.graphs.adjacency import degrees
+from densigraph.algorithms.graphs.space import GraphSpace
+from densigraph.algorithms.graphs.structural import structural_space
+from densigraph.algorithms.workers import Workers
 from tests import definitions
 from tests.graph_distances import path_distances, structural_distances
 

@@ -8,12 +8,12 @@ import pytest
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from algorithms.errors import Cancelled
-from algorithms.graphs.memory import peak_bytes
-from algorithms.graphs.space import GraphSpace
-from algorithms.graphs.structural import structural_space
-from algorithms.workers import Workers
 from benchmarks.graphs import accounts_via_devices, hubs, path, places_via_roads, roads
+from densigraph.algorithms.errors import Cancelled
+from densigraph.algorithms.graphs.memory import peak_bytes
+from densigraph.algorithms.graphs.space import GraphSpace
+from densigraph.algorithms.graphs.structural import structural_space
+from densigraph.algorithms.workers import Workers
 from tests import definitions
 
 SHAPES = [hubs, roads, accounts_via_devices, places_via_roads]

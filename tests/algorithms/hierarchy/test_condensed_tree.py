@@ -4,10 +4,10 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from algorithms.hdbscan import extract
-from algorithms.hierarchy.condensed_tree import condense
-from algorithms.hierarchy.selection import Selection
-from algorithms.space import Forest
+from densigraph.algorithms.hdbscan import extract
+from densigraph.algorithms.hierarchy.condensed_tree import condense
+from densigraph.algorithms.hierarchy.selection import Selection
+from densigraph.algorithms.space import Forest
 from tests import definitions
 
 

@@ -9,13 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from algorithms.dbscan import density_clusters
-from algorithms.errors import InvalidInput
-from algorithms.hierarchy.numbering import number_clusters
-from algorithms.partitions.dbscan import Job, bytes_per_point, partitioned_dbscan
-from algorithms.partitions.ranks import Keys, keys_by_id
-from algorithms.points.space import PointSpace
-from algorithms.workers import Workers
+from densigraph.algorithms.dbscan import density_clusters
+from densigraph.algorithms.errors import InvalidInput
+from densigraph.algorithms.hierarchy.numbering import number_clusters
+from densigraph.algorithms.partitions.dbscan import Job, bytes_per_point, partitioned_dbscan
+from densigraph.algorithms.partitions.ranks import Keys, keys_by_id
+from densigraph.algorithms.points.space import PointSpace
+from densigraph.algorithms.workers import Workers
 from tests import definitions
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pytest
 
-from app.cli import main
+from densigraph.app.cli import main
 from tests.servers import environment
 
 

@@ -12,9 +12,10 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from app.cli import files, kebab
-from app.cli.options import fields_of
-from app.procedures.registry import PROCEDURES
+from densigraph.app.cli import files
+from densigraph.app.cli.options import fields_of
+from densigraph.app.procedures.registry import PROCEDURES
+from densigraph.app.schema.naming import kebab
 from tests.servers import densigraph
 
 TABLE = """Shops, north

@@ -5,7 +5,7 @@ import uuid
 import networkx as nx
 import pytest
 
-from graph_store.store import Store
+from densigraph.graph_store.store import Store
 
 
 @pytest.fixture(params=["folder", "held folder", "url"])

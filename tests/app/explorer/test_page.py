@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from app.plots.theme import NOISE, colour_of
+from densigraph.app.plots.theme import NOISE, colour_of
 from tests.browser import Explorer
 from tests.servers import answered, eventually
 

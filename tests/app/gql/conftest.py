@@ -3,11 +3,11 @@ from itertools import count
 
 import pytest
 
-from app.engine import Engine
-from app.gql.execution import execute
-from app.settings import Settings
-from app.task import Task
-from graph_store.files.writers import write_table
+from densigraph.app.gql.execution import execute
+from densigraph.app.schema.settings import Settings
+from densigraph.app.service.engine import Engine
+from densigraph.app.service.task import Task
+from densigraph.graph_store.files.writers import write_table
 
 PEOPLE = """
 INSERT (a:user {_id: 'a', age: 30, name: 'Ann', tags: ['x', 'y'], born: datetime('2001-02-03')}),

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from app.errors import Refusal
-from app.procedures.registry import PROCEDURES
+from densigraph.app.procedures.registry import PROCEDURES
+from densigraph.app.schema.errors import Refusal
 
 SMALL = "{minClusterSize: 2, minSamples: 1}"
 

@@ -1,8 +1,8 @@
 import pytest
 
-from app.errors import Refusal
-from app.task import Task
-from graph_store.errors import InvalidData
+from densigraph.app.schema.errors import Refusal
+from densigraph.app.service.task import Task
+from densigraph.graph_store.errors import InvalidData
 
 
 def counts(rows):

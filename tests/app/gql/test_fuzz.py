@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from app.gql.operators import CASTS, FUNCTIONS
-from app.gql.tokens import scan
-from app.problems import problem_of
+from densigraph.app.gql.operators import CASTS, FUNCTIONS
+from densigraph.app.gql.tokens import scan
+from densigraph.app.service.problems import problem_of
 
 ROUNDS = int(os.environ.get("DENSIGRAPH_FUZZ_ROUNDS", "400"))
 KINDS = [

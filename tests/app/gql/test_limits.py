@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from algorithms.errors import Cancelled
-from app.gql.database import Limits, connect
-from app.gql.errors import QueryError
-from app.task import Task
+from densigraph.algorithms.errors import Cancelled
+from densigraph.app.gql.database import Limits, connect
+from densigraph.app.gql.errors import QueryError
+from densigraph.app.service.task import Task
 
 ENDLESS = "MATCH (a), (b), (c), (d) WHERE a.x + b.x + c.x + d.x < 0 RETURN count(*)"
 

@@ -1,8 +1,8 @@
 import pytest
 
-from app.gql.errors import QueryError
-from app.gql.parser import parse
-from app.gql.tokens import split_script
+from densigraph.app.gql.errors import QueryError
+from densigraph.app.gql.parser import parse
+from densigraph.app.gql.tokens import split_script
 
 
 def refusal_of(text, **parameters):

@@ -4,7 +4,7 @@ import random
 import pyarrow as pa
 import pytest
 
-from app.gql.errors import QueryError
+from densigraph.app.gql.errors import QueryError
 
 VALUES = {
     "7 / 2": 3,

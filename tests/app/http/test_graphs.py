@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from graph_store.files.graphs import GRAPH_MEDIA_TYPES
-from graph_store.files.tables import MEDIA_TYPES
+from densigraph.graph_store.files.graphs import GRAPH_MEDIA_TYPES
+from densigraph.graph_store.files.tables import MEDIA_TYPES
 from tests.servers import answered, refused
 
 PEOPLE = [

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from app.modes import modes_of
-from app.procedures.registry import PROCEDURES
-from graph_store.files.tables import MEDIA_TYPES
+from densigraph.app.pipeline.modes import modes_of
+from densigraph.app.procedures.registry import PROCEDURES
+from densigraph.graph_store.files.tables import MEDIA_TYPES
 from tests.servers import answered, refused
 
 HDBSCAN = "/v1/graphs/example/algo/hdbscan"

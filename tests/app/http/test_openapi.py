@@ -5,9 +5,9 @@ import sys
 import jsonschema_rs
 import pytest
 
-from app.http.openapi import document_text
-from app.modes import modes_of
-from app.procedures.registry import PROCEDURES
+from densigraph.app.http.openapi import document_text
+from densigraph.app.pipeline.modes import modes_of
+from densigraph.app.procedures.registry import PROCEDURES
 from tests.servers import ROOT, answered
 
 DOCUMENT = ROOT / "openapi/openapi.json"
@@ -44,7 +44,7 @@ def document(api):
 
 def test_the_committed_document_is_current():
     current = DOCUMENT.read_text("utf-8") == document_text()
-    assert current, "openapi/openapi.json is stale: run `python -m app.http.openapi`"
+    assert current, "openapi/openapi.json is stale: run `python -m densigraph.app.http.openapi`"
 
 
 @pytest.mark.parametrize("name", PROCEDURES)

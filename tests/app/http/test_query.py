@@ -6,7 +6,7 @@ import httpx
 import numpy as np
 import pytest
 
-from app.procedures.registry import PROCEDURES
+from densigraph.app.procedures.registry import PROCEDURES
 from tests.servers import answered, eventually, refused
 
 EXAMPLE = "/v1/graphs/example"

@@ -4,10 +4,10 @@ import httpx
 import pytest
 import uvicorn
 
-from app.engine import Engine
-from app.http.application import create_app
-from app.http.replies import File
-from app.settings import Settings
+from densigraph.app.http.application import create_app
+from densigraph.app.http.replies import File
+from densigraph.app.schema.settings import Settings
+from densigraph.app.service.engine import Engine
 from tests.servers import eventually
 
 

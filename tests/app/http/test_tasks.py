@@ -10,7 +10,7 @@ import httpx
 import pyarrow as pa
 import pytest
 
-from graph_store.files.writers import write_table
+from densigraph.graph_store.files.writers import write_table
 from tests.servers import Server, answered, eventually, refused
 
 GATED = "/v1/graphs/example/algo/gated"

@@ -6,10 +6,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from algorithms.errors import Cancelled
-from app.plots.registry import PICTURES
-from app.plots.render import render
-from app.plots.theme import NOISE, colour_of
+from densigraph.algorithms.errors import Cancelled
+from densigraph.app.plots.registry import PICTURES
+from densigraph.app.plots.render import render
+from densigraph.app.plots.theme import NOISE, colour_of
 from tests.servers import answered, densigraph, refused
 
 X = {"nodeProperty": "x"}

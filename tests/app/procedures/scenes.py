@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 from hypothesis import strategies as st
 
-from algorithms.workers import Workers
-from app.distance.cache import Cache
-from app.modes import execute, parse_config
-from app.procedures.registry import PROCEDURES
-from graph_store.snapshot import Snapshot
-from graph_store.transaction import Transaction
+from densigraph.algorithms.workers import Workers
+from densigraph.app.pipeline.modes import execute, parse_config
+from densigraph.app.procedures.registry import PROCEDURES
+from densigraph.app.spaces.cache import Cache
+from densigraph.graph_store.snapshot import Snapshot
+from densigraph.graph_store.transaction import Transaction
 from tests import definitions
 from tests.graph_distances import path_distances, structural_distances
 

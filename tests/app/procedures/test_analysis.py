@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from app.procedures.registry import PROCEDURES
-from graph_store.snapshot import Snapshot
+from densigraph.app.procedures.registry import PROCEDURES
+from densigraph.graph_store.snapshot import Snapshot
 from tests.app.procedures.scenes import call, ids_of, snapshot_of
 
 STORED = snapshot_of(

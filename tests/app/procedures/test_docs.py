@@ -4,17 +4,19 @@ import subprocess
 
 import pytest
 
-from app.procedures.reference import PAGE, page_text
+from densigraph.app.procedures.reference import PAGE, page_text
 from tests.servers import ROOT, environment
 
 
 def test_the_reference_is_current():
     current = PAGE.read_text("utf-8") == page_text()
-    assert current, "docs/procedures.md is stale: run `python -m app.procedures.reference`"
+    assert current, (
+        "docs/procedures.md is stale: run `python -m densigraph.app.procedures.reference`"
+    )
 
 
 def test_every_notice_is_documented():
-    folders = ("app/procedures", "app/distance")
+    folders = ("app/procedures", "app/spaces")
     source = "".join(path.read_text("utf-8") for f in folders for path in (ROOT / f).glob("*.py"))
     section = (ROOT / "docs/clustering.md").read_text("utf-8").split("## Notices")[1]
     documented = re.findall(r"^\| `(\w+)`", section, re.MULTILINE)

@@ -3,13 +3,13 @@ import pyarrow as pa
 import pytest
 from scipy.spatial.distance import cdist, pdist
 
-from algorithms.workers import Workers
-from app.distance.cache import Cache
-from app.errors import Refusal
-from app.modes import execute, parse_config
-from app.procedures.layout import LAYOUT
-from graph_store.snapshot import Snapshot
-from graph_store.transaction import Transaction
+from densigraph.algorithms.workers import Workers
+from densigraph.app.pipeline.modes import execute, parse_config
+from densigraph.app.procedures.layout import LAYOUT
+from densigraph.app.schema.errors import Refusal
+from densigraph.app.spaces.cache import Cache
+from densigraph.graph_store.snapshot import Snapshot
+from densigraph.graph_store.transaction import Transaction
 
 
 def snapshot_of(nodes=None, edges=None):

@@ -2,10 +2,10 @@
 
 import pytest
 
-from algorithms.errors import InvalidInput
-from algorithms.subclu import Search, subclu
-from algorithms.workers import Workers
-from app.errors import Refusal
+from densigraph.algorithms.errors import InvalidInput
+from densigraph.algorithms.subclu import Search, subclu
+from densigraph.algorithms.workers import Workers
+from densigraph.app.schema.errors import Refusal
 from tests.app.procedures.scenes import call, snapshot_of
 
 GRAPH = snapshot_of(

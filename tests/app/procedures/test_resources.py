@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from algorithms.points.space import PointSpace
-from algorithms.workers import Workers
-from app.distance.cache import Cache
-from app.distance.memory import THREADS
-from app.procedures.registry import PROCEDURES
-from graph_store.transaction import Transaction
+from densigraph.algorithms.points.space import PointSpace
+from densigraph.algorithms.workers import Workers
+from densigraph.app.procedures.registry import PROCEDURES
+from densigraph.app.spaces.cache import Cache
+from densigraph.app.spaces.memory import THREADS
+from densigraph.graph_store.transaction import Transaction
 from tests.app.procedures.scenes import call, snapshot_of
 
 

@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from numba.core.dispatcher import Dispatcher
 
-from algorithms.workers import Workers
-from app.procedures.registry import PROCEDURES
-from app.procedures.warm_up import warm_up
+from densigraph.algorithms.workers import Workers
+from densigraph.app.procedures.registry import PROCEDURES
+from densigraph.app.procedures.warm_up import warm_up
 from tests.app.procedures.scenes import call, ids_of, snapshot_of
 from tests.servers import ROOT
 

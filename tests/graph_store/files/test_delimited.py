@@ -4,11 +4,11 @@ import gzip
 
 import pytest
 
-from graph_store.errors import InvalidData, TooLarge
-from graph_store.files import source
-from graph_store.files.cells import stray_cell
-from graph_store.files.options import ReadOptions
-from graph_store.files.tables import notes_of, read_edges, read_nodes
+from densigraph.graph_store.errors import InvalidData, TooLarge
+from densigraph.graph_store.files import source
+from densigraph.graph_store.files.cells import stray_cell
+from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.tables import notes_of, read_edges, read_nodes
 
 CLEAN = "id,town,x,n\n007,Zoë,1.5,1200\n7,Xánthi,-2.25,\n010,NA,0.125,3\n"
 ROWS = [

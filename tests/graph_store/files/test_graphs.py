@@ -9,13 +9,13 @@ import networkx as nx
 import pyarrow as pa
 import pytest
 
-from graph_store.errors import InvalidData, StoreError, TooLarge
-from graph_store.files import spelling
-from graph_store.files.graphs import GRAPH_MEDIA_TYPES, read_graph, write_graph
-from graph_store.files.options import ReadOptions
-from graph_store.files.tables import read_edges, read_nodes
-from graph_store.snapshot import Snapshot
-from graph_store.transaction import Transaction
+from densigraph.graph_store.errors import InvalidData, StoreError, TooLarge
+from densigraph.graph_store.files import spelling
+from densigraph.graph_store.files.graphs import GRAPH_MEDIA_TYPES, read_graph, write_graph
+from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.tables import read_edges, read_nodes
+from densigraph.graph_store.snapshot import Snapshot
+from densigraph.graph_store.transaction import Transaction
 
 NODES = pa.table(
     {

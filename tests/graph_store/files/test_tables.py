@@ -14,11 +14,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from graph_store.errors import InvalidData, StoreError, TooLarge
-from graph_store.files import source
-from graph_store.files.options import ReadOptions
-from graph_store.files.tables import MEDIA_TYPES, notes_of, read_nodes, rows_to_table
-from graph_store.files.writers import write_table
+from densigraph.graph_store.errors import InvalidData, StoreError, TooLarge
+from densigraph.graph_store.files import source
+from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.tables import MEDIA_TYPES, notes_of, read_nodes, rows_to_table
+from densigraph.graph_store.files.writers import write_table
 
 NODES = pa.table(
     {

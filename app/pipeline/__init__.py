@@ -1,0 +1,1 @@
+"""What a procedure is, and the modes in which any procedure runs."""

@@ -1,0 +1,37 @@
+"""Keeping the process's resident memory close to what it uses."""
+
+import ctypes
+import platform
+
+import pyarrow as pa
+
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+
+
+def share_one_heap() -> None:
+    """Let each thread reuse what another has freed. Call it before any thread starts.
+
+    By default glibc and Arrow give threads heaps of their own, and each keeps its own peak.
+    """
+    if _GLIBC:
+        _GLIBC.mallopt(_M_ARENA_MAX, 1)
+        pa.set_memory_pool(pa.system_memory_pool())
+
+
+def keep_freed_memory() -> None:
+    """Keep freed arrays of up to 32 MiB for reuse.
+
+    Dask's nanny has glibc give each one back, and faulting the pages in again for the next
+    takes several times as long as the work.
+    """
+    if _GLIBC:
+        for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
+            _GLIBC.mallopt(option, 32 << 20)
+
+
+def give_back() -> None:
+    """Return freed memory to the system. The next run is a little slower, as it asks again."""
+    pa.default_memory_pool().release_unused()
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)

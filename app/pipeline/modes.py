@@ -1,0 +1,201 @@
+"""The modes, each written once for all procedures. A mode only renders or stores a result."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from functools import cache
+from time import perf_counter
+from typing import Any, Literal, NamedTuple, get_args
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import Field, create_model
+
+from densigraph.algorithms.workers import Workers
+from densigraph.app.pipeline.record import Call, Procedure, Result
+from densigraph.app.schema.errors import NotFound, Refusal
+from densigraph.app.schema.models import Config, Model, Notice
+from densigraph.app.schema.validation import unknown, validated
+from densigraph.app.spaces.cache import Cache
+from densigraph.graph_store.batch import FROM, ID, LABEL, LABELS, TO, check_names
+from densigraph.graph_store.errors import InvalidData
+from densigraph.graph_store.snapshot import Snapshot
+from densigraph.graph_store.transaction import Transaction
+
+Mode = Literal["run", "stream", "stats", "write", "estimate"]
+MODES: tuple[Mode, ...] = get_args(Mode)
+ROW_MODES = ("run", "stream")
+
+Writer = Callable[[], AbstractContextManager[Transaction]]
+
+
+class Answer(NamedTuple):
+    """What a call gives. Only `run` and `stream` have a table."""
+
+    table: pa.Table | None
+    stats: dict[str, Any]
+    notices: list[Notice]
+
+
+class Estimate(Model):
+    """The memory that a run would need."""
+
+    node_count: int
+    edge_count: int
+    required_bytes: int
+    """An upper bound on the run's peak, beyond the graph itself."""
+    graph_bytes: int
+
+
+def modes_of(procedure: Procedure[Any]) -> tuple[Mode, ...]:
+    """The modes that make sense for a procedure."""
+    return tuple(mode for mode in MODES if mode != "write" or procedure.writable)
+
+
+def config_model(procedure: Procedure[Any], mode: str) -> type[Config]:
+    """The model of a call's config. That of `write` also holds `db`."""
+    if mode not in modes_of(procedure):
+        raise NotFound(unknown(f"mode of {procedure.name}", mode, modes_of(procedure)))
+    return _with_db(procedure) if mode == "write" else procedure.config
+
+
+@cache
+def _with_db(procedure: Procedure[Any]) -> type[Config]:
+    name = procedure.name
+    config: type[Config] = procedure.config
+    db = Field(
+        description='Where to store: {"property": NAME}, or a map from column to property.',
+        examples=[{"property": "cluster"}],
+    )
+    return create_model(
+        f"{name[0].upper()}{name[1:]}WriteConfig",
+        __base__=config,
+        db=(dict[str, str | dict[str, str]], db),
+    )
+
+
+def parse_config(procedure: Procedure[Any], mode: str, data: object) -> Config:
+    """A user's config, checked as far as is possible without the graph."""
+    model = config_model(procedure, mode)
+    if isinstance(data, Mapping):
+        if mode == "write" and "db" not in data:
+            raise Refusal('write needs a place to store: "db": {"property": NAME}.', field="db")
+        if mode != "write" and "db" in data:
+            raise Refusal(f"db is for the write mode; {mode} stores nothing.", field="db")
+    config = validated(model, data)
+    columns = [column.name for column in procedure.columns]
+    for name in config.yield_ or ():
+        if name not in columns:
+            raise Refusal(unknown("column", name, columns), field="yield")
+    if mode == "write":
+        _properties(procedure, config)
+    return config
+
+
+def _properties(procedure: Procedure[Any], config: Any) -> dict[str, str]:
+    """The property that each column of a write goes to."""
+    targets = config.db["property"] if list(config.db) == ["property"] else config.db
+    if isinstance(targets, str):
+        targets = {procedure.writable[0]: targets}
+    if not targets or not all(isinstance(name, str) and name for name in targets.values()):
+        raise Refusal('db must be {"property": NAME} or a map from column to NAME.', field="db")
+    for column in targets:
+        if column not in procedure.writable:
+            known = (
+                procedure.writable if "property" in config.db else ("property", *procedure.writable)
+            )
+            raise Refusal(unknown("column to write", column, known), field="db")
+    if len(set(targets.values())) < len(targets):
+        raise Refusal("db sends two columns to one property. Give each its own.", field="db")
+    if replaced := config.reads.intersection(targets.values()):
+        name = min(replaced)
+        raise Refusal(
+            f"The run reads {name!r}, so writing would destroy it. Name another.", field="db"
+        )
+    try:
+        check_names(targets.values(), (ID, LABELS, FROM, TO, LABEL), "node")
+    except InvalidData as error:
+        raise Refusal(str(error), field="db") from None
+    return dict(targets)
+
+
+def execute(
+    procedure: Procedure[Any],
+    mode: str,
+    config: Config,
+    snapshot: Snapshot,
+    workers: Workers,
+    cache: Cache,
+    write: Writer | None = None,
+) -> Answer:
+    """Run a procedure on a snapshot in one mode. `write` opens the transaction of a write."""
+    if mode == "estimate":
+        return Answer(None, _estimate(procedure, config, snapshot).model_dump(), [])
+    if mode == "write" and write is None:
+        raise Refusal("The write mode needs a stored graph. Use run, stream or stats here.")
+    started = perf_counter()
+    columns = _columns_read(procedure, mode, config)
+    result = procedure.compute(config, Call(snapshot, workers, cache, frozenset(columns)))
+    stats = result.stats.model_dump() | {"computeTimeMs": _milliseconds_since(started)}
+    if mode == "write" and write:
+        stats |= _store(result, _properties(procedure, config), snapshot, workers, write)
+    table = _rows(procedure, config, result.table) if mode in ROW_MODES else None
+    return Answer(table, stats, result.notices)
+
+
+def _estimate(procedure: Procedure[Any], config: Config, snapshot: Snapshot) -> Estimate:
+    return Estimate.model_validate(
+        {
+            "nodeCount": snapshot.node_count,
+            "edgeCount": snapshot.edge_count,
+            "requiredBytes": procedure.memory(config, snapshot),
+            "graphBytes": snapshot.nbytes,
+        }
+    )
+
+
+def _columns_read(procedure: Procedure[Any], mode: str, config: Config) -> list[str]:
+    if mode == "write":
+        return list(_properties(procedure, config))
+    if mode == "stats":
+        return []
+    return _yielded(procedure, config) + ([_sort_column(procedure)] if config.order else [])
+
+
+def _yielded(procedure: Procedure[Any], config: Config) -> list[str]:
+    defaults = (column.name for column in procedure.columns if column.default)
+    return list(dict.fromkeys(config.yield_ or defaults))
+
+
+def _sort_column(procedure: Procedure[Any]) -> str:
+    """`cluster`; for a procedure without it, its first measure, such as `weight` or `eps`."""
+    return min(
+        procedure.columns,
+        key=lambda column: (column.name != "cluster", not pa.types.is_floating(column.type)),
+    ).name
+
+
+def _rows(procedure: Procedure[Any], config: Config, table: pa.Table) -> pa.Table:
+    count = table.num_rows if config.limit < 0 else min(config.limit, table.num_rows)
+    chosen = table.select(_yielded(procedure, config))
+    if config.order is None:
+        return chosen.slice(0, count)
+    direction = "ascending" if config.order == "asc" else "descending"
+    order = pc.array_sort_indices(table[_sort_column(procedure)], order=direction)
+    return chosen.take(order[:count])
+
+
+def _store(
+    result: Result, properties: dict[str, str], snapshot: Snapshot, workers: Workers, write: Writer
+) -> dict[str, Any]:
+    assert result.node_values, "a procedure with writable columns gives their values"
+    started = perf_counter()
+    workers.phase("writing", 0.95, 1.0)
+    values = result.node_values()
+    columns = {name: values.columns[column] for column, name in properties.items()}
+    with write() as transaction:
+        written = transaction.write_back(snapshot, values.rows, columns, values.cleared)
+    return {"nodesWritten": written, "writeTimeMs": _milliseconds_since(started)}
+
+
+def _milliseconds_since(started: float) -> float:
+    return round((perf_counter() - started) * 1000, 3)

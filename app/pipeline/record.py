@@ -1,0 +1,74 @@
+"""What a procedure is. Routes, OpenAPI, GQL, the CLI and the docs all read these records."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+import pyarrow as pa
+
+from densigraph.algorithms.arrays import Rows
+from densigraph.app.schema.models import Config, Model, Notice
+from densigraph.app.spaces.context import Context
+from densigraph.graph_store.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of a procedure's rows."""
+
+    name: str
+    type: pa.DataType
+    description: str
+    default: bool = True
+    """False for a column that is computed only where `yield` or a write names it."""
+    other_type: pa.DataType | None = None
+    """The type that it has instead under some configs."""
+
+
+@dataclass(frozen=True)
+class Call(Context):
+    """What a procedure computes on."""
+
+    columns: frozenset[str]
+    """The columns that the mode will read: none, for `stats`."""
+
+
+@dataclass(frozen=True)
+class NodeValues:
+    """What a write stores: for each column, one value for each of the snapshot's `rows`."""
+
+    rows: Rows
+    columns: Mapping[str, pa.Array]
+    cleared: Rows
+    """The nodes that the run chose but skipped. They lose what an earlier write gave them."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a mode renders or stores."""
+
+    table: pa.Table
+    """At least the columns that the call asked for."""
+    stats: Model
+    notices: list[Notice] = field(default_factory=list)
+    node_values: Callable[[], NodeValues] | None = None
+
+
+ConfigT = TypeVar("ConfigT", bound=Config)
+
+
+@dataclass(frozen=True, eq=False)
+class Procedure(Generic[ConfigT]):
+    """One algorithm as the service offers it."""
+
+    name: str
+    summary: str
+    config: type[ConfigT]
+    columns: tuple[Column, ...]
+    stats: type[Model]
+    """Its summary, to which the modes add `computeTimeMs` and `notices`."""
+    compute: Callable[[ConfigT, Call], Result]
+    memory: Callable[[ConfigT, Snapshot], int]
+    """An upper bound, in bytes, on what `compute` needs at its peak."""
+    writable: tuple[str, ...] = ()
+    """The columns that `write` can store, the default one first. With none it has no `write`."""

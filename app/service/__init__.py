@@ -1,0 +1,1 @@
+"""Running procedures on stored graphs, free of HTTP: the runner, tasks and the budget."""

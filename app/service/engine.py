@@ -1,0 +1,119 @@
+"""The running service, free of HTTP: the store, the runner, the budget and the tasks."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from threading import Event
+from typing import Any
+
+from densigraph.app.pipeline.allocator import give_back
+from densigraph.app.pipeline.modes import Answer, Writer
+from densigraph.app.pipeline.record import Procedure
+from densigraph.app.procedures.warm_up import warm_up
+from densigraph.app.schema.errors import NotFound
+from densigraph.app.schema.models import Config
+from densigraph.app.schema.settings import Settings
+from densigraph.app.service.budget import Budget
+from densigraph.app.service.runner import Runner
+from densigraph.app.service.task import Task
+from densigraph.app.service.tasks import Tasks
+from densigraph.graph_store.snapshot import Snapshot
+from densigraph.graph_store.store import Store
+from densigraph.graph_store.transaction import Transaction
+
+
+class Engine:
+    """Everything that calls share. Its methods block, and may be called from any thread."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.runner = Runner(settings)
+        self.store = Store(settings.data_dir)
+        self.tasks = Tasks(settings, self.runner.pool)
+        self.budget = Budget(
+            settings.memory_budget, settings.max_large_runs, self.held_bytes, self._free
+        )
+        self.ready = Event()
+        """Set once no call will wait for a compile."""
+
+    def warm_up(self, on_step: Callable[[str, int, int], None]) -> None:
+        """Compile or load every kernel."""
+        warm_up(self.runner.workers(), on_step)
+        self.ready.set()
+
+    def require_graph(self, graph: str) -> None:
+        """Refuse a graph that does not exist, without loading one that does."""
+        if graph not in self.store.names():
+            name = graph[:150]
+            raise NotFound(f"There is no graph named {name!r}. PUT /v1/graphs/{name} makes it.")
+
+    def snapshot(self, graph: str) -> Snapshot:
+        """A graph as it is now. Idle graphs leave memory if loading it has passed the budget."""
+        snapshot = self.store.snapshot(graph)
+        if (excess := self.held_bytes() + self.budget.reserved - self.budget.total) > 0:
+            self._free(excess, graph)
+        return snapshot
+
+    def call(
+        self, graph: str, procedure: Procedure[Any], mode: str, config: Config, task: Task
+    ) -> Answer:
+        """Run a procedure on a stored graph as it is now."""
+        if mode == "write":
+            task.require_write()
+        snapshot = self.snapshot(graph)
+        return self.call_on(
+            snapshot, procedure, mode, config, task, lambda: self.write(graph, task)
+        )
+
+    def call_on(
+        self,
+        snapshot: Snapshot,
+        procedure: Procedure[Any],
+        mode: str,
+        config: Config,
+        task: Task,
+        write: Writer | None = None,
+        *,
+        once: bool = False,
+    ) -> Answer:
+        """Run a procedure on any snapshot, within the budget. `once` leaves nothing cached."""
+        admit = partial(self.budget.reserve, task, run=True)
+        answer = self.runner.call(
+            snapshot, procedure, mode, config, task.workers, write, admit=admit, once=once
+        )
+        if mode == "write":
+            task.durable = True
+            answer.stats["task_id"] = task.id
+        task.stats = answer.stats | {"notices": [notice.model_dump() for notice in answer.notices]}
+        return answer
+
+    @contextmanager
+    def write(self, graph: str, task: Task) -> Iterator[Transaction]:
+        """A transaction that is refused to a read-only task, and undone if the task is stopped."""
+        task.require_write()
+        self.snapshot(graph)
+        with self.store.write(graph, task.checkpoint) as transaction:
+            task.writing = True
+            try:
+                yield transaction
+            finally:
+                task.writing = False
+            task.workers.phase("committing", 0.0, 1.0)
+
+    def held_bytes(self) -> int:
+        """The memory that stays in use between calls."""
+        return self.store.loaded_bytes + self.runner.cache.nbytes + self.tasks.kept_bytes
+
+    def _free(self, wanted: int, *spared: str) -> None:
+        """Empty the cache, and unload idle graphs: one that a task holds would free nothing."""
+        wanted -= self.runner.cache.nbytes
+        self.runner.cache.clear()
+        if wanted > 0:
+            self.store.evict(wanted, {*spared, *(task.graph for task in self.tasks.active())})
+        give_back()
+
+    def close(self) -> None:
+        """Stop every task, and let go of the data folder."""
+        self.tasks.close()
+        self.runner.close()
+        self.store.close()

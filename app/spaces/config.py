@@ -1,0 +1,128 @@
+"""The keys that say which nodes to cluster and how far apart they are."""
+
+from collections.abc import Hashable
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from densigraph.algorithms.transform import Transform
+from densigraph.app.schema.models import Config
+
+PointMetric = Literal["euclidean", "manhattan", "cosine", "haversine"]
+
+Names = str | Annotated[list[str], Field(min_length=1, max_length=10_000)]
+
+_GRAPH_KEYS = ("weight", "weight_type", "edge_labels", "via", "max_degree")
+
+
+def listed(names: Names | None) -> tuple[str, ...]:
+    """One name, several or none, as a tuple."""
+    return (names,) if isinstance(names, str) else tuple(names or ())
+
+
+class NodesConfig(Config):
+    """Which nodes to take, and their coordinates."""
+
+    node_property: Names | None = None
+    """The coordinates: a vector property, or a list of numeric ones."""
+    transform: Transform | Annotated[list[Transform], Field(max_length=8)] | None = None
+    """Rescalings of each coordinate, applied in order."""
+    node_labels: Names | None = None
+    """Take only the nodes with one of these labels."""
+
+    @property
+    def coordinates(self) -> tuple[str, ...]:
+        """The properties that place a node; none under a graph distance."""
+        return listed(self.node_property)
+
+    @property
+    def transforms(self) -> list[Transform]:
+        return [self.transform] if isinstance(self.transform, str) else self.transform or []
+
+    @property
+    def reads(self) -> frozenset[str]:
+        return frozenset(self.coordinates)
+
+    @model_validator(mode="after")
+    def _each_coordinate_once(self) -> Self:
+        if len(self.reads) < len(self.coordinates):
+            raise ValueError("A property is named twice as a coordinate. Name each once")
+        return self
+
+
+class DistanceConfig(NodesConfig):
+    """With none of these keys, the distance is hop count."""
+
+    metric: Literal[PointMetric, "structural"] | None = None
+    """`euclidean` (the default), `manhattan` or `cosine` on `nodeProperty`; `haversine` on
+    `latitude` and `longitude`; or `structural` on the edges."""
+    latitude: str | None = None
+    """The property that holds latitude in degrees. Distances are then in metres."""
+    longitude: str | None = None
+    """The property that holds longitude in degrees."""
+    weight: str | None = None
+    """The edge property to take shortest paths over."""
+    weight_type: Literal["length", "strength"] | None = None
+    """`length` (the default), or `strength`: an edge is then 1 / weight long."""
+    edge_labels: Names | None = None
+    """Use only the edges with one of these labels."""
+    via: Names | None = None
+    """Labels of nodes that paths may cross, but that are not clustered or counted."""
+    max_degree: int | None = Field(None, ge=1)
+    """Ignore the edges of any node with more distinct neighbours than this."""
+
+    @property
+    def coordinates(self) -> tuple[str, ...]:
+        return listed(self.node_property) + listed(self.latitude) + listed(self.longitude)
+
+    @property
+    def point_metric(self) -> PointMetric:
+        if self.metric is None or self.metric == "structural":
+            return "euclidean" if self.latitude is None else "haversine"
+        return self.metric
+
+    @property
+    def distance_key(self) -> Hashable:
+        """Equal for two configs that give one space."""
+        names = (self.node_labels, self.edge_labels, self.via)
+        points = (self.coordinates, self.point_metric, *self.transforms)
+        paths = (self.metric == "structural", self.weight, self.weight_type, self.max_degree)
+        return points, paths, tuple(frozenset(listed(labels)) for labels in names)
+
+    @model_validator(mode="after")
+    def _one_distance(self) -> Self:
+        if self.metric == "haversine" or (self.latitude, self.longitude) != (None, None):
+            self._check_globe()
+        if not self.coordinates:
+            self._check_graph()
+        elif self.metric == "structural":
+            raise ValueError("The structural metric reads the edges. Leave nodeProperty out")
+        elif keys := self.given(*_GRAPH_KEYS):
+            raise ValueError(
+                f"{keys[0]} is for distances along edges, and this one is between coordinates. "
+                "Leave one of the two out"
+            )
+        return self
+
+    def _check_globe(self) -> None:
+        if self.latitude is None or self.longitude is None or self.node_property is not None:
+            raise ValueError(
+                "The haversine metric needs latitude and longitude, each the name of a "
+                "property, and no nodeProperty"
+            )
+        if self.metric not in (None, "haversine"):
+            raise ValueError(f"latitude and longitude are for haversine, not {self.metric}")
+        if self.transform:
+            raise ValueError("transform would spoil degrees of latitude and longitude. Drop it")
+
+    def _check_graph(self) -> None:
+        if self.metric not in (None, "structural"):
+            raise ValueError(f"The {self.metric} metric needs coordinates: give nodeProperty")
+        if self.transform:
+            raise ValueError("transform rescales coordinates: give nodeProperty")
+        if self.metric == "structural" and self.weight is not None:
+            raise ValueError("The structural metric sets its own edge lengths. Leave weight out")
+        if self.weight_type and self.weight is None:
+            raise ValueError("weightType needs weight, the name of an edge property")
+        if both := set(listed(self.via)) & set(listed(self.node_labels)):
+            raise ValueError(f"The label {min(both)!r} is in both nodeLabels and via. Choose one")

@@ -1,0 +1,63 @@
+"""How large a config's space will be, found without building it."""
+
+from contextvars import ContextVar
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from densigraph.algorithms.graphs import memory as graph_memory
+from densigraph.algorithms.machine import usable_cores
+from densigraph.algorithms.points import memory as point_memory
+from densigraph.app.spaces.config import DistanceConfig, NodesConfig, listed
+from densigraph.app.spaces.names import labelled, node_values
+from densigraph.graph_store.snapshot import Snapshot
+
+_SMALL_THINGS = 1 << 18
+
+_CORES = usable_cores()
+THREADS = ContextVar("threads", default=_CORES)
+"""How many chunks an estimate expects to run at once."""
+
+
+class Shape(NamedTuple):
+    size: int
+    """At least the number of nodes that will be clustered."""
+    dimensions: int
+    """0 under a graph distance."""
+
+
+def shape_of(config: NodesConfig, snapshot: Snapshot) -> Shape:
+    size = snapshot.node_count
+    if config.node_labels:
+        size = int(labelled(snapshot, listed(config.node_labels), "nodeLabels").sum())
+    return Shape(size, sum(width_of(snapshot, name) for name in config.coordinates))
+
+
+def width_of(snapshot: Snapshot, name: str) -> int:
+    """How many numbers a node has in a property, at most."""
+    if not pa.types.is_list(snapshot.node_types.get(name, pa.null())):
+        return 1
+    return int(pc.max(pc.list_value_length(node_values(snapshot, name, name))).as_py() or 1)
+
+
+def index_bytes(shape: Shape, min_samples: int, *, forest: bool) -> int:
+    """The peak of one question about points, beside the points themselves."""
+    return point_memory.peak_bytes(*shape, min_samples, forest=forest) + _SMALL_THINGS
+
+
+def space_bytes(
+    config: DistanceConfig, snapshot: Snapshot, shape: Shape, min_samples: int, *, forest: bool
+) -> int:
+    """The peak of reading the space and asking it one question, which may be for its `forest`."""
+    min_samples = min(min_samples, shape.size)
+    if shape.dimensions:
+        on_sphere = config.point_metric in ("cosine", "haversine")  # then kept both ways
+        reading = 8 * shape.size * ((shape.dimensions + 1) * (1 + on_sphere))
+        return reading + index_bytes(shape, min_samples, forest=forest)
+    nodes, edges = snapshot.node_count, snapshot.edge_count
+    weighted = config.weight is not None or config.metric == "structural"
+    reading = 8 * nodes + (16 if weighted else 8) * edges
+    return reading + graph_memory.peak_bytes(
+        nodes, edges, min_samples, weighted, via=bool(config.via), forest=forest
+    )

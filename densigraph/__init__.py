@@ -1,0 +1,1 @@
+"""Exact, fast density clustering."""

@@ -1,0 +1,143 @@
+"""What a named file holds: its format, and whether its rows are nodes or edges."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, NamedTuple, cast
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from densigraph.graph_store.errors import InvalidData
+from densigraph.graph_store.files import binary, cells, names, shape
+from densigraph.graph_store.files.delimited import Sheet
+from densigraph.graph_store.files.graphs import GRAPH_MEDIA_TYPES, GraphFormat, read_graph
+from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.tables import TableFormat, read_sheet
+from densigraph.graph_store.transaction import Transaction
+
+Format = Literal[TableFormat, GraphFormat]
+Kind = Literal["nodes", "edges"]
+
+SUFFIXES: dict[Format, str] = {
+    "csv": "csv tsv tab txt dat data",
+    "json": "json",
+    "ndjson": "ndjson jsonl",
+    "parquet": "parquet pq",
+    "arrow": "arrow arrows feather ipc",
+    "xlsx": "xlsx xlsm",
+    "graphml": "graphml xml",
+    "gml": "gml",
+    "gexf": "gexf",
+    "edge-list": "edges edgelist el cedge ncol",
+}
+
+
+class Loaded(NamedTuple):
+    """What one file holds."""
+
+    path: Path
+    format: Format
+    data: bytes
+    nodes: pa.Table | None = None
+    edges: pa.Table | None = None
+    sheet: Sheet | None = None
+    """The user's own table, if its rows are nodes."""
+
+    @property
+    def notes(self) -> list[str]:
+        tables = [table for table in (self.nodes, self.edges) if table is not None]
+        return [f"{self.path.name}: {note}" for table in tables for note in shape.notes_of(table)]
+
+
+def suffix_of(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix[1:]
+
+
+def format_of(path: Path) -> Format | None:
+    suffix = suffix_of(path)
+    return next((format for format, known in SUFFIXES.items() if suffix in known.split()), None)
+
+
+def parse(
+    path: Path,
+    data: bytes,
+    format: Format | None,
+    kind: Kind | None,
+    options: ReadOptions,
+    *,
+    merge: bool,
+) -> Loaded:
+    """What the `data` of a file of that name holds."""
+    with naming(path):
+        format = format or format_of(path) or "csv"
+        if format == "json" and data.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"{":
+            format = "node-link" if b'"nodes"' in data else "ndjson"
+        if format == "edge-list" and kind == "nodes":
+            format = "csv"
+        if format in GRAPH_MEDIA_TYPES:
+            nodes, edges = read_graph(data, format, options)
+            return Loaded(path, format, data, None if format == "edge-list" else nodes, edges)
+        return _table(Loaded(path, format, data), kind, options, merge)
+
+
+def _table(file: Loaded, kind: Kind | None, options: ReadOptions, merge: bool) -> Loaded:
+    suffix = suffix_of(file.path)
+    if suffix in ("xls", "ods", "numbers") and file.format == "csv":
+        raise InvalidData("Save this spreadsheet as .xlsx or CSV.")
+    is_plain = suffix in ("txt", "") and kind is None and not options.id_column
+    if suffix == "npy":
+        sheet = Sheet(binary.read_npy(file.data))
+    else:
+        edges = kind == "edges" or is_plain or bool(options.from_column)
+        sheet = read_sheet(file.data, cast(TableFormat, file.format), options, edges=edges)
+    if kind is None and _are_edges(sheet, options, is_plain):
+        kind = "edges"
+    if kind == "edges":
+        return file._replace(edges=shape.as_edges(sheet, options))
+    if not merge and options.id_column is None and shape.has_repeated_id(sheet):
+        options = options.model_copy(update={"id_column": ""})
+    return file._replace(nodes=shape.as_nodes(sheet, options), sheet=sheet)
+
+
+def _are_edges(sheet: Sheet, options: ReadOptions, is_plain: bool) -> bool:
+    """Named ends make edges. So do two columns of whole numbers or words in headless text."""
+    if shape.has_ends(sheet) or names.find(options.from_column or "", sheet.table.column_names):
+        return True
+    if not is_plain or sheet.named or sheet.table.num_columns < 2:
+        return False
+    ends = [cells.typed(column[:1000]).type for column in sheet.table.columns[:2]]
+    return ends[0] == ends[1] and ends[0] in (pa.int64(), pa.string())
+
+
+def with_row_numbers(file: Loaded) -> Loaded:
+    """Rows with no ids are known by their numbers, padded so that they sort in order."""
+    if file.nodes is None or "_id" in file.nodes.column_names:
+        return file
+    numbers = pa.array(np.arange(1, len(file.nodes) + 1)).cast(pa.string())
+    ids = pc.ascii_lpad(numbers, len(str(len(numbers))), "0")
+    return file._replace(nodes=file.nodes.append_column("_id", ids))
+
+
+def add_all(transaction: Transaction, loaded: list[Loaded]) -> Counter[str]:
+    """Add the files, and count `nodes`, `merged` rows and `edges`. Nodes keep their order."""
+    counts: Counter[str] = Counter()
+    for file in sorted(loaded, key=lambda file: file.nodes is None):
+        with naming(file.path):
+            if file.nodes is not None:
+                created, merged = transaction.add_nodes(file.nodes)
+                counts.update(nodes=created, merged=merged)
+            if file.edges is not None:
+                created, ends = transaction.add_edges(file.edges)
+                counts.update(nodes=ends, edges=created)
+    return counts
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InvalidData as error:
+        raise InvalidData(f"{path}: {error}") from None
