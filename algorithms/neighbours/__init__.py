@@ -1,0 +1,1 @@
+"""The nearest neighbours of long vectors, on which a placement stands."""
