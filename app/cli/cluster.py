@@ -14,6 +14,7 @@ import typer
 from pydantic.fields import FieldInfo
 
 from densigraph.app.cli import files, labelled
+from densigraph.app.cli.distance import with_distance
 from densigraph.app.cli.options import Given, fields_of, values_for, with_options
 from densigraph.app.cli.plot import PlotFile, check_plot, save_plot
 from densigraph.app.cli.terminal import progress_bar, say
@@ -25,7 +26,6 @@ from densigraph.app.schema.naming import free_name, kebab
 from densigraph.app.schema.settings import Settings, load_settings
 from densigraph.app.schema.validation import validated
 from densigraph.app.service.runner import Runner
-from densigraph.app.spaces.suggestion import with_distance
 from densigraph.graph_store.files import detection
 from densigraph.graph_store.files.graphs import (
     GRAPH_MEDIA_TYPES,
@@ -185,9 +185,7 @@ def _prepared(
     edges = f" and {counts['edges']:,} edges" if counts["edges"] else ""
     merged = f", after merging {counts['merged']:,} rows by id" if counts["merged"] else ""
     say(f"Read {graph.node_count:,} nodes{edges}{merged}.")
-    config, choices = with_distance(config, _FIELDS[procedure.name], graph, bool(edges))
-    for choice in choices:
-        say(choice)
+    config = with_distance(config, _FIELDS[procedure.name], graph)
     tables = [file for file in loaded if file.nodes is not None]
     rows = [len(file.nodes) for file in loaded if file.nodes is not None]
     is_whole = rows == [graph.node_count + counts["merged"]]

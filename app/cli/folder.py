@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, cast
 
 from densigraph.app.cli import files
+from densigraph.app.cli.distance import with_distance
 from densigraph.app.cli.options import fields_of
-from densigraph.app.cli.terminal import progress_bar, say
+from densigraph.app.cli.terminal import progress_bar
 from densigraph.app.distributed.cluster import with_cluster
 from densigraph.app.distributed.folder import cluster_folder, first_rows
 from densigraph.app.pipeline import modes
@@ -17,7 +18,6 @@ from densigraph.app.procedures.dbscan import DBSCAN, DbscanConfig
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.settings import Settings
 from densigraph.app.service.runner import Runner
-from densigraph.app.spaces.suggestion import with_distance
 from densigraph.graph_store.files import detection
 from densigraph.graph_store.files.options import ReadOptions
 
@@ -37,9 +37,7 @@ def run_on_folder(
     folder = paths[0].resolve()
     output = output or _default_output(folder)
     _check_destination(output, folder)
-    config, choices = with_distance(config, fields_of(DbscanConfig), first_rows(folder), False)
-    for choice in choices:
-        say(choice)
+    config = with_distance(config, fields_of(DbscanConfig), first_rows(folder))
     parsed = cast(DbscanConfig, modes.parse_config(DBSCAN, "run", config))
     settings = settings.model_copy(update={"dask_min_seconds": 0})  # the workers read the files
     with (

@@ -1,0 +1,64 @@
+"""The distance that `densigraph cluster` chooses, told as options that the user can copy."""
+
+import re
+import shlex
+from collections.abc import Collection
+from typing import Any
+
+from densigraph.app.cli.terminal import say
+from densigraph.app.schema.errors import Refusal
+from densigraph.app.schema.naming import kebab
+from densigraph.app.spaces.suggestion import DISTANCE_KEYS, suggest_distance
+from densigraph.graph_store.files import names
+from densigraph.graph_store.snapshot import Snapshot
+
+_SHOWN_BY_THE_OPTIONS = ("places", "vector", "columns")
+
+
+def with_distance(config: dict[str, Any], keys: Collection[str], graph: Snapshot) -> dict[str, Any]:
+    """The config with a distance. What was chosen is printed. `keys` are those it may have."""
+    config = with_file_case(config, graph)
+    try:
+        chosen, reasons = suggest_distance(graph, config, keys)
+    except Refusal as error:
+        hint = " If the rows are edges, give --as edges." if "no column" in str(error) else ""
+        raise Refusal(in_options(str(error)) + hint) from None
+    if chosen:
+        say(f"Chose {as_options(chosen)}")
+    for reason in reasons:
+        if reason.code not in _SHOWN_BY_THE_OPTIONS:
+            say(in_options(reason.message))
+    return chosen | config
+
+
+def with_file_case(config: dict[str, Any], graph: Snapshot) -> dict[str, Any]:
+    """The config with the names of columns in the letter case that the file has them in."""
+
+    def in_case(value: Any, known: list[str]) -> Any:
+        if isinstance(value, list):
+            return [in_case(item, known) for item in value]
+        return names.find(value, known) or value if isinstance(value, str) else value
+
+    return config | {
+        key: in_case(config[key], list(graph.edge_types if key == "weight" else graph.node_types))
+        for key in DISTANCE_KEYS & config.keys()
+    }
+
+
+def in_options(message: str) -> str:
+    """A message of the API's, with `--node-property` for its `nodeProperty`."""
+    return re.sub(r"`([a-z][A-Za-z]*)`", lambda key: f"--{kebab(key[1])}", message)
+
+
+def as_options(config: dict[str, Any]) -> str:
+    """A config as it would be typed."""
+    return " ".join(f"--{kebab(key)} {_typed(value)}" for key, value in config.items())
+
+
+def _typed(value: Any) -> str:
+    if not isinstance(value, list):
+        return shlex.quote(str(value))
+    text = ",".join(value)
+    if len(text) < 300:
+        return shlex.quote(text)
+    return f"{value[0]},…,{value[-1]} ({len(value)} columns)"
