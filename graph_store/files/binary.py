@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from densigraph.graph_store.errors import InvalidData
+from densigraph.graph_store.files.formatting import is_list, is_text
 from densigraph.graph_store.files.source import check_expansion, check_width
-from densigraph.graph_store.files.spelling import is_list, is_text
 
 _ZSTD_FRAME, _LZ4_FRAME = 0xFD2FB528, 0x184D2204
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from densigraph.graph_store.errors import InvalidData
-from densigraph.graph_store.files import markup, spelling
+from densigraph.graph_store.files import formatting, markup
 from densigraph.graph_store.files.markup import Attribute, required
 from densigraph.graph_store.files.options import ReadOptions
 
@@ -110,7 +110,7 @@ def _elements(tag: str, table: pa.Table) -> Iterator[bytes]:
         for name, _, kind in markup.declarations(table, "")
         if Attribute(name, kind.replace("long", "double")) in _BUILT_IN[tag]
     ]
-    for batch in spelling.batches(table):
+    for batch in formatting.batches(table):
         parts = markup.opening(batch)
         if tag == "edge":
             parts.append(markup.optional(' id="', pa.array(done + np.arange(len(batch))), '"'))
@@ -120,6 +120,6 @@ def _elements(tag: str, table: pa.Table) -> Iterator[bytes]:
             for name, id_, _ in declared
         ]
         parts += ["><attvalues>", *values, f"</attvalues></{tag}>\n"] if values else ["/>\n"]
-        yield spelling.text_bytes(spelling.joined(*parts))
+        yield formatting.text_bytes(formatting.joined(*parts))
         done += len(batch)
     yield f"</{tag}s>\n".encode()

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from densigraph.graph_store.errors import InvalidData, TooLarge
-from densigraph.graph_store.files import cells, names, spelling
+from densigraph.graph_store.files import cells, formatting, names
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.rows import flat_table, parse_json
 from densigraph.graph_store.files.shape import rekeyed, tells_apart
@@ -162,25 +162,27 @@ def _records(
     kind: str, ids: dict[str, Any], table: pa.Table, keys: dict[str, tuple[str, str | None]]
 ) -> Iterator[bytes]:
     keyed = pa.table(ids | {key: table[name] for key, (name, _) in keys.items()})
-    for batch in spelling.batches(keyed):
+    for batch in formatting.batches(keyed):
         lines = [
-            pc.fill_null(spelling.joined(f"    {key} ", _values(batch[key]), "\n"), "")
+            pc.fill_null(formatting.joined(f"    {key} ", _values(batch[key]), "\n"), "")
             for key in keyed.column_names
         ]
-        yield spelling.text_bytes(spelling.joined(f"  {kind} [\n", *lines, "  ]\n"))
+        yield formatting.text_bytes(formatting.joined(f"  {kind} [\n", *lines, "  ]\n"))
 
 
 def _values(column: pa.Array) -> pa.Array:
-    text = spelling.plain(column.cast(pa.int8()) if column.type == pa.bool_() else column)
+    text = formatting.as_text(column.cast(pa.int8()) if column.type == pa.bool_() else column)
     if pa.types.is_floating(column.type):  # a real must have a point
         text = pc.replace_substring_regex(pc.ascii_upper(text), r"^(-?\d+)E", r"\1.0E")
         return pc.replace_substring_regex(text, "^INF", "+INF")
     if pa.types.is_integer(column.type) or column.type == pa.bool_():
         return text
-    text = spelling.replaced(text, {"&": "&amp;", '"': "&quot;"})
+    text = formatting.replaced(text, {"&": "&amp;", '"': "&quot;"})
     odd = pc.fill_null(pc.invert(pc.ascii_is_printable(text)), False)
     escaped = [
         re.sub("[^ -~]", lambda mark: f"&#{ord(mark[0])};", cell)
         for cell in text.filter(odd).to_pylist()
     ]
-    return spelling.joined('"', pc.replace_with_mask(text, odd, pa.array(escaped, text.type)), '"')
+    return formatting.joined(
+        '"', pc.replace_with_mask(text, odd, pa.array(escaped, text.type)), '"'
+    )

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 import pyarrow as pa
 
 from densigraph.graph_store.errors import InvalidData
-from densigraph.graph_store.files import markup, spelling
+from densigraph.graph_store.files import formatting, markup
 from densigraph.graph_store.files.markup import Attribute, required
 from densigraph.graph_store.files.options import ReadOptions
 
@@ -78,11 +78,11 @@ def write(nodes: pa.Table, edges: pa.Table) -> Iterator[bytes]:
             yield f'<key id="{id_}" for="{owner}" {typed}/>\n'.encode()
     yield b'<graph edgedefault="directed">\n'
     for tag, table in (("node", nodes), ("edge", edges)):
-        for batch in spelling.batches(table):
+        for batch in formatting.batches(table):
             values = [
                 markup.optional(f'<data key="{id_}">', batch[name], "</data>")
                 for name, id_, _ in keys[tag]
             ]
-            rows = spelling.joined(*markup.opening(batch), ">", *values, f"</{tag}>\n")
-            yield spelling.text_bytes(rows)
+            rows = formatting.joined(*markup.opening(batch), ">", *values, f"</{tag}>\n")
+            yield formatting.text_bytes(rows)
     yield b"</graph>\n</graphml>\n"

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from densigraph.graph_store.errors import InvalidData, TooLarge
-from densigraph.graph_store.files import cells, names, spelling
+from densigraph.graph_store.files import cells, formatting, names
 from densigraph.graph_store.files.rows import rows_to_table
 from densigraph.graph_store.files.source import MAX_NESTING, check_expansion, utf8
 
@@ -131,14 +131,14 @@ def opening(batch: pa.RecordBatch) -> list[pa.Array | str]:
 
 def optional(before: str, column: pa.Array, after: str) -> pa.Array:
     """Each value in its markup; nothing for a null."""
-    return pc.fill_null(spelling.joined(before, escaped(column), after), "")
+    return pc.fill_null(formatting.joined(before, escaped(column), after), "")
 
 
 def escaped(column: pa.Array) -> pa.Array:
     """Values as text that is safe in an element or an attribute."""
-    text = spelling.plain(column)
+    text = formatting.as_text(column)
     if pa.types.is_floating(column.type):
-        return spelling.replaced(text, {"inf": "Infinity", "nan": "NaN"})
+        return formatting.replaced(text, {"inf": "Infinity", "nan": "NaN"})
     if pa.types.is_primitive(column.type):
         return text
     unfit = text.filter(pc.match_substring_regex(text, _FORBIDDEN))
@@ -147,7 +147,7 @@ def escaped(column: pa.Array) -> pa.Array:
             f"XML cannot hold the control character in {unfit[0].as_py()[:80]!r}. "
             "Use another format."
         )
-    return spelling.replaced(text, _ESCAPES)
+    return formatting.replaced(text, _ESCAPES)
 
 
 def escaped_name(name: str) -> str:

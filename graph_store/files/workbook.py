@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from densigraph.graph_store.errors import InvalidData, StoreError, TooLarge
-from densigraph.graph_store.files import names, spelling
+from densigraph.graph_store.files import formatting, names
 from densigraph.graph_store.files.delimited import FORMULA, Sheet, read_delimited
 from densigraph.graph_store.files.markup import escaped
 from densigraph.graph_store.files.options import ReadOptions
@@ -143,21 +143,21 @@ def _workbook(table: pa.Table) -> Iterator[bytes]:
         for name, part in _PARTS.items():
             archive.writestr(name, part)
         with archive.open("xl/worksheets/sheet1.xml", "w", force_zip64=table.nbytes > 1e8) as sheet:
-            header = spelling.text_bytes(_cells(pa.array(headings(table), pa.string())))
+            header = formatting.text_bytes(_cells(pa.array(headings(table), pa.string())))
             sheet.write(f"<worksheet {_MAIN}><sheetData><row>".encode() + header + b"</row>")
-            for batch in spelling.batches(table):
-                rows = spelling.joined("<row>", *map(_cells, batch.columns), "</row>")
-                sheet.write(spelling.text_bytes(rows))
+            for batch in formatting.batches(table):
+                rows = formatting.joined("<row>", *map(_cells, batch.columns), "</row>")
+                sheet.write(formatting.text_bytes(rows))
                 yield spool.take()
             sheet.write(b"</sheetData></worksheet>")
     yield spool.take()
 
 
 def _cells(column: pa.Array) -> pa.Array:
-    text = spelling.plain(column)
+    text = formatting.as_text(column)
     if (pc.max(pc.utf8_length(text)).as_py() or 0) > MAX_CELL_LENGTH:
         raise TooLarge(f"A sheet's cell holds {MAX_CELL_LENGTH:,} characters. Use CSV or Parquet.")
-    cells = spelling.joined(
+    cells = formatting.joined(
         '<c t="inlineStr"><is><t xml:space="preserve">', escaped(text), "</t></is></c>"
     )
     if column.type == pa.bool_():
@@ -165,5 +165,5 @@ def _cells(column: pa.Array) -> pa.Array:
     elif pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         size = pc.abs(column.cast(pa.float64(), safe=False))
         fits = pc.less(size, 1e15 if pa.types.is_integer(column.type) else float("inf"))
-        cells = pc.if_else(fits, spelling.joined("<c><v>", text, "</v></c>"), cells)
+        cells = pc.if_else(fits, formatting.joined("<c><v>", text, "</v></c>"), cells)
     return pc.fill_null(cells, "<c/>")

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from densigraph.graph_store.files import cells, names, spelling
+from densigraph.graph_store.files import cells, formatting, names
 from densigraph.graph_store.files.delimited import FORMULA
 from densigraph.graph_store.files.tables import TableFormat
 
@@ -56,7 +56,7 @@ def write_table(table: pa.Table, format: TableFormat) -> Iterator[bytes]:
 
 def _spelled(table: pa.Table, spell: Callable[[pa.RecordBatch], bytes]) -> Iterator[bytes]:
     """Each batch as text. All but the first are made ahead, while earlier ones are being sent."""
-    batches = spelling.batches(table)
+    batches = formatting.batches(table)
     yield from map(spell, islice(batches, 1))
     ahead: deque[Future[bytes]] = deque()
     for batch in batches:
@@ -78,8 +78,8 @@ def json_array(table: pa.Table) -> Iterator[bytes]:
 def _json_objects(batch: pa.RecordBatch, before: str, after: str) -> bytes:
     if not batch.num_columns:
         return f"{before}{{}}{after}".encode() * len(batch)
-    objects = spelling.json_objects(batch.schema.names, batch.columns, before, after)
-    return spelling.text_bytes(objects)
+    objects = formatting.json_objects(batch.schema.names, batch.columns, before, after)
+    return formatting.text_bytes(objects)
 
 
 def write_delimited(
@@ -92,11 +92,11 @@ def write_delimited(
         pa.array(headings(table) if declare else table.column_names), delimiter
     ).to_pylist()
     yield f"{delimiter.join(titles)}\n".encode()
-    for batch in spelling.batches(table):
+    for batch in formatting.batches(table):
         *first, last = (_cells(column, delimiter) for column in batch.columns)
         parts = [part for column in first for part in (column, delimiter)]
         lines = pc.binary_join_element_wise(*parts, last, "\n", "", null_handling="replace")
-        yield spelling.text_bytes(lines)
+        yield formatting.text_bytes(lines)
 
 
 def headings(table: pa.Table) -> list[str]:
@@ -117,20 +117,20 @@ def _heading(name: str, column: pa.ChunkedArray) -> str:
 
 
 def _cells(column: pa.Array, delimiter: str) -> pa.Array:
-    text = spelling.plain(column)
-    if not spelling.is_text(column.type) and not pa.types.is_nested(column.type):
+    text = formatting.as_text(column)
+    if not formatting.is_text(column.type) and not pa.types.is_nested(column.type):
         return text
-    data = spelling.text_bytes(text)
+    data = formatting.text_bytes(text)
     if any(start in data for start in b"=+-@\t\r"):
         is_number = pc.match_substring_regex(text, r"^[-+][\d.,]+([eE][-+]?\d+)?$")
         runs = pc.and_not(pc.match_substring_regex(text, f"^{FORMULA}"), is_number)
-        text = pc.if_else(runs, spelling.joined("'", text), text)
+        text = pc.if_else(runs, formatting.joined("'", text), text)
     # Any delimiter is quoted, since a spreadsheet may cut the line at another one than ours.
     special = '",;|\t\r\n #%\xa0' + delimiter
     if any(mark.encode() in data for mark in special) or pc.any(pc.equal(text, "")).as_py():
         inner = f'[";|\\t\\r\\n\\x{ord(delimiter):02x}]|,(\\D|$)'
         needs = pc.match_substring_regex(text, inner + r"|^[ #%\xa0]|[ \xa0]$|^$")
-        quoted = spelling.joined('"', pc.replace_substring(text, '"', '""'), '"')
+        quoted = formatting.joined('"', pc.replace_substring(text, '"', '""'), '"')
         text = pc.if_else(needs, quoted, text)
     return text
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from densigraph.graph_store.errors import InvalidData, StoreError, TooLarge
-from densigraph.graph_store.files import spelling
+from densigraph.graph_store.files import formatting
 from densigraph.graph_store.files.graphs import GRAPH_MEDIA_TYPES, read_graph, write_graph
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.tables import read_edges, read_nodes
@@ -77,7 +77,7 @@ def test_an_empty_graph_reads_back(format):
 
 @pytest.mark.parametrize("format", GRAPH_MEDIA_TYPES)
 def test_floats_read_back_from_a_file_of_many_pieces(format, monkeypatch):
-    monkeypatch.setattr(spelling, "_BATCH_BYTES", 100)
+    monkeypatch.setattr(formatting, "_BATCH_BYTES", 100)
     chance = random.Random(2)
     ids = [f"n{at}" for at in range(500)]
     lengths = [chance.uniform(-1, 1) * 10.0 ** chance.randrange(-30, 30) for _ in ids]
