@@ -7,18 +7,21 @@ from densigraph.algorithms.kernels.jit import kernel
 
 
 def ascending(values: Floats) -> Rows:
-    """The stable order of non-negative floats, which sort as their bits do.
+    """The positions of non-negative floats from least to greatest; of equals, the earlier first.
 
-    Each value's position replaces its lowest bits, so one integer sort orders all but the
-    runs of values that differ in those bits alone.
+    Such floats sort as their bits do. Each value's position replaces its lowest bits, so one
+    integer sort orders all but the runs of values that differ in those bits alone.
+
+    >>> ascending(np.array([0.5, 0.0, 0.5, 0.25])).tolist()
+    [1, 3, 0, 2]
     """
-    low = (1 << len(values).bit_length()) - 1
+    low_bits = (1 << len(values).bit_length()) - 1
     bits = values.view(np.int64)
     keys = np.empty(len(values), np.int64)
-    _pack(bits, low, keys)
+    _pack(bits, low_bits, keys)
     keys.sort()
     order = np.empty(len(values), np.int32)
-    unsorted = keys[: _unpack(bits, low, keys, order)]
+    unsorted = keys[: _unpack(bits, low_bits, keys, order)]
     if len(unsorted):
         positions = order[unsorted]
         order[unsorted] = positions[np.argsort(values[positions], kind="stable")]
@@ -26,24 +29,26 @@ def ascending(values: Floats) -> Rows:
 
 
 @kernel
-def _pack(bits: Longs, low: int, keys: Longs) -> None:
+def _pack(bits: Longs, low_bits: int, keys: Longs) -> None:
+    """The sign bit is dropped too, so that -0.0 sorts as 0.0."""
     for position in range(len(bits)):
-        keys[position] = (bits[position] & ~low & 0x7FFF_FFFF_FFFF_FFFF) | position
+        keys[position] = (bits[position] & ~low_bits & 0x7FFF_FFFF_FFFF_FFFF) | position
 
 
 @kernel
-def _unpack(bits: Longs, low: int, keys: Longs, order: Rows) -> int:
-    """Fill `order`. The ranks of the runs that are out of order replace the first keys."""
+def _unpack(bits: Longs, low_bits: int, keys: Longs, order: Rows) -> int:
+    """Fill `order`, and count the ranks in runs that are out of order. They replace the keys."""
     unsorted, start = 0, 0
     while start < len(keys):
         stop, in_order = start + 1, True
-        order[start] = keys[start] & low
-        while stop < len(keys) and keys[stop] ^ keys[start] <= low:
-            order[stop] = keys[stop] & low
-            in_order &= bits[order[stop - 1]] & low <= bits[order[stop]] & low
+        order[start] = keys[start] & low_bits
+        while stop < len(keys) and keys[stop] ^ keys[start] <= low_bits:
+            order[stop] = keys[stop] & low_bits
+            in_order &= bits[order[stop - 1]] & low_bits <= bits[order[stop]] & low_bits
             stop += 1
-        for rank in range(start, start if in_order else stop):
-            keys[unsorted] = rank
-            unsorted += 1
+        if not in_order:
+            for rank in range(start, stop):
+                keys[unsorted] = rank
+                unsorted += 1
         start = stop
     return unsorted

@@ -11,9 +11,9 @@ import numpy as np
 
 from densigraph.algorithms.arrays import Floats, Rows
 from densigraph.algorithms.kernels.jit import kernel
+from densigraph.algorithms.kernels.lanes import LANES, gather, greater, load, store, where
 from densigraph.algorithms.kernels.union_find import union
 from densigraph.algorithms.points.index import Index
-from densigraph.algorithms.points.lanes import LANES, gather, greater, load, store, where
 from densigraph.algorithms.points.links import Links, search_links, unlabelled_nodes
 from densigraph.algorithms.points.neighbours import MOST_LISTED, Neighbours, find_neighbours
 from densigraph.algorithms.workers import Workers

@@ -6,8 +6,8 @@ import numpy as np
 
 from densigraph.algorithms.arrays import Floats, Mask, Rows
 from densigraph.algorithms.kernels.jit import kernel
+from densigraph.algorithms.kernels.lanes import LANES, copies, lesser, square_root, store, where
 from densigraph.algorithms.points.index import Index
-from densigraph.algorithms.points.lanes import LANES, copies, lesser, square_root, store, where
 from densigraph.algorithms.points.links import unlabelled_nodes
 from densigraph.algorithms.points.packet import (
     Packet,

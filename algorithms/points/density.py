@@ -11,10 +11,10 @@ import numpy as np
 
 from densigraph.algorithms.arrays import NOISE, Mask, Rows
 from densigraph.algorithms.kernels.jit import kernel
+from densigraph.algorithms.kernels.lanes import LANES, copies, load, store, where
 from densigraph.algorithms.kernels.union_find import find, flatten, union
 from densigraph.algorithms.points.closest import find_closest
 from densigraph.algorithms.points.index import Index
-from densigraph.algorithms.points.lanes import LANES, copies, load, store, where
 from densigraph.algorithms.points.links import Links, search_links, unlabelled_nodes
 from densigraph.algorithms.points.packet import (
     Packet,

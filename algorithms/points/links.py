@@ -10,8 +10,7 @@ import numpy as np
 
 from densigraph.algorithms.arrays import Floats, Rows
 from densigraph.algorithms.kernels.jit import inline, kernel
-from densigraph.algorithms.points.index import Index
-from densigraph.algorithms.points.lanes import (
+from densigraph.algorithms.kernels.lanes import (
     LANES,
     Lanes,
     copies,
@@ -23,6 +22,7 @@ from densigraph.algorithms.points.lanes import (
     load,
     where,
 )
+from densigraph.algorithms.points.index import Index
 from densigraph.algorithms.points.packet import (
     Packet,
     Parts,

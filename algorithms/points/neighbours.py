@@ -6,8 +6,7 @@ import numpy as np
 
 from densigraph.algorithms.arrays import Floats, Rows
 from densigraph.algorithms.kernels.jit import inline, kernel
-from densigraph.algorithms.points.index import Index, Points
-from densigraph.algorithms.points.lanes import (
+from densigraph.algorithms.kernels.lanes import (
     LANES,
     Lanes,
     copies,
@@ -17,6 +16,7 @@ from densigraph.algorithms.points.lanes import (
     store,
     where,
 )
+from densigraph.algorithms.points.index import Index, Points
 from densigraph.algorithms.points.packet import (
     Packet,
     Parts,

@@ -13,8 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from densigraph.algorithms.arrays import Floats, Rows
 from densigraph.algorithms.kernels.jit import inline, kernel
-from densigraph.algorithms.points.index import MAX_LEAF, SCREEN_BLOCK, Index, Points
-from densigraph.algorithms.points.lanes import (
+from densigraph.algorithms.kernels.lanes import (
     LANES,
     Lanes,
     absolute,
@@ -30,6 +29,7 @@ from densigraph.algorithms.points.lanes import (
     truncated,
     where,
 )
+from densigraph.algorithms.points.index import MAX_LEAF, SCREEN_BLOCK, Index, Points
 from densigraph.algorithms.workers import Workers
 
 _thread = threading.local()

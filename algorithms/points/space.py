@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 
 from densigraph.algorithms.arrays import Floats, Mask, Rows
 from densigraph.algorithms.kernels.jit import kernel
+from densigraph.algorithms.kernels.lanes import LANES, lane
 from densigraph.algorithms.kernels.sorting import ascending
 from densigraph.algorithms.points.boruvka import spanning_tree
 from densigraph.algorithms.points.closest import find_closest
 from densigraph.algorithms.points.density import density_groups
 from densigraph.algorithms.points.index import Index, build_index, in_frame
-from densigraph.algorithms.points.lanes import LANES, lane
 from densigraph.algorithms.points.links import Links, search_links, unlabelled_nodes
 from densigraph.algorithms.points.metrics import METRICS, MetricName
 from densigraph.algorithms.points.neighbours import core_measures, find_neighbours

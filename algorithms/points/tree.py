@@ -10,7 +10,7 @@ import numpy as np
 
 from densigraph.algorithms.arrays import Floats, Rows
 from densigraph.algorithms.kernels.jit import inline, kernel
-from densigraph.algorithms.points.lanes import LANES, greater, lane, lesser, load
+from densigraph.algorithms.kernels.lanes import LANES, greater, lane, lesser, load
 from densigraph.algorithms.workers import Workers
 
 _SUBTREE = 1 << 15  # numbers in a run that one thread splits to its leaves

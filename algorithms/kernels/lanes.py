@@ -25,21 +25,21 @@ _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 _FLAGS = ir.VectorType(ir.IntType(1), LANES)
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
+class LanesType(types.Type):  # type: ignore[misc]
     def __init__(self, dtype: types.Type) -> None:
         self.dtype = dtype
         super().__init__(f"Lanes({dtype})")
 
 
-@register_model(_LanesType)
+@register_model(LanesType)
 class _Model(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, lanes: _LanesType) -> None:
+    def __init__(self, manager: Any, lanes: LanesType) -> None:
         vector = ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), LANES)
         super().__init__(manager, lanes, vector)
 
 
-def _lanes_among(*arguments: types.Type) -> _LanesType | None:
-    return next((argument for argument in arguments if isinstance(argument, _LanesType)), None)
+def _lanes_among(*arguments: types.Type) -> LanesType | None:
+    return next((argument for argument in arguments if isinstance(argument, LanesType)), None)
 
 
 def _copies(builder: ir.IRBuilder, number: ir.Value) -> ir.Value:
@@ -48,17 +48,21 @@ def _copies(builder: ir.IRBuilder, number: ir.Value) -> ir.Value:
     return builder.shuffle_vector(first, vector, ir.VectorType(_INT32, LANES)(None))
 
 
-def _call(builder: ir.IRBuilder, name: str, result: ir.Type, *values: ir.Value) -> ir.Value:
+def call_intrinsic(
+    builder: ir.IRBuilder, name: str, result: ir.Type, *values: ir.Value
+) -> ir.Value:
     signature = ir.FunctionType(result, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
 
 
 def _float_call(builder: ir.IRBuilder, name: str, *values: ir.Value) -> ir.Value:
     vector = values[0].type
-    return _call(builder, f"llvm.{name}.v{LANES}{vector.element.intrinsic_name}", vector, *values)
+    return call_intrinsic(
+        builder, f"llvm.{name}.v{LANES}{vector.element.intrinsic_name}", vector, *values
+    )
 
 
-def _define(function: Any, result: Callable[..., Any], lower: Emitter, *overloads: Any) -> Any:
+def define(function: Any, result: Callable[..., Any], lower: Emitter, *overloads: Any) -> Any:
     """Teach numba `function`: `result` types a call, and `lower` emits its instructions."""
 
     class Template(AbstractTemplate):  # type: ignore[misc]
@@ -74,9 +78,9 @@ def _define(function: Any, result: Callable[..., Any], lower: Emitter, *overload
     return function
 
 
-def _operation(result: Callable[..., Any]) -> Callable[[Emitter], Callable[..., Any]]:
+def operation(result: Callable[..., Any]) -> Callable[[Emitter], Callable[..., Any]]:
     """Define a function of kernels by the Python function that emits its instructions."""
-    return lambda lower: _define(lower, result, lower)
+    return lambda lower: define(lower, result, lower)
 
 
 def _spread(context: Any, builder: ir.IRBuilder, kinds: Any, values: Any) -> list[ir.Value]:
@@ -91,11 +95,11 @@ def _spread(context: Any, builder: ir.IRBuilder, kinds: Any, values: Any) -> lis
     ]
 
 
-def _lanewise(emit: Emitter) -> Callable[..., Any]:
+def lanewise(emit: Emitter) -> Callable[..., Any]:
     def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
         return emit(builder, *_spread(context, builder, signature.args, values))
 
-    return _operation(_lanes_among)(lower)
+    return operation(_lanes_among)(lower)
 
 
 def _compare(builder: ir.IRBuilder, relation: str, left: ir.Value, right: ir.Value) -> ir.Value:
@@ -119,7 +123,7 @@ def _define_operator(function: Any, instruction: str) -> None:
         lanes = _lanes_among(*arguments)
         return lanes if arithmetic else lanes and types.int64
 
-    _define(function, result, lower, (_LanesType, _LanesType), (_LanesType, types.Number))
+    define(function, result, lower, (LanesType, LanesType), (LanesType, types.Number))
 
 
 _define_operator(operator.add, "add")
@@ -129,31 +133,31 @@ _define_operator(operator.lt, "<")
 _define_operator(operator.le, "<=")
 _define_operator(operator.eq, "==")
 
-lesser = _lanewise(lambda builder, a, b: builder.select(_compare(builder, "<", a, b), a, b))
-greater = _lanewise(lambda builder, a, b: builder.select(_compare(builder, ">", a, b), a, b))
-absolute = _lanewise(lambda builder, a: _float_call(builder, "fabs", a))
-square_root = _lanewise(lambda builder, a: _float_call(builder, "sqrt", a))
+lesser = lanewise(lambda builder, a, b: builder.select(_compare(builder, "<", a, b), a, b))
+greater = lanewise(lambda builder, a, b: builder.select(_compare(builder, ">", a, b), a, b))
+absolute = lanewise(lambda builder, a: _float_call(builder, "fabs", a))
+square_root = lanewise(lambda builder, a: _float_call(builder, "sqrt", a))
 
 
-@_operation(lambda number: _LanesType(types.unliteral(number)))
+@operation(lambda number: LanesType(types.unliteral(number)))
 def copies(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
     """`copies(number)`: the number in every lane."""
     return _copies(builder, values[0])
 
 
-@_operation(lambda lanes: _LanesType(types.int32))
+@operation(lambda lanes: LanesType(types.int32))
 def truncated(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
     """`truncated(lanes)`: floats as the 32-bit integers next towards zero."""
     return builder.fptosi(values[0], ir.VectorType(_INT32, LANES))
 
 
-@_operation(lambda lanes: _LanesType(types.float64))
+@operation(lambda lanes: LanesType(types.float64))
 def floated(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
     """`floated(lanes)`: integers as float64."""
     return builder.sitofp(values[0], ir.VectorType(ir.DoubleType(), LANES))
 
 
-@_lanewise
+@lanewise
 def pair_products(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
     """`pair_products(left, right)`: the dot product of the two 16-bit halves of each integer."""
     halves, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
@@ -162,32 +166,32 @@ def pair_products(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.
     return builder.add(*(builder.shuffle_vector(product, product, pick) for pick in picks))
 
 
-@_operation(lambda bits, chosen, other: _lanes_among(chosen, other))
+@operation(lambda bits, chosen, other: _lanes_among(chosen, other))
 def where(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
     """`where(bits, chosen, other)`: `chosen` in the lanes whose bit is set."""
     flags = builder.bitcast(builder.trunc(values[0], ir.IntType(LANES)), _FLAGS)
     return builder.select(flags, *_spread(context, builder, signature.args[1:], values[1:]))
 
 
-@_operation(lambda lanes, index: lanes.dtype)
+@operation(lambda lanes, index: lanes.dtype)
 def lane(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
     """`lane(lanes, index)`: one number."""
     return builder.extract_element(*values)
 
 
-@_operation(lambda bits: types.int64)
+@operation(lambda bits: types.int64)
 def first_lane(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
     """`first_lane(bits)`: the lowest lane whose bit is set."""
     return builder.cttz(values[0], cgutils.true_bit)
 
 
-@_operation(lambda bits: types.int64)
+@operation(lambda bits: types.int64)
 def lane_count(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
     """`lane_count(bits)`: how many bits are set."""
     return builder.ctpop(values[0])
 
 
-def _address(context: Any, builder: ir.IRBuilder, kind: Any, array: Any, index: Any) -> ir.Value:
+def address(context: Any, builder: ir.IRBuilder, kind: Any, array: Any, index: Any) -> ir.Value:
     """The address of a row's first number, or of a flat array's element."""
     index = builder.sext(index, _INT64)
     indices = [index] + [_INT64(0)] * (kind.ndim - 1)
@@ -196,35 +200,35 @@ def _address(context: Any, builder: ir.IRBuilder, kind: Any, array: Any, index: 
     return cgutils.get_item_pointer(context, builder, kind, array, indices, boundscheck=checked)
 
 
-@_operation(lambda array, index: _LanesType(array.dtype))
+@operation(lambda array, index: LanesType(array.dtype))
 def load(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
     """`load(array, index)`: a row of `LANES` columns, or the run at `index` of a flat array."""
-    address = _address(context, builder, signature.args[0], *values)
+    pointer = address(context, builder, signature.args[0], *values)
     vector = context.get_value_type(signature.return_type)
-    return builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
+    return builder.load(builder.bitcast(pointer, vector.as_pointer()), align=1)
 
 
-@_operation(lambda array, index, lanes: types.void if lanes.dtype == array.dtype else None)
+@operation(lambda array, index, lanes: types.void if lanes.dtype == array.dtype else None)
 def store(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
     """`store(array, index, lanes)`: the reverse of `load`."""
-    address = _address(context, builder, signature.args[0], *values[:2])
-    builder.store(values[2], builder.bitcast(address, values[2].type.as_pointer()), align=1)
+    pointer = address(context, builder, signature.args[0], *values[:2])
+    builder.store(values[2], builder.bitcast(pointer, values[2].type.as_pointer()), align=1)
     return context.get_dummy_value()
 
 
-@_operation(lambda array, indices: _LanesType(array.dtype))
+@operation(lambda array, indices: LanesType(array.dtype))
 def gather(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
     """`gather(array, indices)`: the elements of a flat array that the lanes name."""
     gathered = context.get_value_type(signature.return_type)(ir.Undefined)
     for place in map(_INT32, range(LANES)):
         index = builder.extract_element(values[1], place)
-        number = builder.load(_address(context, builder, signature.args[0], values[0], index))
+        number = builder.load(address(context, builder, signature.args[0], values[0], index))
         gathered = builder.insert_element(gathered, number, place)
     return gathered
 
 
-@_operation(lambda array, row, column: array.dtype)
+@operation(lambda array, row, column: array.dtype)
 def item(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
     """`item(array, row, column)`: indexing with no test for negative indexes."""
-    address = _address(context, builder, signature.args[0], *values[:2])
-    return builder.load(builder.gep(address, [values[2]]))
+    pointer = address(context, builder, signature.args[0], *values[:2])
+    return builder.load(builder.gep(pointer, [values[2]]))
