@@ -11,6 +11,7 @@ import pyarrow as pa
 import typer
 
 from densigraph.app.schema.errors import Refusal
+from densigraph.graph_store.files.atomic import written_whole
 from densigraph.graph_store.files.detection import (
     SUFFIXES,
     Format,
@@ -95,18 +96,8 @@ def save(path: Path, pieces: Iterable[bytes]) -> None:
         with path.open("wb") as file:
             file.writelines(pieces)
         return
-    path = path.resolve()
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            if path.exists():
-                partial.chmod(path.stat().st_mode)
-            file.writelines(pieces)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with written_whole(path.resolve()) as partial, partial.open("wb") as file:
+        file.writelines(pieces)
 
 
 def _gzipped(pieces: Iterable[bytes]) -> Iterable[bytes]:

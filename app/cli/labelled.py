@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from densigraph.app.cli import files
 from densigraph.app.schema.naming import free_name
-from densigraph.graph_store.files import cells, detection, spelling
+from densigraph.graph_store.files import cells, detection, formatting
 from densigraph.graph_store.files.delimited import Sheet
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.tables import TableFormat
@@ -60,4 +60,4 @@ def _columns(table: pa.Table) -> dict[str, pa.ChunkedArray]:
 def _with_commas(column: pa.ChunkedArray) -> cells.Column:
     if not pa.types.is_floating(column.type):
         return column
-    return pc.replace_substring(spelling.plain(column.combine_chunks()), ".", ",")
+    return pc.replace_substring(formatting.as_text(column.combine_chunks()), ".", ",")

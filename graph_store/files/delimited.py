@@ -33,6 +33,8 @@ class Sheet(NamedTuple):
     named: bool = True
     """False where the names are our own: column1, column2…"""
     notes: tuple[str, ...] = ()
+    row_names: str | None = None
+    """The column that the file itself marks as naming its rows, such as a pandas index."""
 
 
 def read_delimited(text: bytes, options: ReadOptions, *, edges: bool = False) -> Sheet:

@@ -1,5 +1,6 @@
 """What a user may say about a file, where the file does not say it itself."""
 
+import string
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -27,8 +28,34 @@ class ReadOptions(BaseModel):
     """The column of the nodes that edges end at."""
     label: str | None = Field(None, min_length=1)
     """A label for each row that has none."""
+    id_prefix: str | None = None
+    """Text to put before each id, such as Account:, to keep it apart from those of other kinds."""
+    from_label: str | None = Field(None, min_length=1)
+    """The label of the nodes that edges start at. Their ids are then like Account:17."""
+    to_label: str | None = Field(None, min_length=1)
+    """The label of the nodes that edges end at."""
+    overwrite: bool = False
+    """Let rows replace the values of nodes with other labels, or from another of the files."""
+    skip_columns: str | None = None
+    """Columns to leave out, separated by commas."""
+    geometry_column: str | None = None
+    """The column of points, in WKT or WKB, to read as latitude and longitude. Empty for none."""
+    links: Literal["ids", "positions"] | None = None
+    """What the ends of links are in node-link JSON."""
     delimiter: str | None = None
     """What separates cells: one character, or tab, space, comma or semicolon."""
+    quote: str | None = None
+    """The character around a cell that holds a delimiter or a line end, or none."""
+    escape: str | None = None
+    """The character before a quote that is part of a cell, or none if such quotes are doubled."""
+    comment: str | None = None
+    """The character that starts each line to skip, or none."""
+    skip_lines: int | None = Field(None, ge=0)
+    """How many lines stand above the table."""
+    trim: bool | None = None
+    """Whether spaces around a cell are padding, and not part of its text."""
+    totals: bool | None = None
+    """Whether the last row holds the columns' totals, and is left out."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark."""
     header: bool | None = None
@@ -49,3 +76,14 @@ class ReadOptions(BaseModel):
         if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0':
             raise ValueError("give one ASCII character, or tab, space, comma or semicolon")
         return delimiter
+
+    @field_validator("quote", "escape", "comment")
+    @classmethod
+    def _one_mark_or_none(cls, mark: str | None) -> str | None:
+        """None of these is the empty string, which leaves `None` for an option not given."""
+        if mark is None:
+            return None
+        mark = {"none": "", "backslash": "\\"}.get(mark.lower(), mark)
+        if mark and (len(mark) > 1 or mark not in string.punctuation):
+            raise ValueError("give one punctuation mark, or none")
+        return mark

@@ -35,6 +35,8 @@ def as_nodes(sheet: Sheet, options: ReadOptions) -> pa.Table:
     elif options.id_column is None and name and "_id" not in _roles(sheet):
         _check_distinct(name, sheet.table[name])
         roles[name] = "_id"
+    elif options.id_column is None and sheet.row_names and "_id" not in _roles(sheet):
+        roles = {sheet.row_names: "_id"} if tells_apart(sheet.table[sheet.row_names]) else {}
     table = _shaped(sheet, roles, options)
     return with_notes(labelled(table, "_labels", options.label), sheet.notes)
 
