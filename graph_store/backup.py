@@ -5,8 +5,9 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from densigraph.graph_store.database import FILE_NAME, check_format, connect, explained
+from densigraph.graph_store.database import FILE_NAME, connect, explained
 from densigraph.graph_store.errors import FolderUnusable
+from densigraph.graph_store.schema import format_of
 
 
 def backup(folder: Path, destination: Path) -> None:
@@ -31,7 +32,7 @@ def backup(folder: Path, destination: Path) -> None:
 
 def _copy(source: Path, copy: Path) -> None:
     with explained(source), closing(connect(source, "ro")) as reader:
-        check_format(reader, source)
+        format_of(reader, source)
         with closing(connect(copy, "rwc")) as writer:
             reader.backup(writer)
 

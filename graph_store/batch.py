@@ -1,5 +1,6 @@
 """A user's table, checked and split into ids, labels and properties."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -19,6 +20,28 @@ from densigraph.graph_store.values import (
 ID, LABELS, FROM, TO, LABEL = "_id", "_labels", "_from", "_to", "_label"
 LABELS_TYPE = pa.list_(pa.string())
 MAX_NAME_LENGTH = 1024
+MAX_ID_BYTES = 8192
+"""For new ids. Those that an earlier release stored may be longer."""
+
+_TITLE = re.compile(r"\w[\w.-]{0,127}")
+
+
+def check_title(name: str, kind: str) -> None:
+    """Refuse what cannot be the name of a `kind`, "graph" or "model"."""
+    if not _TITLE.fullmatch(name):
+        raise InvalidData(
+            f"{name[:150]!r} cannot name a {kind}. Use 1 to 128 letters, digits, '_', '-' "
+            "and '.', and do not start with '-' or '.'."
+        )
+
+
+def check_new_ids(ids: pa.Array) -> None:
+    """Refuse an id that is too long. Each edge of a node repeats its id when it is read."""
+    if row := first_row(pc.greater(pc.binary_length(ids), MAX_ID_BYTES)):
+        raise TooLarge(
+            f"The id that starts {ids[row - 1].as_py()[:40]!r} is longer than {MAX_ID_BYTES:,} "
+            "bytes. Keep long text in a property, and take the ids from another column."
+        )
 
 
 def check_names(names: Iterable[str], reserved: Iterable[str], owner: str) -> None:

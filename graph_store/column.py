@@ -15,12 +15,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from densigraph.graph_store.ids import IdIndex
+from densigraph.graph_store.values import value_bytes, wide_type, widened
 
 Keys = NDArray[np.int64]
 Rows = NDArray[np.int32]
 Mask = NDArray[np.bool_]
 
 FEW = 64
+_CELL_BYTES = 9
+"""What a number or an offset takes in an array, with its bit for null."""
 
 
 def valid(values: pa.Array) -> Mask:
@@ -78,6 +81,11 @@ class Layer:
         return int(self.values.nbytes)
 
     @cached_property
+    def largest_value_bytes(self) -> int:
+        """The most that the text or the elements of one value take."""
+        return int(value_bytes(self.values, slice(None)).max(initial=0))
+
+    @cached_property
     def index(self) -> IdIndex:
         """For a layer of node ids. It lives as long as the layer, whatever is stacked on it."""
         return IdIndex(self.values)
@@ -93,22 +101,37 @@ class Layer:
         return self.only(valid(self.values)) if self.values.null_count else self
 
 
+def _joined(arrays: Sequence[pa.Array]) -> pa.Array:
+    """The arrays as one. Lists stay narrow only if all are held alike."""
+    if len(arrays) == 1:
+        return arrays[0]
+    if len({array.type for array in arrays}) > 1:
+        arrays = [widened(array) for array in arrays]
+    return pa.concat_arrays(arrays)
+
+
 def _merged(layers: Sequence[Layer]) -> Layer:
     top = layers[-1]
     if all(top.covers(layer.keys) for layer in layers[:-1]):
         return top
     keys = np.concatenate([layer.keys for layer in layers])
-    return Layer.of(keys, pa.concat_arrays([layer.values for layer in layers]))
+    return Layer.of(keys, _joined([layer.values for layer in layers]))
 
 
 class Column:
-    """The layers of one property, oldest first. None is empty, and all have one type."""
+    """The layers of one property, oldest first. None is empty, and all have one type.
+
+    Lists come out as they are held, which may be narrower than `type`.
+    """
 
     def __init__(self, layers: Sequence[Layer] = ()) -> None:
         self.layers = tuple(filter(len, layers))
-        self.type: pa.DataType = self.layers[0].values.type if self.layers else pa.null()
+        self.stored_type: pa.DataType = self.layers[0].values.type if self.layers else pa.null()
+        self.type = wide_type(self.stored_type)
         self.version = object()  # Stands for the column without keeping it in memory.
         self._dense: tuple[Keys, pa.Array] | None = None
+        self.extra_bytes = 0
+        """What the remembered dense copy takes beyond `nbytes`."""
 
     def __len__(self) -> int:
         return sum(map(len, self.layers))
@@ -118,6 +141,10 @@ class Column:
         """With room for the dense copy that a reader needs of several layers."""
         copies = 2 if len(self.layers) > 1 else 1
         return sum(copies * layer.nbytes + layer.keys.nbytes for layer in self.layers)
+
+    @property
+    def largest_value_bytes(self) -> int:
+        return max((layer.largest_value_bytes for layer in self.layers), default=0)
 
     def put(self, layer: Layer) -> "Column":
         """This column with a layer on top."""
@@ -160,24 +187,73 @@ class Column:
                 pieces.append(layer.values.take(at[found]))
                 source[found] = np.arange(count, count + len(found))
                 count += len(found)
-        return take(pa.concat_arrays(pieces), source) if pieces else pa.nulls(len(keys), self.type)
+        return take(_joined(pieces), source) if pieces else pa.nulls(len(keys), self.type)
+
+    def view(self, keys: Keys) -> pa.Array:
+        """`at`, with no copy if the keys are a stretch of the only layer."""
+        if len(self.layers) == 1 and len(keys):
+            [layer] = self.layers
+            start = layer.keys.searchsorted(keys[0])
+            if np.array_equal(layer.keys[start : start + len(keys)], keys):
+                return layer.values[start : start + len(keys)]
+        return self.at(keys)
 
     def dense(self, keys: Keys) -> pa.Array:
-        """`at`, remembered for as long as it is asked with the same array."""
-        dense = self._dense
-        if dense is None or dense[0] is not keys:
-            dense = self._dense = keys, self.at(keys)
-        return dense[1]
+        """`at`, remembered for as long as it is asked with the same array, unless mostly null."""
+        if (dense := self._dense) and dense[0] is keys:
+            return dense[1]
+        values = self.at(keys)
+        if self.layers and 2 * len(self) >= len(keys):
+            self._dense = keys, values
+            allowed = sum(layer.nbytes for layer in self.layers) if len(self.layers) > 1 else 0
+            is_copy = values is not self.layers[-1].values
+            self.extra_bytes = max(0, values.nbytes - allowed) if is_copy else 0
+        return values
+
+    def bytes_at(self, keys: Keys) -> int:
+        """About how much memory the values for these keys take once widened, at most."""
+        total = _CELL_BYTES * len(keys)
+        for layer in self.layers:
+            if layer.largest_value_bytes:
+                at = locate(layer.keys, keys)
+                total += int(value_bytes(layer.values, at[at >= 0]).sum())
+        return total
+
+    def lacks_all(self, ascending: Keys) -> bool:
+        """Whether none of some ascending keys has a value. It costs the shorter of the two."""
+        if not len(ascending):
+            return True
+        found = []
+        for layer in self.layers:
+            start, stop = layer.keys.searchsorted((ascending[0], ascending[-1] + 1))
+            if start < stop:
+                found.append(layer.keys[start:stop])
+        if not found:
+            return True
+        if len(ascending) > FEW and self.has(spread(ascending)).any():
+            return False
+        if sum(map(len, found)) < len(ascending):
+            keys = np.concatenate(found)
+            ascending = keys[locate(ascending, keys) >= 0]
+        return not self.has(ascending).any()
 
     def has(self, keys: Keys) -> Mask:
         """Whether each key has a value."""
-        if len(keys) * 8 >= len(self):
-            return locate(self.flat().keys, keys) >= 0
-        return valid(self.at(keys))
+        result = np.zeros(len(keys), np.bool_)
+        for layer in self.layers:
+            at = locate(layer.keys, keys)
+            found = at >= 0
+            if layer.values.null_count:
+                result[found] = np.asarray(layer.values.is_valid().take(at[found]))
+            else:
+                result |= found
+        return result
 
     def has_any(self, among: Callable[[Keys], Mask]) -> bool:
         """Whether any key that passes a test has a value. A sample mostly settles it."""
         if not self.layers:
             return False
         sample = spread(self.layers[0].keys)
-        return bool((among(sample) & self.has(sample)).any() or among(self.flat().keys).any())
+        if (among(sample) & self.has(sample)).any():
+            return True
+        return any((among(layer.keys) & self.has(layer.keys)).any() for layer in self.layers)

@@ -3,58 +3,25 @@
 import shutil
 import sqlite3
 import threading
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from functools import cache
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
-from densigraph.graph_store.batch import FROM, ID, LABEL, LABELS, TO
-from densigraph.graph_store.column import Column, Layer
-from densigraph.graph_store.encoding import decode, encode
+from densigraph.graph_store import schema
+from densigraph.graph_store.encoding import Stream
+from densigraph.graph_store.entries import Place, entries_of, new_streams, snapshot_of
 from densigraph.graph_store.errors import FolderUnusable, NotFound, StorageFull
-from densigraph.graph_store.members import EdgeSet, NodeSet
+from densigraph.graph_store.schema import Checksums, Damage, damage_found, pragma
 from densigraph.graph_store.snapshot import Snapshot
 
 FILE_NAME = "graphs.sqlite"
-FORMAT_VERSION = 1
-APPLICATION_ID = int.from_bytes(b"DnsG")
 CHUNK_BYTES = 1 << 20
 
 _RESERVE_BYTES = 4 << 20
 _FULL = "The disk has no room for this write, so none of it was stored. Free some space and retry."
-_SCHEMA = f"""
-PRAGMA page_size = 16384;
-PRAGMA auto_vacuum = INCREMENTAL;
-BEGIN;
-PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
-CREATE TABLE graphs (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    name TEXT NOT NULL UNIQUE,
-    next_node_key INTEGER NOT NULL DEFAULT 0,
-    next_edge_key INTEGER NOT NULL DEFAULT 0
-);
-CREATE TABLE columns (
-    graph INTEGER NOT NULL,
-    position INTEGER NOT NULL,
-    owner TEXT NOT NULL,
-    name TEXT NOT NULL,
-    PRIMARY KEY (graph, position)
-) WITHOUT ROWID;
-CREATE TABLE chunks (
-    graph INTEGER NOT NULL,
-    owner TEXT NOT NULL,
-    name TEXT NOT NULL,
-    layer INTEGER NOT NULL,
-    start INTEGER NOT NULL,
-    data BLOB NOT NULL,
-    PRIMARY KEY (graph, owner, name, layer, start)
-);
-COMMIT;
-"""
 _SETTINGS = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
@@ -62,10 +29,6 @@ PRAGMA fullfsync = ON;
 PRAGMA secure_delete = OFF;
 PRAGMA journal_size_limit = 33554432;
 """
-_COLUMN = "graph = ? AND owner = ? AND name = ?"
-
-Place = tuple[str, str]
-"""A column's owner, "node" or "edge", and its name."""
 
 
 @contextmanager
@@ -86,33 +49,23 @@ def connect(path: Path, mode: str) -> sqlite3.Connection:
     return sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
 
 
-def check_format(connection: sqlite3.Connection, path: Path) -> None:
-    if _pragma(connection, "application_id") != APPLICATION_ID:
-        raise FolderUnusable(f"{path} is not a Densigraph file.")
-    if (version := _pragma(connection, "user_version")) > FORMAT_VERSION:
-        raise FolderUnusable(
-            f"{path} has format {version}, and this Densigraph reads up to format "
-            f"{FORMAT_VERSION}. Upgrade Densigraph."
-        )
-
-
-def _pragma(connection: sqlite3.Connection, name: str) -> int:
-    return int(connection.execute(f"PRAGMA {name}").fetchone()[0])
-
-
 class Database:
     """Writes take turns on one connection. Each load has its own, and waits for nothing."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = threading.Lock()
+        self._checksums: dict[int, Checksums] = {}
+        """Those of each graph that has been loaded, as of its last commit."""
         with explained(path):
             self._writer = connect(path, "rwc")
             try:
-                if not self._writer.execute("SELECT 1 FROM sqlite_master").fetchall():
-                    self._writer.executescript(_SCHEMA)
-                check_format(self._writer, path)
+                schema.create_if_blank(self._writer)
+                version = schema.format_of(self._writer, path)
                 self._writer.executescript(_SETTINGS)
+                if version < schema.FORMAT_VERSION:
+                    with self._transaction() as sql:
+                        schema.migrate(sql)
             except BaseException:
                 self._writer.close()
                 raise
@@ -123,52 +76,65 @@ class Database:
 
     def graphs(self) -> dict[str, int]:
         with self._lock, explained(self._path):
-            return dict(self._writer.execute("SELECT name, id FROM graphs"))
+            return schema.graph_ids(self._writer)
 
     def create(self, name: str) -> int:
         with self._transaction() as sql:
-            return sql.execute("INSERT INTO graphs (name) VALUES (?)", (name,)).lastrowid or 0
+            graph = sql.execute("INSERT INTO graphs (name) VALUES (?)", (name,)).lastrowid or 0
+            schema.record_name(sql, graph, name)
+            schema.record_content(sql, graph, (0, 0), {})
+        return graph
 
     def drop(self, graph: int) -> None:
         with self._transaction() as sql:
             sql.execute("DELETE FROM graphs WHERE id = ?", (graph,))
+            sql.execute("DELETE FROM names WHERE id = ?", (graph,))
             sql.execute("DELETE FROM columns WHERE graph = ?", (graph,))
             sql.execute("DELETE FROM chunks WHERE graph = ?", (graph,))
+        self._checksums.pop(graph, None)
         self._shrink()
 
     def save(self, graph: int, before: Snapshot, after: Snapshot) -> None:
-        """Store the layers that `after` does not share with `before`, which is stored."""
-        old, new = _columns(before), _columns(after)
+        """Store what `after` does not share with `before`, which is the graph's last commit."""
+        old, new, stored = entries_of(before), entries_of(after), self._checksums[graph]
+        checksums = {place: stored.get(place, []) for place in new}
         with self._transaction() as sql:
-            sql.execute(
-                "UPDATE graphs SET next_node_key = ?, next_edge_key = ? WHERE id = ?",
-                (after.node_set.next_key, after.edge_set.next_key, graph),
-            )
-            if list(old) != list(new):
+            if list(stored) != list(new):
                 sql.execute("DELETE FROM columns WHERE graph = ?", (graph,))
                 rows = [(graph, position, *place) for position, place in enumerate(new)]
                 sql.executemany("INSERT INTO columns VALUES (?, ?, ?, ?)", rows)
             for place in old | new:
                 if old.get(place) is not new.get(place):
-                    stored, layers = (side.get(place, Column()).layers for side in (old, new))
-                    _save_layers(sql, (graph, *place), stored, layers)
+                    kept, streams = new_streams(old.get(place), new.get(place))
+                    added = _replace_streams(sql, (graph, *place), kept, streams)
+                    if place in new:
+                        checksums[place] = [*checksums[place][:kept], *added]
+            next_keys = after.node_set.next_key, after.edge_set.next_key
+            schema.record_content(sql, graph, next_keys, checksums)
+        self._checksums[graph] = checksums
 
-    def load(self, graph: int, lineage: object) -> Snapshot:
+    def load(self, graph: int, name: str, lineage: object) -> Snapshot:
+        """Read a graph whole. No stream is decoded until all have matched the checksum."""
         with explained(self._path), closing(connect(self._path, "ro")) as sql:
             sql.execute("BEGIN")
-            found = sql.execute(
-                "SELECT name, next_node_key, next_edge_key FROM graphs WHERE id = ?", (graph,)
-            ).fetchone()
-            if not found:
-                raise NotFound("The graph has been dropped.")
-            name, next_node_key, next_edge_key = found
             try:
-                columns = _load_columns(sql, graph)
-            except (pa.ArrowException, OSError) as error:
+                with damage_found():
+                    streams = _read_streams(sql, graph)
+                    checksums = {
+                        place: list(map(zlib.crc32, parts)) for place, parts in streams.items()
+                    }
+                    next_keys = schema.verified_next_keys(sql, graph, checksums)
+                    snapshot = snapshot_of(streams, next_keys, lineage)
+            except (Damage, pa.ArrowException, StopIteration) as error:
+                if isinstance(error, MemoryError):
+                    raise
+                if graph not in schema.graph_ids(sql).values():
+                    raise NotFound(f"The graph {name!r} has been dropped.") from None
                 raise FolderUnusable(
                     f"Graph {name!r} is damaged ({error}). Restore it from a backup."
                 ) from error
-        return _snapshot(columns, next_node_key, next_edge_key, lineage)
+        self._checksums[graph] = checksums
+        return snapshot
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
@@ -182,7 +148,7 @@ class Database:
                 with explained(self._path), self._writer as sql:
                     sql.execute("BEGIN IMMEDIATE")
                     yield sql
-                    size = _pragma(sql, "page_count") * _pragma(sql, "page_size")
+                    size = pragma(sql, "page_count") * pragma(sql, "page_size")
                     growth = size - self._path.stat().st_size
                     if growth > 0 and shutil.disk_usage(self._path).free < growth + _RESERVE_BYTES:
                         raise StorageFull(_FULL)
@@ -195,7 +161,7 @@ class Database:
     def _shrink(self) -> None:
         """Give space back if most of the file is free. Later writes reuse it in any case."""
         with self._lock, suppress(sqlite3.OperationalError):
-            if 2 * _pragma(self._writer, "freelist_count") > _pragma(self._writer, "page_count"):
+            if 2 * pragma(self._writer, "freelist_count") > pragma(self._writer, "page_count"):
                 try:
                     self._writer.executescript("PRAGMA incremental_vacuum")
                 finally:
@@ -207,66 +173,51 @@ class Database:
             self._writer.execute(f"PRAGMA wal_checkpoint({mode})").fetchall()
 
 
-def _save_layers(
-    sql: sqlite3.Connection,
-    column: tuple[int, str, str],
-    stored: tuple[Layer, ...],
-    layers: tuple[Layer, ...],
-) -> None:
-    shared = 0
-    while shared < min(len(stored), len(layers)) and stored[shared] is layers[shared]:
-        shared += 1
-    sql.execute(f"DELETE FROM chunks WHERE {_COLUMN} AND layer >= ?", (*column, shared))
-    for level in range(shared, len(layers)):
-        stream = memoryview(encode(layers[level]))
-        for start in range(0, len(stream), CHUNK_BYTES):
-            row = (*column, level, start, stream[start : start + CHUNK_BYTES])
-            sql.execute("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?)", row)
-
-
-def _load_columns(sql: sqlite3.Connection, graph: int) -> dict[Place, Column]:
-    key_range = cache(np.arange)
-    places = sql.execute(
-        "SELECT owner, name FROM columns WHERE graph = ? ORDER BY position", (graph,)
+def _replace_streams(
+    sql: sqlite3.Connection, entry: tuple[int, str, str], kept: int, streams: Iterator[Stream]
+) -> list[int]:
+    """Put streams in place of all but the first `kept` of an entry, and give their checksums."""
+    sql.execute(
+        "DELETE FROM chunks WHERE graph = ? AND owner = ? AND name = ? AND layer >= ?",
+        (*entry, kept),
     )
-    return {
-        (owner, name): Column([decode(s, key_range) for s in _streams(sql, (graph, owner, name))])
-        for owner, name in places.fetchall()
-    }
+    checksums = []
+    for level, stream in enumerate(streams, kept):
+        start = checksum = 0
+        for chunk in _chunks(stream):
+            sql.execute(
+                "INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?)", (*entry, level, start, chunk)
+            )
+            start, checksum = start + len(chunk), zlib.crc32(chunk, checksum)
+        checksums.append(checksum)
+    return checksums
 
 
-def _streams(sql: sqlite3.Connection, column: tuple[int, str, str]) -> Iterator[pa.Buffer]:
-    sizes = f"SELECT layer, sum(length(data)) FROM chunks WHERE {_COLUMN} GROUP BY 1 ORDER BY 1"
-    chunks = f"SELECT data FROM chunks WHERE {_COLUMN} AND layer = ? ORDER BY start"
-    for level, size in sql.execute(sizes, column).fetchall():
-        stream = pa.allocate_buffer(size)
-        with pa.FixedSizeBufferWriter(stream) as writer:
-            for (data,) in sql.execute(chunks, (*column, level)):
-                writer.write(data)
-        yield stream
+def _chunks(stream: Stream) -> Iterator[bytes | memoryview]:
+    """A stream as one or more chunks. Small pieces are joined, and large ones are not copied."""
+    small = b""
+    for piece in stream:
+        if len(piece) < CHUNK_BYTES:
+            small += piece
+        if small and max(len(piece), len(small)) >= CHUNK_BYTES:
+            yield small
+            small = b""
+        if len(piece) >= CHUNK_BYTES:
+            yield from (piece[at : at + CHUNK_BYTES] for at in range(0, len(piece), CHUNK_BYTES))
+    yield small
 
 
-def _columns(graph: Snapshot) -> dict[Place, Column]:
-    edges = graph.edge_set
-    of_nodes = {ID: edges.nodes.ids, LABELS: graph.node_labels, **graph.node_columns}
-    of_edges = {FROM: edges.sources, TO: edges.targets, LABEL: graph.edge_labels}
-    owners = {"node": of_nodes, "edge": of_edges | dict(graph.edge_columns)}
-    return {
-        (owner, name): column
-        for owner, columns in owners.items()
-        for name, column in columns.items()
-        if column.layers
-    }
-
-
-def _snapshot(
-    columns: dict[Place, Column], next_node_key: int, next_edge_key: int, lineage: object
-) -> Snapshot:
-    of_nodes, of_edges = (
-        {name: column for (owner, name), column in columns.items() if owner == wanted}
-        for wanted in ("node", "edge")
-    )
-    ids, node_labels = (of_nodes.pop(name, Column()) for name in (ID, LABELS))
-    sources, targets, edge_labels = (of_edges.pop(name, Column()) for name in (FROM, TO, LABEL))
-    edges = EdgeSet(NodeSet(ids, len(ids.flat()), next_node_key), sources, targets, next_edge_key)
-    return Snapshot(edges, node_labels, edge_labels, of_nodes, of_edges, lineage)
+def _read_streams(sql: sqlite3.Connection, graph: int) -> dict[Place, Sequence[pa.Buffer]]:
+    file_size = pragma(sql, "page_count") * pragma(sql, "page_size")
+    streams: dict[Place, Sequence[pa.Buffer]] = {}
+    for place, sizes in schema.stream_sizes(sql, graph):
+        if sum(sizes) > file_size:
+            raise Damage("it claims to be larger than its file")
+        streams[place] = buffers = [pa.allocate_buffer(size) for size in sizes]
+        for level, buffer in enumerate(buffers):
+            with pa.FixedSizeBufferWriter(buffer) as writer:
+                for data in schema.chunks_of(sql, graph, place, level):
+                    writer.write(data)
+                if writer.tell() < buffer.size:
+                    raise Damage("part of it is missing")
+    return streams

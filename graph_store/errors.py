@@ -6,11 +6,15 @@ class StoreError(Exception):
 
 
 class NotFound(StoreError):
-    """No such graph or node."""
+    """No such graph, node or model."""
 
 
 class InvalidData(StoreError):
     """A batch, a file or a name that cannot be accepted as it is."""
+
+
+class WouldReplace(InvalidData):
+    """A change that would replace values which were not meant to be replaced."""
 
 
 class TooLarge(StoreError):

@@ -1,5 +1,6 @@
 """Writing values to a property, by the rules for types."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -9,14 +10,21 @@ from densigraph.graph_store.column import Column, Keys, Layer, Mask
 from densigraph.graph_store.errors import InvalidData, TooLarge
 from densigraph.graph_store.values import (
     MAX_OFFSET,
+    TIMESTAMP,
     common_type,
     first_row,
     inexact_row,
+    narrowed,
     offsets_needed,
+    parsed_times,
     type_name,
+    wide_type,
+    widened,
 )
 
 MAX_PROPERTIES = 10_000
+_TEXT_OF = {TIMESTAMP: pa.string(), pa.list_(TIMESTAMP): pa.list_(pa.string())}
+"""The types of times, each with the type in which JSON carries them."""
 
 Exist = Callable[[Keys], Mask]
 
@@ -29,19 +37,22 @@ def written(
     *,
     nulls_remove: bool,
 ) -> dict[str, Column]:
-    """The properties after giving each key its normalised values. A key's last value stands."""
+    """The properties after giving each key its storable values. A key's last value stands."""
     result = dict(properties)
     for name, values in changes.items():
+        column = result.get(name, Column())
+        values = as_held(column, values)
         layer = Layer(keys, values)
         layer = layer if nulls_remove else layer.without_nulls()
         if not len(layer):
             continue
-        column = result.get(name, Column())
-        if column.type != values.type:
+        held = layer.values
+        if column.layers and column.type != wide_type(values.type):
             column = _retyped(name, column, exist, layer.keys, values)
             if column.layers:
-                layer = Layer(layer.keys, layer.values.cast(column.type))
-        result[name] = put(name, column, Layer.of(layer.keys, layer.values))
+                held = held.cast(column.type)
+        held = narrowed(held, column.stored_type)
+        result[name] = put(name, column, Layer.of(layer.keys, held))
         if not result[name].layers:
             del result[name]
     if len(result) > MAX_PROPERTIES:
@@ -52,6 +63,13 @@ def written(
             "Put the numbers of a vector in one list."
         )
     return result
+
+
+def as_held(column: Column, values: pa.Array) -> pa.Array:
+    """The values, with ISO text as timestamps if the column holds timestamps."""
+    if _TEXT_OF.get(column.type) == values.type and (times := parsed_times(values)) is not None:
+        return times
+    return values
 
 
 def put(name: str, column: Column, layer: Layer) -> Column:
@@ -75,7 +93,19 @@ def _retyped(name: str, column: Column, exist: Exist, keys: Keys, values: pa.Arr
     replaced = len(column.layers) == 1 and column.layers[0].covers(keys)
     if replaced or not column.has_any(stay):
         return Column()
+    if _TEXT_OF.get(values.type) == column.type:
+        old = column.flat()
+        old = old.only(stay(old.keys))
+        if (times := parsed_times(old.values)) is not None:
+            return Column([Layer(old.keys, times)])
+    values = widened(values)
     kind = common_type(column.type, values.type)
+    if _TEXT_OF.get(column.type) == values.type:
+        raise InvalidData(
+            f"Property {name!r} holds {type_name(column.type)} values, but row "
+            f"{_first_row_of_other_text(values)} gives it text that is not a time such as "
+            "2026-12-02T09:30:00Z. Convert the value, or use another name."
+        )
     if kind is None:
         raise InvalidData(
             f"Property {name!r} holds {type_name(column.type)} values, but row "
@@ -97,3 +127,8 @@ def _retyped(name: str, column: Column, exist: Exist, keys: Keys, values: pa.Arr
             "holds integers beyond 2^53, which a float may round. Use another name."
         )
     return Column([Layer(old.keys, old.values.cast(kind))])
+
+
+def _first_row_of_other_text(text: pa.Array) -> int:
+    """The first row, from 1, that is not an ISO time. Arrow tells only that there is one."""
+    return bisect_left(range(len(text)), True, key=lambda rows: parsed_times(text[:rows]) is None)

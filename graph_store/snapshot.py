@@ -8,12 +8,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 
 from densigraph.graph_store.batch import FROM, ID, LABEL, LABELS, LABELS_TYPE, TO, is_text
-from densigraph.graph_store.column import Column, Mask, Rows
+from densigraph.graph_store.column import Column, Keys, Mask, Rows
 from densigraph.graph_store.errors import NotFound
 from densigraph.graph_store.members import EdgeSet, NodeSet
-from densigraph.graph_store.values import MAX_OFFSET, type_name
+from densigraph.graph_store.models import SavedModel
+from densigraph.graph_store.origins import Origins
+from densigraph.graph_store.selection import Selection
+from densigraph.graph_store.values import type_name, widened
+
+_NODE_TYPES = {ID: pa.string(), LABELS: LABELS_TYPE}
+_EDGE_TYPES = {FROM: pa.string(), TO: pa.string(), LABEL: pa.string()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +38,8 @@ class Snapshot:
     edge_columns: Mapping[str, Column] = field(default_factory=dict)
     lineage: object = field(default_factory=object)
     """Shared by the snapshots of one graph, among which a key means one node."""
+    origins: Origins = field(default_factory=Origins)
+    models: Mapping[str, SavedModel] = field(default_factory=dict)
 
     @classmethod
     def empty(cls) -> "Snapshot":
@@ -48,13 +57,23 @@ class Snapshot:
     def edge_count(self) -> int:
         return len(self.edge_set.keys)
 
-    @cached_property
+    @property
     def nbytes(self) -> int:
         """About how much memory it holds, with room for its id index and its edges' rows."""
-        ids, sources = self.node_set.ids, self.edge_set.sources
-        columns = [ids, sources, self.edge_set.targets, self.node_labels, self.edge_labels]
-        columns += [*self.node_columns.values(), *self.edge_columns.values()]
-        return sum(column.nbytes for column in columns) + ids.nbytes + 8 * len(sources)
+        return self._stored_bytes + sum(column.extra_bytes for column in self._all_columns)
+
+    @cached_property
+    def _all_columns(self) -> list[Column]:
+        edges = self.edge_set
+        columns = [edges.nodes.ids, edges.sources, edges.targets, self.node_labels]
+        columns += [self.edge_labels, *self.node_columns.values(), *self.edge_columns.values()]
+        return [*columns, *self.origins.marks.values()]
+
+    @cached_property
+    def _stored_bytes(self) -> int:
+        indexes = self.node_set.ids.nbytes + 8 * len(self.edge_set.sources)
+        models = sum(model.nbytes for model in self.models.values())
+        return sum(column.nbytes for column in self._all_columns) + indexes + models
 
     @property
     def node_ids(self) -> pa.Array:
@@ -82,54 +101,87 @@ class Snapshot:
         exist = self.edge_set.exist
         return {name: col.type for name, col in self.edge_columns.items() if col.has_any(exist)}
 
-    def node_property(self, name: str) -> pa.Array:
-        """Each node's value, or null."""
+    @cached_property
+    def written_properties(self) -> frozenset[str]:
+        """The node properties that hold values which a procedure wrote."""
+        origins, exist = self.origins, self.node_set.exist
+        return frozenset(
+            name
+            for name in origins.marks
+            if origins.holds_results(name, self.node_columns[name], exist)
+        )
+
+    @property
+    def unrecorded(self) -> frozenset[str]:
+        """The node properties from a file of format 1, which did not record who wrote them."""
+        return self.origins.unrecorded
+
+    def model(self, name: str) -> SavedModel:
+        if name not in self.models:
+            known = ", ".join(map(repr, sorted(self.models)[:20])) or "none"
+            raise NotFound(f"There is no model named {name[:150]!r}. This graph has {known}.")
+        return self.models[name]
+
+    def node_property(self, name: str, rows: ArrayLike | None = None) -> pa.Array:
+        """The value, or null, of each node or of those in `rows`."""
+        return widened(self.stored_node_property(name, rows))
+
+    def stored_node_property(self, name: str, rows: ArrayLike | None = None) -> pa.Array:
+        """`node_property` as it is held: the elements of lists may be float32, int8 or uint8."""
         if name not in self.node_types:
             raise NotFound(f"No node has the property {name!r}.")
-        return self.node_columns[name].dense(self.node_set.keys)
+        return _values(self.node_columns[name], self.node_set.keys, rows)
 
-    def edge_property(self, name: str) -> pa.Array:
-        """Each edge's value, or null."""
+    def edge_property(self, name: str, rows: ArrayLike | None = None) -> pa.Array:
+        """The value, or null, of each edge or of those in `rows`."""
         if name not in self.edge_types:
             raise NotFound(f"No edge has the property {name!r}.")
-        return self.edge_columns[name].dense(self.edge_set.keys)
+        return widened(_values(self.edge_columns[name], self.edge_set.keys, rows))
 
-    @cached_property
+    def select_nodes(
+        self, rows: ArrayLike | None = None, columns: Iterable[str] | None = None
+    ) -> Selection:
+        """Some rows and columns of `nodes`, by default all. Nothing is built yet."""
+        ids = self.node_set.ids
+        held = {ID: ids, LABELS: self.node_labels, **self.node_columns}
+        types = _chosen({**_NODE_TYPES, **self.node_types}, columns, "node")
+        keys = _at_rows(self.node_set.keys, rows)
+        return Selection(keys, held, types, ids, frozenset(_NODE_TYPES))
+
+    def select_edges(
+        self, rows: ArrayLike | None = None, columns: Iterable[str] | None = None
+    ) -> Selection:
+        """Some rows and columns of `edges`, by default all. Nothing is built yet."""
+        edges = self.edge_set
+        held = {FROM: edges.sources, TO: edges.targets, LABEL: self.edge_labels}
+        held.update(self.edge_columns)
+        types = _chosen({**_EDGE_TYPES, **self.edge_types}, columns, "edge")
+        keys = _at_rows(edges.keys, rows)
+        return Selection(keys, held, types, edges.nodes.ids, frozenset(_EDGE_TYPES))
+
+    @property
+    def nodes(self) -> pa.Table:
+        """`_id`, `_labels` (an empty list for none), then the properties, built anew each time."""
+        return self.select_nodes().table()
+
+    @property
+    def edges(self) -> pa.Table:
+        """`_from`, `_to`, `_label` (null for none), then the properties, built anew each time."""
+        return self.select_edges().table()
+
+    @property
     def _node_labels(self) -> pa.Array:
-        labels = self.node_labels.dense(self.node_set.keys).cast(LABELS_TYPE)
-        if not labels.null_count:
-            return labels
-        counts = np.asarray(pc.list_value_length(labels).fill_null(0))
-        return pa.ListArray.from_arrays(np.append(0, counts.cumsum()), labels.flatten())
+        return self.node_labels.dense(self.node_set.keys).cast(LABELS_TYPE)
 
-    @cached_property
+    @property
     def _edge_labels(self) -> pa.Array:
         return self.edge_labels.dense(self.edge_set.keys).cast(pa.string())
 
-    @cached_property
-    def nodes(self) -> pa.Table:
-        """`_id`, `_labels` (an empty list for none), then the properties."""
-        properties = {name: self.node_property(name) for name in self.node_types}
-        return pa.table({ID: self.node_ids, LABELS: self._node_labels, **properties})
-
-    @cached_property
-    def edges(self) -> pa.Table:
-        """`_from`, `_to`, `_label` (null for none), then the properties."""
-        source, target = map(self._ids_at, self.edge_ends)
-        properties = {name: self.edge_property(name) for name in self.edge_types}
-        return pa.table({FROM: source, TO: target, LABEL: self._edge_labels, **properties})
-
-    def _ids_at(self, rows: Rows) -> pa.ChunkedArray:
-        """In one chunk, unless their text might overflow it."""
-        step = MAX_OFFSET // (pc.max(pc.binary_length(self.node_ids)).as_py() or 1)
-        parts = np.split(rows, range(step, len(rows), step))
-        return pa.chunked_array([self.node_ids.take(part) for part in parts])
-
     def nodes_labelled(self, labels: Iterable[str]) -> Mask:
         """Which nodes have any of these labels."""
-        wanted = _among(self._node_labels.flatten(), labels)
+        held = self._node_labels
         mask = np.zeros(self.node_count, np.bool_)
-        mask[np.asarray(pc.list_parent_indices(self._node_labels))[wanted]] = True
+        mask[np.asarray(pc.list_parent_indices(held))[_among(held.flatten(), labels)]] = True
         return mask
 
     def edges_labelled(self, labels: Iterable[str]) -> Mask:
@@ -177,6 +229,23 @@ class Snapshot:
             *map(self.edge_columns.get, edge_properties),
         )
         return tuple(column.version if column else None for column in columns)
+
+
+def _at_rows(keys: Keys, rows: ArrayLike | None) -> Keys:
+    return keys if rows is None else keys[np.asarray(rows, np.intp)]
+
+
+def _values(column: Column, keys: Keys, rows: ArrayLike | None) -> pa.Array:
+    return column.dense(keys) if rows is None else column.at(_at_rows(keys, rows))
+
+
+def _chosen(
+    types: dict[str, pa.DataType], names: Iterable[str] | None, owner: str
+) -> dict[str, pa.DataType]:
+    try:
+        return types if names is None else {name: types[name] for name in names}
+    except KeyError as error:
+        raise NotFound(f"No {owner} has the property {error.args[0]!r}.") from None
 
 
 def _among(values: pa.Array, labels: Iterable[str]) -> Mask:

@@ -1,6 +1,5 @@
 """Named graphs in a data folder."""
 
-import re
 import sqlite3
 import threading
 import time
@@ -9,13 +8,12 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from densigraph.graph_store.batch import check_title
+from densigraph.graph_store.compaction import compacted
 from densigraph.graph_store.database import FILE_NAME, Database, connect, explained
-from densigraph.graph_store.errors import FolderUnusable, InvalidData, NotFound, StorageFull
+from densigraph.graph_store.errors import FolderUnusable, NotFound, StorageFull
 from densigraph.graph_store.snapshot import Snapshot
-from densigraph.graph_store.sweep import swept
 from densigraph.graph_store.transaction import Transaction
-
-GRAPH_NAME = re.compile(r"\w[\w.-]{0,127}")
 
 Waiting = Callable[[], object]
 """Called while a writer waits for its turn, and when it gets it. It raises to give up."""
@@ -24,6 +22,7 @@ Waiting = Callable[[], object]
 @dataclass
 class _Graph:
     id: int
+    name: str
     snapshot: Snapshot | None = None
     last_used: float = 0.0
     lineage: object = field(default_factory=object)
@@ -38,7 +37,7 @@ class Store:
         with ExitStack() as stack:
             stack.enter_context(_held(folder))
             self._database = stack.enter_context(closing(Database(folder / FILE_NAME)))
-            self._graphs = {name: _Graph(id) for name, id in self._database.graphs().items()}
+            self._graphs = {name: _Graph(id, name) for name, id in self._database.graphs().items()}
             self._creating = threading.Lock()
             self._open = stack.pop_all()
 
@@ -50,15 +49,11 @@ class Store:
 
     def create(self, name: str) -> bool:
         """Make an empty graph, unless there is one of this name. Say whether it is new."""
-        if not GRAPH_NAME.fullmatch(name):
-            raise InvalidData(
-                f"{name[:150]!r} cannot name a graph. Use 1 to 128 letters, digits, '_', '-' "
-                "and '.', and do not start with '-' or '.'."
-            )
+        check_title(name, "graph")
         with self._creating:
             if name in self._graphs:
                 return False
-            self._graphs[name] = _Graph(self._database.create(name))
+            self._graphs[name] = _Graph(self._database.create(name), name)
             return True
 
     def drop(self, name: str, waiting: Waiting = lambda: None) -> None:
@@ -79,7 +74,7 @@ class Store:
             yield transaction
             if (after := transaction.snapshot) is not before:
                 if transaction.has_deleted:
-                    after = swept(after)
+                    after = compacted(after)
                 try:
                     self._database.save(graph.id, before, after)
                 except StorageFull:
@@ -119,7 +114,7 @@ class Store:
             return snapshot
         with graph.loading:
             if not (snapshot := graph.snapshot):
-                snapshot = graph.snapshot = self._database.load(graph.id, graph.lineage)
+                snapshot = graph.snapshot = self._database.load(graph.id, graph.name, graph.lineage)
             return snapshot
 
     @contextmanager

@@ -1,6 +1,6 @@
 """Changes to a graph. Each one makes a new snapshot, or fails and changes nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,12 +12,15 @@ from numpy.typing import ArrayLike
 from densigraph.graph_store import batch
 from densigraph.graph_store.batch import FROM, ID, LABEL, LABELS, LABELS_TYPE, TO
 from densigraph.graph_store.column import Column, Keys, Layer, take, valid
-from densigraph.graph_store.errors import InvalidData, TooLarge
+from densigraph.graph_store.errors import InvalidData, NotFound, TooLarge, WouldReplace
 from densigraph.graph_store.ids import Numbered, fresh_ids
 from densigraph.graph_store.members import EdgeSet, NodeSet
+from densigraph.graph_store.merging import Replace, check_merge
+from densigraph.graph_store.models import MAX_MODELS, SavedModel, as_stored, check_model_name
+from densigraph.graph_store.origins import Origins
 from densigraph.graph_store.properties import put, written
 from densigraph.graph_store.snapshot import Snapshot
-from densigraph.graph_store.values import from_python, normalise
+from densigraph.graph_store.values import from_python, storable, widened
 
 MAX_NODES = 2**31 - 1
 
@@ -40,12 +43,15 @@ class Transaction:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self.has_deleted = False
+        self.notes: list[str] = []
+        """What the user should know of the changes so far."""
 
-    def add_nodes(self, table: pa.Table) -> NodeCounts:
+    def add_nodes(self, table: pa.Table, replace: Replace = "same label") -> NodeCounts:
         """Add each row as a node, or merge it into the node that has its `_id`.
 
         Rows apply in order. A merge adds labels and overwrites properties, and a null cell
-        changes nothing. A row with no id gets a fresh one.
+        changes nothing. A row with no id gets a fresh one. `replace` says which rows may
+        change a value that a node has.
         """
         if not (size := table.num_rows):
             return NodeCounts(0, 0)
@@ -53,11 +59,14 @@ class Transaction:
         ids = batch.id_values(ID, columns.pop(ID, pa.nulls(size)))
         labels = batch.label_lists(columns.pop(LABELS)) if LABELS in columns else None
         nodes, keys = _with_rows(before.node_set, ids)
-        graph = _with_nodes(before, nodes)
+        graph, values = _with_nodes(before, nodes), _node_values(keys, columns)
+        notes = []
+        if (created := nodes.count - before.node_count) < size:
+            notes = check_merge(graph, keys, labels, values, replace)
         if labels is not None:
-            graph = replace(graph, node_labels=_with_labels(graph.node_labels, keys, labels))
-        self.snapshot = _with_node_values(graph, keys, columns, nulls_remove=False)
-        created = nodes.count - before.node_count
+            graph = _with_labels(graph, keys, labels)
+        self.snapshot = _edited(graph, keys, values, nulls_remove=False)
+        self.notes += notes
         return NodeCounts(created, size - created)
 
     def add_edges(self, table: pa.Table) -> EdgeCounts:
@@ -66,21 +75,20 @@ class Transaction:
             return EdgeCounts(0, 0)
         before, columns = self.snapshot, batch.columns_of(table)
         nodes, ends = _with_ids(before.node_set, batch.edge_ends(columns))
-        old = before.edge_set
-        keys = np.arange(old.next_key, old.next_key + size)
-        sources = old.sources.put(Layer(keys, pa.array(ends[:size])))
-        targets = old.targets.put(Layer(keys, pa.array(ends[size:])))
-        graph = replace(before, edge_set=EdgeSet(nodes, sources, targets, old.next_key + size))
-        if LABEL in columns:
-            labels = Layer(keys, batch.single_labels(LABEL, columns.pop(LABEL))).without_nulls()
-            graph = replace(graph, edge_labels=put(LABEL, graph.edge_labels, labels))
-        self.snapshot = _with_edge_values(graph, keys, columns, nulls_remove=False)
+        self.snapshot = _with_edges(_with_nodes(before, nodes), ends[:size], ends[size:], columns)
         return EdgeCounts(size, nodes.count - before.node_count)
+
+    def add_edges_between(self, sources: ArrayLike, targets: ArrayLike, table: pa.Table) -> None:
+        """Add an edge between each pair of nodes' rows. `table` has its `_label` and properties."""
+        graph = self.snapshot
+        source_keys, target_keys = (_keys(graph.node_set, rows) for rows in (sources, targets))
+        if len(source_keys):
+            self.snapshot = _with_edges(graph, source_keys, target_keys, batch.columns_of(table))
 
     def set_node_properties(self, rows: ArrayLike, values: Values) -> None:
         """Give each row its values. A null removes the property from that node."""
         keys = _keys(self.snapshot.node_set, rows)
-        self.snapshot = _with_node_values(self.snapshot, keys, values, nulls_remove=True)
+        self.snapshot = _edited(self.snapshot, keys, _node_values(keys, values), nulls_remove=True)
 
     def set_edge_properties(self, rows: ArrayLike, values: Values) -> None:
         """Give each row its values. A null removes the property from that edge."""
@@ -111,23 +119,28 @@ class Transaction:
         values = {name: from_python(name, value) for name, value in changes.items()}
         if LABELS in values:
             graph = _relabelled(graph, keys, values.pop(LABELS))
-        self.snapshot = _with_node_values(graph, keys, values, nulls_remove=True)
+        self.snapshot = _edited(graph, keys, _node_values(keys, values), nulls_remove=True)
 
     def delete_node(self, node_id: str) -> None:
         """Delete one node, with its edges."""
         self._delete_nodes(np.array([self.snapshot.key_of(node_id)]))
 
     def write_back(
-        self, computed_on: Snapshot, rows: ArrayLike, values: Values, cleared: ArrayLike = ()
+        self,
+        computed_on: Snapshot,
+        rows: ArrayLike,
+        values: Values,
+        cleared: ArrayLike = (),
+        *,
+        overwrite: bool = False,
     ) -> int:
         """Store results for distinct `rows` of an older snapshot, and count the nodes written.
 
         The properties are removed from its `cleared` rows, unless `rows` has them too. A node
-        deleted since gets nothing, even if its id came back or its graph was made anew.
+        deleted since gets nothing, even if its id came back. Unless `overwrite`, a write that
+        would replace a value which a user gave is refused.
         """
-        graph, then = self.snapshot, computed_on.node_set
-        if computed_on.lineage is not graph.lineage:
-            return 0
+        graph, then = self.snapshot, self._earlier_nodes(computed_on)
         rows, cleared = np.asarray(rows, np.intp), np.asarray(cleared, np.intp)
         source = np.full(then.count, -2, np.int32)  # Each node's result; -1 clears, -2 leaves.
         source[cleared] = -1
@@ -137,9 +150,44 @@ class Transaction:
         keys, touched = then.keys, source > -2
         if not touched.all():
             keys, source = keys[touched], source[touched]
-        values = {name: take(array, source) for name, array in values.items()}
-        self.snapshot = _with_node_values(graph, keys, values, nulls_remove=True)
+        results = _node_values(keys, {name: take(array, source) for name, array in values.items()})
+        if not overwrite:
+            for name, array in results.items():
+                _check_results(graph, name, keys, array.type)
+        columns = written(
+            graph.node_columns, graph.node_set.exist, keys, results, nulls_remove=True
+        )
+        origins = _origins_of_live(graph, results).after_results(keys, results).only(columns)
+        self.snapshot = replace(graph, node_columns=columns, origins=origins)
         return int(np.count_nonzero(source >= 0))
+
+    def values_outside(self, computed_on: Snapshot, rows: ArrayLike, name: str) -> pa.Array:
+        """A property's values on the nodes that are not among `rows` of an older snapshot."""
+        then, graph = self._earlier_nodes(computed_on), self.snapshot
+        inside = np.zeros(graph.node_set.next_key, np.bool_)
+        inside[_keys(then, rows)] = True
+        held = graph.node_columns.get(name, Column()).flat()
+        return widened(held.only(~inside[held.keys] & graph.node_set.exist(held.keys)).values)
+
+    def put_model(self, name: str, model: SavedModel) -> None:
+        """Keep a model under a name, in place of any that has it."""
+        check_model_name(name)
+        models = {**self.snapshot.models, name: as_stored(model)}
+        if len(models) > MAX_MODELS:
+            raise TooLarge(f"A graph holds at most {MAX_MODELS:,} models. Drop one first.")
+        self.snapshot = replace(self.snapshot, models=models)
+
+    def drop_model(self, name: str) -> None:
+        """Remove a model. The labels that were written with it stay."""
+        dropped = self.snapshot.model(name)
+        models = {key: model for key, model in self.snapshot.models.items() if model is not dropped}
+        self.snapshot = replace(self.snapshot, models=models)
+
+    def _earlier_nodes(self, earlier: Snapshot) -> NodeSet:
+        """The nodes of an earlier snapshot, which must be of this graph."""
+        if earlier.lineage is not self.snapshot.lineage:
+            raise NotFound("The graph was dropped during the run, so nothing was stored.")
+        return earlier.node_set
 
     def _delete_nodes(self, keys: Keys) -> None:
         if len(keys):
@@ -189,22 +237,24 @@ def _with_ids(nodes: NodeSet, ids: pa.Array) -> tuple[NodeSet, Keys]:
 def _appended(nodes: NodeSet, ids: pa.Array) -> NodeSet:
     if nodes.count + len(ids) > MAX_NODES:
         raise TooLarge(f"A graph holds at most {MAX_NODES:,} nodes.")
+    batch.check_new_ids(ids)
     layer = Layer(np.arange(nodes.next_key, nodes.next_key + len(ids)), ids)
     return NodeSet(put(ID, nodes.ids, layer), nodes.count + len(ids), nodes.next_key + len(ids))
 
 
-def _with_labels(column: Column, keys: Keys, labels: pa.Array) -> Column:
-    """The labels after adding each row's to its node's."""
+def _with_labels(graph: Snapshot, keys: Keys, labels: pa.Array) -> Snapshot:
+    """The graph after adding each row's labels to its node's."""
+    column = graph.node_labels
     keys, labels = keys[valid(labels)], labels.drop_null()
     distinct = _distinct(keys)
     old = column.at(distinct).cast(LABELS_TYPE)
     if len(distinct) == len(keys) and old.null_count == len(old):
-        return put(LABELS, column, Layer.of(keys, labels))
+        return replace(graph, node_labels=put(LABELS, column, Layer.of(keys, labels)))
     both = pa.concat_arrays([old, labels])
     owners = np.append(np.arange(len(old)), distinct.searchsorted(keys))
     rows = owners[np.asarray(pc.list_parent_indices(both))]
     merged = batch.grouped_labels(rows, both.flatten(), len(distinct))
-    return put(LABELS, column, Layer(distinct, merged))
+    return replace(graph, node_labels=put(LABELS, column, Layer(distinct, merged)))
 
 
 def _relabelled(graph: Snapshot, keys: Keys, labels: pa.Array) -> Snapshot:
@@ -212,21 +262,78 @@ def _relabelled(graph: Snapshot, keys: Keys, labels: pa.Array) -> Snapshot:
     return replace(graph, node_labels=put(LABELS, graph.node_labels, layer))
 
 
-def _normalised(keys: Keys, values: Values) -> dict[str, pa.Array]:
+def _with_edges(
+    graph: Snapshot, sources: Keys, targets: Keys, columns: dict[str, pa.ChunkedArray]
+) -> Snapshot:
+    """The graph with an edge between each pair of nodes' keys."""
+    old = graph.edge_set
+    keys = np.arange(old.next_key, old.next_key + len(sources))
+    edges = EdgeSet(
+        old.nodes,
+        old.sources.put(Layer(keys, pa.array(sources))),
+        old.targets.put(Layer(keys, pa.array(targets))),
+        old.next_key + len(keys),
+    )
+    graph = replace(graph, edge_set=edges)
+    if LABEL in columns:
+        labels = Layer(keys, batch.single_labels(LABEL, columns.pop(LABEL))).without_nulls()
+        graph = replace(graph, edge_labels=put(LABEL, graph.edge_labels, labels))
+    return _with_edge_values(graph, keys, columns, nulls_remove=False)
+
+
+def _storable(keys: Keys, values: Values) -> dict[str, pa.Array]:
     if any(len(array) != len(keys) for array in values.values()):
         raise ValueError("Each property needs one value for each row.")
-    return {name: normalise(name, array) for name, array in values.items()}
+    return {name: storable(name, array) for name, array in values.items()}
 
 
-def _with_node_values(graph: Snapshot, keys: Keys, values: Values, nulls_remove: bool) -> Snapshot:
+def _node_values(keys: Keys, values: Values) -> dict[str, pa.Array]:
     batch.check_names(values, (ID, LABELS, FROM, TO, LABEL), "node")
-    changes, exist = _normalised(keys, values), graph.node_set.exist
-    columns = written(graph.node_columns, exist, keys, changes, nulls_remove=nulls_remove)
-    return replace(graph, node_columns=columns)
+    return _storable(keys, values)
+
+
+def _edited(graph: Snapshot, keys: Keys, values: Values, nulls_remove: bool) -> Snapshot:
+    """The graph after a user has given these nodes these storable values."""
+    old, origins = graph.node_columns, _origins_of_live(graph, values)
+    new = written(old, graph.node_set.exist, keys, values, nulls_remove=nulls_remove)
+    for name in values:
+        if origins.is_tracked(name) and name in new:
+            origins = origins.after_edit(name, keys, old[name], new[name])
+    return replace(graph, node_columns=new, origins=origins.only(new))
+
+
+def _origins_of_live(graph: Snapshot, names: Iterable[str]) -> Origins:
+    """The graph's record, less those of these properties whose values have all gone."""
+    columns, origins = graph.node_columns, graph.origins
+    tracked = filter(origins.is_tracked, names)
+    gone = {name for name in tracked if not columns[name].has_any(graph.node_set.exist)}
+    return origins.only(columns.keys() - gone) if gone else origins
+
+
+def _check_results(graph: Snapshot, name: str, keys: Keys, kind: pa.DataType) -> None:
+    """Refuse results for a property that users loaded, or for values that they have edited."""
+    check_not_loaded(graph, name)
+    if name not in graph.node_columns:
+        return
+    column = graph.node_columns[name]
+    if len(protected := keys[graph.origins.protected(name, column, keys, kind)]):
+        node = graph.node_set.ids.get(protected[0]).as_py()
+        raise WouldReplace(
+            f"The write would replace {len(protected):,} values of {name!r} that no procedure is "
+            f"known to have written, such as {column.get(protected[0]).as_py()!r:.40} on node "
+            f"{node[:100]!r}."
+        )
+
+
+def check_not_loaded(graph: Snapshot, name: str) -> None:
+    """Refuse a node property as a place for results if all its values are users' own."""
+    column = graph.node_columns.get(name, Column())
+    if not graph.origins.is_tracked(name) and column.has_any(graph.node_set.exist):
+        raise WouldReplace(f"The property {name!r} holds data that was loaded, not results.")
 
 
 def _with_edge_values(graph: Snapshot, keys: Keys, values: Values, nulls_remove: bool) -> Snapshot:
     batch.check_names(values, (LABELS, FROM, TO, LABEL), "edge")
-    changes, exist = _normalised(keys, values), graph.edge_set.exist
+    changes, exist = _storable(keys, values), graph.edge_set.exist
     columns = written(graph.edge_columns, exist, keys, changes, nulls_remove=nulls_remove)
     return replace(graph, edge_columns=columns)

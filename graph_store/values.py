@@ -2,14 +2,18 @@
 
 A value is a bool, an integer, a float, a string, a timestamp, or a list of one of these. Errors
 count rows from 1.
+
+The elements of a list may be held in a narrow type, such as float32. Users see the wide one.
 """
 
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from densigraph.graph_store.errors import InvalidData, TooLarge
 
@@ -27,6 +31,15 @@ _NAMES = {
     TIMESTAMP: "timestamp",
     pa.null(): "null",
 }
+_WIDE = {
+    pa.list_(pa.float32()): pa.list_(pa.float64()),
+    pa.list_(pa.int8()): pa.list_(pa.int64()),
+    pa.list_(pa.uint8()): pa.list_(pa.int64()),
+}
+"""The narrow lists, each with the type that users see."""
+_TIMESTAMP_TAG = "$timestamp"
+_ZONE = r"[T ].*(Z|[+-]\d\d(:?\d\d)?)$"
+_BELOW_MICROSECONDS = r"(\.\d{6})\d+"
 _LISTS = (
     pa.ListType,
     pa.LargeListType,
@@ -49,7 +62,39 @@ def first_row(where: pa.Array) -> int:
 
 
 def normalise(name: str, values: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """The same values as one array of a type that the store has, or of nulls."""
+    """The same values as one array of a type that users see, or of nulls."""
+    return widened(storable(name, values))
+
+
+def wide_type(kind: pa.DataType) -> pa.DataType:
+    """The type that users see for values held as `kind`."""
+    return _WIDE.get(kind, kind)
+
+
+def widened(values: pa.Array) -> pa.Array:
+    """The same values, in the type that users see."""
+    return _cast_lists(values, _WIDE[values.type]) if values.type in _WIDE else values
+
+
+def narrowed(values: pa.Array, kind: pa.DataType) -> pa.Array:
+    """The values as narrow lists of type `kind` if that changes none, and else as they are."""
+    if values.type == kind or _WIDE.get(kind) != wide_type(values.type):
+        return values
+    narrow = _cast_lists(values, kind)
+    return values if differing(narrow, values).any() else narrow
+
+
+def _cast_lists(values: pa.Array, kind: pa.DataType) -> pa.Array:
+    """A cast that costs only the elements of these lists, though they be a slice of more."""
+    first, last = (values.offsets[at].as_py() for at in (0, -1))
+    elements = values.values[first:last].cast(kind.value_type, safe=False)
+    offsets = np.asarray(values.offsets) - np.int32(first)
+    nulls = values.is_null() if values.null_count else None
+    return pa.ListArray.from_arrays(offsets, elements, mask=nulls)
+
+
+def storable(name: str, values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """The same values as one array of a type that the store holds, or of nulls."""
     try:
         values.validate(full=True)
         if values.null_count == len(values):
@@ -81,7 +126,12 @@ def _lists(name: str, values: pa.Array) -> pa.Array:
         return first_row(pc.greater_equal(offsets[1:], first_row(where)))
 
     empty = elements.null_count == len(elements)
-    elements = pa.nulls(len(elements)) if empty else _scalars(name, elements, first_list)
+    if empty:
+        elements = pa.nulls(len(elements))
+    elif pa.types.is_float16(elements.type):
+        elements = elements.cast(pa.float32())
+    elif pa.list_(elements.type) not in _WIDE:
+        elements = _scalars(name, elements, first_list)
     nulls = values.is_null() if values.null_count else None
     return pa.ListArray.from_arrays(offsets, elements, mask=nulls)
 
@@ -102,7 +152,8 @@ def _scalars(name: str, values: pa.Array, row_of: Callable[[pa.Array], int]) -> 
         return values.cast(pa.string())
     raise InvalidData(
         f"Property {name!r} holds {kind} values (row {row_of(values.is_valid())}). A value "
-        "must be a bool, an integer, a float, a string, a timestamp or a flat list of one of these."
+        "must be a bool, an integer, a float, a string, a timestamp or a flat list of one of "
+        "these. The option skipColumns leaves a column of a file out."
     )
 
 
@@ -115,8 +166,45 @@ def _timestamps(name: str, values: pa.Array, row_of: Callable[[pa.Array], int]) 
     return values
 
 
+def parsed_times(text: pa.Array) -> pa.Array | None:
+    """ISO 8601 text, or lists of it, as timestamps, or None if any of it is something else.
+
+    A time with no zone is UTC, and a date is its midnight.
+    """
+    if pa.types.is_list(text.type):
+        text = storable("", text)
+        if (elements := parsed_times(text.values)) is None:
+            return None
+        return pa.ListArray.from_arrays(text.offsets, elements, mask=text.is_null())
+    text = pc.replace_substring_regex(text.cast(pa.string()), _BELOW_MICROSECONDS, r"\1")
+    has_zone = pc.match_substring_regex(text, _ZONE)
+    try:
+        zoned = pc.if_else(has_zone, text, None).cast(TIMESTAMP)
+        local = pc.if_else(has_zone, None, text).cast(pa.timestamp("us"))
+        return _timestamps("", pc.coalesce(zoned, local.cast(TIMESTAMP)), first_row)
+    except (pa.ArrowInvalid, InvalidData):
+        return None
+
+
+def untagged(value: Any) -> Any:
+    """A JSON value, or a flat list of them, with each `{"$timestamp": TEXT}` as a datetime."""
+    if isinstance(value, list) and dict in map(type, value):
+        return [untagged(item) if isinstance(item, dict) else item for item in value]
+    if not isinstance(value, dict) or value.keys() != {_TIMESTAMP_TAG}:
+        return value
+    text = value[_TIMESTAMP_TAG]
+    try:
+        time = datetime.fromisoformat(text)
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (TypeError, ValueError, OverflowError):
+        raise InvalidData(
+            f"{_TIMESTAMP_TAG} takes ISO text, such as '2026-12-02T09:30:00Z', not {text!r:.60}."
+        ) from None
+
+
 def from_python(name: str, value: Any) -> pa.Array:
     """One value, as an array of one."""
+    value = untagged(value)
     elements = value if isinstance(value, list) else [value]
     kinds = {type(element) for element in elements if element is not None}
     if len(kinds) > 1 and kinds != {int, float}:
@@ -149,6 +237,57 @@ def inexact_row(values: pa.Array, kind: pa.DataType) -> int:
     if not (pa.types.is_integer(values.type) and pa.types.is_floating(kind)):
         return 0
     return first_row(pc.or_(pc.less(values, -_EXACT), pc.greater(values, _EXACT)))
+
+
+def differing(one: pa.Array, other: pa.Array) -> NDArray[np.bool_]:
+    """Where two arrays of one length differ. Null equals null, NaN equals NaN, and 1 equals 1.0."""
+    has_one, has_other = np.asarray(one.is_valid()), np.asarray(other.is_valid())
+    both = has_one & has_other
+    result: NDArray[np.bool_] = has_one | has_other
+    kind = common_type(wide_type(one.type), wide_type(other.type))
+    if kind is None or not both.any():
+        return result
+    if not both.all():
+        one, other = one.filter(both), other.filter(both)
+    if pa.types.is_list(kind):
+        result[both] = _differing_lists(one, other)
+    elif pa.types.is_floating(kind):
+        left, right = (np.asarray(side, np.float64) for side in (one, other))
+        result[both] = (left != right) & ~(np.isnan(left) & np.isnan(right))
+    else:
+        result[both] = np.asarray(pc.not_equal(one, other))
+    return result
+
+
+def _differing_lists(one: pa.Array, other: pa.Array) -> NDArray[np.bool_]:
+    lengths = np.diff(one.offsets)
+    result: NDArray[np.bool_] = lengths != np.diff(other.offsets)
+    if len(alike := np.flatnonzero(~result)) < len(result):
+        one, other = one.take(alike), other.take(alike)
+    elements = [side.flatten() for side in (one, other)]
+    elements = [side.cast(wide_type(pa.list_(side.type)).value_type) for side in elements]
+    changed = np.flatnonzero(differing(*elements))
+    result[alike[np.cumsum(lengths[alike]).searchsorted(changed, "right")]] = True
+    return result
+
+
+def value_bytes(values: pa.Array, at: NDArray[np.integer] | slice) -> NDArray[np.int64]:
+    """The bytes that the text or the elements of some values take once they are widened."""
+    if not (pa.types.is_string(values.type) or pa.types.is_list(values.type)):
+        return np.zeros(0, np.int64)
+    offsets = _offsets(values)
+    starts, ends = offsets[:-1][at].astype(np.int64), offsets[1:][at].astype(np.int64)
+    if pa.types.is_string(values.type):
+        return ends - starts
+    sizes: NDArray[np.int64] = 8 * (ends - starts)
+    if pa.types.is_string(values.type.value_type) and len(values.values):
+        text_offsets = _offsets(values.values)
+        sizes += text_offsets[ends] - text_offsets[starts]
+    return sizes
+
+
+def _offsets(values: pa.Array) -> NDArray[np.int32]:
+    return np.frombuffer(values.buffers()[1], np.int32, len(values) + 1, 4 * values.offset)
 
 
 def offsets_needed(values: pa.Array) -> int:

@@ -1,7 +1,6 @@
 """The modes, each written once for all procedures. A mode only renders or stores a result."""
 
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Mapping
 from functools import cache
 from time import perf_counter
 from typing import Any, Literal, NamedTuple, get_args
@@ -11,21 +10,18 @@ import pyarrow.compute as pc
 from pydantic import Field, create_model
 
 from densigraph.algorithms.workers import Workers
-from densigraph.app.pipeline.record import Call, Procedure, Result
+from densigraph.app.pipeline.record import Call, Procedure
+from densigraph.app.pipeline.write import Db, check_targets, store, targets_of
+from densigraph.app.pipeline.write import Writer as Writer
 from densigraph.app.schema.errors import NotFound, Refusal
 from densigraph.app.schema.models import Config, Model, Notice
 from densigraph.app.schema.validation import unknown, validated
 from densigraph.app.spaces.cache import Cache
-from densigraph.graph_store.batch import FROM, ID, LABEL, LABELS, TO, check_names
-from densigraph.graph_store.errors import InvalidData
 from densigraph.graph_store.snapshot import Snapshot
-from densigraph.graph_store.transaction import Transaction
 
 Mode = Literal["run", "stream", "stats", "write", "estimate"]
 MODES: tuple[Mode, ...] = get_args(Mode)
 ROW_MODES = ("run", "stream")
-
-Writer = Callable[[], AbstractContextManager[Transaction]]
 
 
 class Answer(NamedTuple):
@@ -63,13 +59,14 @@ def _with_db(procedure: Procedure[Any]) -> type[Config]:
     name = procedure.name
     config: type[Config] = procedure.config
     db = Field(
-        description='Where to store: {"property": NAME}, or a map from column to property.',
+        description='Where to store: {"property": NAME}, or a map from column to property. '
+        'With "overwrite": true, it may replace values that no procedure wrote.',
         examples=[{"property": "cluster"}],
     )
     return create_model(
         f"{name[0].upper()}{name[1:]}WriteConfig",
         __base__=config,
-        db=(dict[str, str | dict[str, str]], db),
+        db=(Db, db),
     )
 
 
@@ -87,35 +84,8 @@ def parse_config(procedure: Procedure[Any], mode: str, data: object) -> Config:
         if name not in columns:
             raise Refusal(unknown("column", name, columns), field="yield")
     if mode == "write":
-        _properties(procedure, config)
+        targets_of(procedure, config)
     return config
-
-
-def _properties(procedure: Procedure[Any], config: Any) -> dict[str, str]:
-    """The property that each column of a write goes to."""
-    targets = config.db["property"] if list(config.db) == ["property"] else config.db
-    if isinstance(targets, str):
-        targets = {procedure.writable[0]: targets}
-    if not targets or not all(isinstance(name, str) and name for name in targets.values()):
-        raise Refusal('db must be {"property": NAME} or a map from column to NAME.', field="db")
-    for column in targets:
-        if column not in procedure.writable:
-            known = (
-                procedure.writable if "property" in config.db else ("property", *procedure.writable)
-            )
-            raise Refusal(unknown("column to write", column, known), field="db")
-    if len(set(targets.values())) < len(targets):
-        raise Refusal("db sends two columns to one property. Give each its own.", field="db")
-    if replaced := config.reads.intersection(targets.values()):
-        name = min(replaced)
-        raise Refusal(
-            f"The run reads {name!r}, so writing would destroy it. Name another.", field="db"
-        )
-    try:
-        check_names(targets.values(), (ID, LABELS, FROM, TO, LABEL), "node")
-    except InvalidData as error:
-        raise Refusal(str(error), field="db") from None
-    return dict(targets)
 
 
 def execute(
@@ -132,12 +102,21 @@ def execute(
         return Answer(None, _estimate(procedure, config, snapshot).model_dump(), [])
     if mode == "write" and write is None:
         raise Refusal("The write mode needs a stored graph. Use run, stream or stats here.")
+    if mode == "write":
+        check_targets(targets_of(procedure, config), snapshot)
     started = perf_counter()
     columns = _columns_read(procedure, mode, config)
     result = procedure.compute(config, Call(snapshot, workers, cache, frozenset(columns)))
     stats = result.stats.model_dump() | {"computeTimeMs": _milliseconds_since(started)}
     if mode == "write" and write:
-        stats |= _store(result, _properties(procedure, config), snapshot, workers, write)
+        assert result.node_values, "a procedure with writable columns gives their values"
+        started = perf_counter()
+        workers.phase("writing", 0.95, 1.0)
+        stored, notices = store(
+            result.node_values(), targets_of(procedure, config), snapshot, write
+        )
+        stats |= stored | {"writeTimeMs": _milliseconds_since(started)}
+        return Answer(None, stats, result.notices + notices)
     table = _rows(procedure, config, result.table) if mode in ROW_MODES else None
     return Answer(table, stats, result.notices)
 
@@ -155,7 +134,7 @@ def _estimate(procedure: Procedure[Any], config: Config, snapshot: Snapshot) -> 
 
 def _columns_read(procedure: Procedure[Any], mode: str, config: Config) -> list[str]:
     if mode == "write":
-        return list(_properties(procedure, config))
+        return list(targets_of(procedure, config).properties)
     if mode == "stats":
         return []
     return _yielded(procedure, config) + ([_sort_column(procedure)] if config.order else [])
@@ -182,19 +161,6 @@ def _rows(procedure: Procedure[Any], config: Config, table: pa.Table) -> pa.Tabl
     direction = "ascending" if config.order == "asc" else "descending"
     order = pc.array_sort_indices(table[_sort_column(procedure)], order=direction)
     return chosen.take(order[:count])
-
-
-def _store(
-    result: Result, properties: dict[str, str], snapshot: Snapshot, workers: Workers, write: Writer
-) -> dict[str, Any]:
-    assert result.node_values, "a procedure with writable columns gives their values"
-    started = perf_counter()
-    workers.phase("writing", 0.95, 1.0)
-    values = result.node_values()
-    columns = {name: values.columns[column] for column, name in properties.items()}
-    with write() as transaction:
-        written = transaction.write_back(snapshot, values.rows, columns, values.cleared)
-    return {"nodesWritten": written, "writeTimeMs": _milliseconds_since(started)}
 
 
 def _milliseconds_since(started: float) -> float:

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 
-from densigraph.algorithms.arrays import Rows
+from densigraph.algorithms.arrays import Longs, Rows
 from densigraph.app.schema.models import Config, Model, Notice
 from densigraph.app.spaces.context import Context
 from densigraph.graph_store.snapshot import Snapshot
+from densigraph.graph_store.transaction import Transaction
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,16 @@ class Call(Context):
 
 
 @dataclass(frozen=True)
+class Renumbered:
+    """The ids under which a write stores a run's clusters, and what to tell the caller of them."""
+
+    ids: Longs
+    """The id of cluster 0, 1, 2 and so on. With none, each cluster's number is its id."""
+    stats: Mapping[str, Any]
+    notices: list[Notice]
+
+
+@dataclass(frozen=True)
 class NodeValues:
     """What a write stores: for each column, one value for each of the snapshot's `rows`."""
 
@@ -41,6 +52,12 @@ class NodeValues:
     columns: Mapping[str, pa.Array]
     cleared: Rows
     """The nodes that the run chose but skipped. They lose what an earlier write gave them."""
+    renumber: Callable[[Transaction, Longs], Renumbered] | None = None
+    """Chooses the clusters' ids inside the write's transaction, where it may save a model too.
+
+    It is given the ids, ascending, that nodes outside the run hold in the clusters' property.
+    Without it, a write takes the smallest ids that are not among those.
+    """
 
 
 @dataclass(frozen=True)

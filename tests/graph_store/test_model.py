@@ -108,7 +108,7 @@ class Graph(RuleBasedStateMachine):
 
         node_ids, node_labels = map(list, zip(*rows, strict=True))
         table = pa.table({"_id": node_ids, "_labels": node_labels, name: values})
-        self.both(on_model, lambda writer: writer.add_nodes(table))
+        self.both(on_model, lambda writer: writer.add_nodes(table, replace="always"))
 
     @rule(
         rows=st.lists(st.tuples(ids, ids, st.sampled_from(["E", None])), min_size=1, max_size=8),
@@ -210,7 +210,10 @@ class Graph(RuleBasedStateMachine):
             return len(set(kept) & set(rows))
 
         results = {name: pa.array(values)}
-        self.both(on_model, lambda writer: writer.write_back(self.old, rows, results, cleared))
+        self.both(
+            on_model,
+            lambda writer: writer.write_back(self.old, rows, results, cleared, overwrite=True),
+        )
         assert typed(self.old.nodes.to_pylist()) == typed(self.old_nodes)
 
     @rule()

@@ -91,14 +91,14 @@ def test_overlapping_writes_and_evictions_lose_nothing(store):
         assert max(pool.map(count, range(100))) == 100
 
 
-def test_write_back_skips_a_graph_made_anew(store):
+def test_write_back_fails_on_a_graph_made_anew(store):
     add(store, _id=["a"])
     run = store.snapshot("g")
     store.drop("g")
     store.create("g")
     add(store, _id=["a"])
-    with store.write("g") as writer:
-        assert writer.write_back(run, [0], {"cluster": pa.array([0])}) == 0
+    with pytest.raises(NotFound, match="dropped"), store.write("g") as writer:
+        writer.write_back(run, [0], {"cluster": pa.array([0])})
     assert not store.snapshot("g").node_types
 
 
@@ -143,7 +143,7 @@ def test_a_folder_has_one_store(store, folder):
 
 @pytest.mark.parametrize(
     "statement, message",
-    [("PRAGMA user_version = 2", "format 2.*Upgrade"), ("PRAGMA application_id = 1", "not a Dens")],
+    [("PRAGMA user_version = 3", "format 3.*Upgrade"), ("PRAGMA application_id = 1", "not a Dens")],
 )
 def test_a_newer_or_foreign_file_is_refused_untouched(store, folder, statement, message):
     store.close()

@@ -1,4 +1,4 @@
-"""Freeing the values of deleted nodes and edges, which deleting leaves in their columns."""
+"""Compaction: freeing the values of deleted nodes and edges from their columns."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,29 +10,33 @@ from densigraph.graph_store.properties import Exist
 from densigraph.graph_store.snapshot import Snapshot
 
 
-def swept(graph: Snapshot) -> Snapshot:
+def compacted(graph: Snapshot) -> Snapshot:
     """The same graph, with those columns rewritten that a sample shows to be half dead.
 
     So a rewrite is paid for by the deletes before it, and the dead stay in proportion.
     """
     edges = graph.edge_set
-    node_columns = _swept({"": graph.node_labels, **graph.node_columns}, edges.nodes.exist)
-    edge_columns = _swept(
+    node_columns = _compacted({"": graph.node_labels, **graph.node_columns}, edges.nodes.exist)
+    edge_columns = _compacted(
         {"": graph.edge_labels, "_from": edges.sources, "_to": edges.targets, **graph.edge_columns},
         edges.exist,
     )
     sources, targets = edge_columns.pop("_from"), edge_columns.pop("_to")
+    marks = _compacted(graph.origins.marks, edges.nodes.exist)
+    labels = node_columns.pop("")
+    node_columns = {name: column for name, column in node_columns.items() if column}
     return replace(
         graph,
         edge_set=replace(edges, sources=sources, targets=targets),
-        node_labels=node_columns.pop(""),
+        node_labels=labels,
         edge_labels=edge_columns.pop(""),
-        node_columns={name: column for name, column in node_columns.items() if column},
+        node_columns=node_columns,
+        origins=replace(graph.origins, marks=marks).only(node_columns),
         edge_columns={name: column for name, column in edge_columns.items() if column},
     )
 
 
-def _swept(columns: Mapping[str, Column], exist: Exist) -> dict[str, Column]:
+def _compacted(columns: Mapping[str, Column], exist: Exist) -> dict[str, Column]:
     result = dict(columns)
     # The oldest layer is more than half of a column, and every newer one ends up merged into it.
     samples = {name: spread(column.layers[0].keys) for name, column in columns.items() if column}
