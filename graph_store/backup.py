@@ -1,45 +1,62 @@
 """Copying a data folder while a server uses it."""
 
-import os
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from densigraph.graph_store.database import FILE_NAME, connect, explained
 from densigraph.graph_store.errors import FolderUnusable
-from densigraph.graph_store.schema import format_of
+from densigraph.graph_store.files.atomic import written_whole
+from densigraph.graph_store.schema import damaged_graphs, format_of
+
+_UNFINISHED = "unfinished-"
+"""The start of the name of the folder that marks a backup until it is whole."""
 
 
 def backup(folder: Path, destination: Path) -> None:
     """Copy all graphs, as of one moment, into a new or empty folder. Writers do not wait.
 
-    The copy is a data folder: to restore, serve it. It appears whole or not at all.
+    The copy is a data folder: to restore, serve it. One that was cut short is refused as such.
+    If a graph does not match its checksum, the copy is kept and an error names that graph.
     """
     source = folder / FILE_NAME
     try:
         if not source.is_file():
+            refuse_unfinished(folder)
             raise FolderUnusable(f"{folder} is not a data folder: it has no {FILE_NAME}.")
         destination.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if any(destination.iterdir()):
+        marks = list(destination.iterdir())  # A backup that failed may be tried again.
+        if not all(mark.name.startswith(_UNFINISHED) for mark in marks):
             raise FolderUnusable(f"{destination} is not empty. Back up to a new folder.")
-        with tempfile.TemporaryDirectory(prefix="unfinished-", dir=destination) as scratch:
-            _copy(source, Path(scratch, FILE_NAME))
-            Path(scratch, FILE_NAME).rename(destination / FILE_NAME)
-        _sync(destination)
+        marks.append(Path(tempfile.mkdtemp(prefix=_UNFINISHED, dir=destination)))
+        with written_whole(destination / FILE_NAME) as copy:
+            damaged = _copy(source, copy)
+        for mark in marks:
+            with suppress(OSError):
+                mark.rmdir()
     except OSError as error:
         raise FolderUnusable(f"Cannot back up {folder} to {destination}: {error}.") from error
+    if damaged:
+        raise FolderUnusable(
+            f"These graphs are damaged, and so are their copies: {', '.join(map(repr, damaged))}. "
+            f"Keep your older backups. Any other graphs are whole in {destination}."
+        )
 
 
-def _copy(source: Path, copy: Path) -> None:
+def refuse_unfinished(folder: Path) -> None:
+    """Refuse a folder that holds the start of a backup and no graphs."""
+    with suppress(OSError):  # Opening the folder will say what is wrong with it.
+        if not (folder / FILE_NAME).exists() and any(folder.glob(f"{_UNFINISHED}*")):
+            raise FolderUnusable(
+                f"{folder} holds a backup that did not finish. Use another, or make it again."
+            )
+
+
+def _copy(source: Path, copy: Path) -> list[str]:
+    """Copy the file, and give the names of the graphs that are damaged in the copy."""
     with explained(source), closing(connect(source, "ro")) as reader:
         format_of(reader, source)
         with closing(connect(copy, "rwc")) as writer:
             reader.backup(writer)
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+            has_checksums = format_of(writer, copy) > 1
+            return damaged_graphs(writer) if has_checksums else []

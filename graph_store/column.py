@@ -130,8 +130,10 @@ class Column:
         self.type = wide_type(self.stored_type)
         self.version = object()  # Stands for the column without keeping it in memory.
         self._dense: tuple[Keys, pa.Array] | None = None
+        self.copy_bytes = 0
+        """What the remembered dense copy takes."""
         self.extra_bytes = 0
-        """What the remembered dense copy takes beyond `nbytes`."""
+        """The part of `copy_bytes` for which `nbytes` leaves no room."""
 
     def __len__(self) -> int:
         return sum(map(len, self.layers))
@@ -151,13 +153,23 @@ class Column:
         if not len(layer):
             return self
         layers = (*self.layers, layer)
-        start, newer = len(self.layers), 0
-        for level in reversed(range(len(layers))):
-            if len(layers[level]) <= newer:
-                start = level
-            newer += len(layers[level])
+        start = self._first_merged(len(layer))
         top = _merged(layers[start:])
         return Column((*layers[:start], top if start else top.without_nulls()))
+
+    def merge_bytes(self, count: int) -> int:
+        """The size of the layers that a new one of up to `count` values would be merged with."""
+        merged = self.layers[self._first_merged(count) :]
+        return sum(layer.nbytes + layer.keys.nbytes for layer in merged)
+
+    def _first_merged(self, count: int) -> int:
+        """The oldest layer that `count` more values would make too short for its place."""
+        start, newer = len(self.layers), count
+        for level in reversed(range(len(self.layers))):
+            if len(self.layers[level]) <= newer:
+                start = level
+            newer += len(self.layers[level])
+        return start
 
     def flat(self) -> Layer:
         """All of its values, as one layer without nulls."""
@@ -206,8 +218,8 @@ class Column:
         if self.layers and 2 * len(self) >= len(keys):
             self._dense = keys, values
             allowed = sum(layer.nbytes for layer in self.layers) if len(self.layers) > 1 else 0
-            is_copy = values is not self.layers[-1].values
-            self.extra_bytes = max(0, values.nbytes - allowed) if is_copy else 0
+            self.copy_bytes = 0 if values is self.layers[-1].values else values.nbytes
+            self.extra_bytes = max(0, self.copy_bytes - allowed)
         return values
 
     def bytes_at(self, keys: Keys) -> int:

@@ -111,7 +111,19 @@ class Database:
                         checksums[place] = [*checksums[place][:kept], *added]
             next_keys = after.node_set.next_key, after.edge_set.next_key
             schema.record_content(sql, graph, next_keys, checksums)
+            sql.execute("UPDATE graphs SET memory_bytes = ? WHERE id = ?", (after.nbytes, graph))
         self._checksums[graph] = checksums
+
+    def memory_bytes(self, graph: int) -> int:
+        """A graph's size in memory when it was last written, or else its size in the file."""
+        query = (
+            "SELECT CAST(coalesce(memory_bytes, (SELECT sum(length(data)) FROM chunks "
+            "WHERE graph = graphs.id), 0) AS INTEGER) FROM graphs WHERE id = ?"
+        )
+        with explained(self._path), closing(connect(self._path, "ro")) as sql:
+            with suppress(Damage), damage_found():  # Loading it will say what is wrong.
+                return max(0, int(sql.execute(query, (graph,)).fetchone()[0]))
+            return 0
 
     def load(self, graph: int, name: str, lineage: object) -> Snapshot:
         """Read a graph whole. No stream is decoded until all have matched the checksum."""

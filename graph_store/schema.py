@@ -50,6 +50,7 @@ COMMIT;
 """
 _FORMAT_2 = (
     "ALTER TABLE graphs ADD COLUMN checksum TEXT",
+    "ALTER TABLE graphs ADD COLUMN memory_bytes INTEGER",
     "ALTER TABLE graphs ADD COLUMN name_checksum TEXT",
     "CREATE TABLE names (id INTEGER PRIMARY KEY, name TEXT NOT NULL, name_checksum TEXT NOT NULL)",
     "PRAGMA user_version = 2",
@@ -145,6 +146,18 @@ def verified_next_keys(
     if checksum != _digest(graph, node_key, edge_key, list(checksums.items())):
         raise Damage("its checksum does not match")
     return node_key, edge_key
+
+
+def damaged_graphs(sql: sqlite3.Connection) -> list[str]:
+    """The names of the graphs that do not match their checksums."""
+    damaged = []
+    for name, graph in sorted(graph_ids(sql).items()):
+        try:
+            with damage_found():
+                verified_next_keys(sql, graph, checksums_of(sql, graph))
+        except Damage:
+            damaged.append(name)
+    return damaged
 
 
 def stream_sizes(sql: sqlite3.Connection, graph: int) -> Iterator[tuple[Place, list[int]]]:

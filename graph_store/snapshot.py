@@ -62,6 +62,15 @@ class Snapshot:
         """About how much memory it holds, with room for its id index and its edges' rows."""
         return self._stored_bytes + sum(column.extra_bytes for column in self._all_columns)
 
+    def write_bytes(self, count: int) -> int:
+        """About how much of its own data a write of `count` rows may copy, at most.
+
+        That is what merging layers copies. Deleting, and changing a property's type, may also
+        copy the columns that they rewrite.
+        """
+        merged = [column.merge_bytes(count) for column in self._all_columns]
+        return sum(merged) + max(merged)
+
     @cached_property
     def _all_columns(self) -> list[Column]:
         edges = self.edge_set

@@ -8,10 +8,12 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from densigraph.graph_store.backup import refuse_unfinished
 from densigraph.graph_store.batch import check_title
 from densigraph.graph_store.compaction import compacted
 from densigraph.graph_store.database import FILE_NAME, Database, connect, explained
 from densigraph.graph_store.errors import FolderUnusable, NotFound, StorageFull
+from densigraph.graph_store.retired import Retired
 from densigraph.graph_store.snapshot import Snapshot
 from densigraph.graph_store.transaction import Transaction
 
@@ -35,9 +37,11 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         with ExitStack() as stack:
+            refuse_unfinished(folder)
             stack.enter_context(_held(folder))
             self._database = stack.enter_context(closing(Database(folder / FILE_NAME)))
             self._graphs = {name: _Graph(id, name) for name, id in self._database.graphs().items()}
+            self._retired = Retired()
             self._creating = threading.Lock()
             self._open = stack.pop_all()
 
@@ -60,6 +64,7 @@ class Store:
         with self._writing(name, waiting) as graph, self._creating:
             self._database.drop(graph.id)
             del self._graphs[name]
+            self._unload(graph)
 
     def snapshot(self, name: str) -> Snapshot:
         """The graph as of its last commit. It is read from disk on first use."""
@@ -80,14 +85,21 @@ class Store:
                 except StorageFull:
                     raise
                 except BaseException:
-                    graph.snapshot = None  # Only the file knows whether it has the write.
+                    self._unload(graph)  # Only the file knows whether it has the write.
                     raise
                 graph.snapshot = after
+                self._retired.add(before, after)
 
     @property
     def loaded_bytes(self) -> int:
+        """The memory of the loaded graphs, and of what callers still hold of older snapshots."""
         snapshots = [graph.snapshot for graph in self._graphs.copy().values()]
-        return sum(snapshot.nbytes for snapshot in snapshots if snapshot)
+        return sum(snapshot.nbytes for snapshot in snapshots if snapshot) + self._retired.nbytes
+
+    def bytes_to_load(self, name: str) -> int:
+        """About how much memory `snapshot` would add: none, for a graph that is loaded."""
+        graph = self._graph(name)
+        return 0 if graph.snapshot else self._database.memory_bytes(graph.id)
 
     def evict(self, bytes_wanted: int, keep: Set[str | None] = frozenset()) -> int:
         """Unload graphs, least recently used first, and return their size in bytes.
@@ -97,11 +109,17 @@ class Store:
         freed = 0
         for name, graph in sorted(self._graphs.copy().items(), key=lambda item: item[1].last_used):
             if freed < bytes_wanted and name not in keep and graph.writing.acquire(blocking=False):
-                if snapshot := graph.snapshot:
-                    freed += snapshot.nbytes
-                    graph.snapshot = None
+                freed += self._unload(graph)
                 graph.writing.release()
         return freed
+
+    def _unload(self, graph: _Graph) -> int:
+        """Let go of a graph's snapshot, and give its size in bytes."""
+        snapshot, graph.snapshot = graph.snapshot, None
+        if not snapshot:
+            return 0
+        self._retired.add(snapshot)
+        return snapshot.nbytes
 
     def _graph(self, name: str) -> _Graph:
         if graph := self._graphs.get(name):
