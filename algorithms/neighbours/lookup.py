@@ -1,0 +1,124 @@
+"""The neighbour lists of distinct points: candidates from the cells, ordered by true distance."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from densigraph.algorithms.arrays import Longs, Mask, Rows
+from densigraph.algorithms.kernels.jit import kernel
+from densigraph.algorithms.kernels.union_find import flatten, union
+from densigraph.algorithms.neighbours.cells import Cells, build_cells, within_budget
+from densigraph.algorithms.neighbours.lists import rows_of
+from densigraph.algorithms.neighbours.screen import Lens, are_blurred, encode, fit_lens, scan
+from densigraph.algorithms.neighbours.vectors import Source, rows_per_chunk, with_distances
+from densigraph.algorithms.workers import Workers
+
+_SPARE = 1  # candidates beyond those wanted, since rounding may swap the last two
+_MOST_CLOSER_LOOKS = 3
+
+
+class Fitted(NamedTuple):
+    source: Source
+    cells: Cells
+
+
+class Queries(NamedTuple):
+    rows: Rows
+    probes: Rows
+    equal: Rows
+    """For each, a fitted row that is known to equal it, or -1."""
+
+
+class Found(NamedTuple):
+    lists: Longs
+    blurred: Mask
+    """For each query, whether rounding may have spoilt its list."""
+
+
+def look_up(
+    fitted: Fitted, source: Source | None, queries: Queries, count: int, workers: Workers
+) -> Found:
+    """The `count` nearest fitted points of rows of `source`, or of the fitted source if None."""
+    size = len(queries.rows)
+    order = np.argsort(queries.probes[:, 0], kind="stable")  # a chunk then shares its cells
+    most = 2 * rows_per_chunk(fitted.source) // (1 + count // 64) + 1
+    chunk = min(most, max(256, size // 32))
+    parts = [order[start : start + chunk] for start in range(0, size, chunk)]
+    items = [Queries(*(field[part] for field in queries)) for part in parts]
+    outcomes = workers.spread(_look_up_chunk, fitted, (source, count), items)
+    found = Found(np.empty((size, count), np.int64), np.empty(size, np.bool_))
+    for part, outcome in zip(parts, outcomes, strict=True):
+        found.lists[part], found.blurred[part] = outcome
+    return found
+
+
+def _look_up_chunk(fitted: Fitted, source: Source | None, count: int, queries: Queries) -> Found:
+    source, cells = source or fitted.source, fitted.cells
+    codes = encode(source, cells.lens, queries.rows)
+    probes = within_budget(cells, queries.probes, count)
+    near = scan(cells.members, codes, probes, count + _SPARE, source.manhattan)
+    candidates = rows_of(near)
+    missed = (queries.equal >= 0) & (candidates != queries.equal[:, None]).all(axis=1)
+    candidates[missed, -1] = queries.equal[missed]
+    lists = with_distances(fitted.source, source, queries.rows, candidates)
+    return Found(lists[:, :count], are_blurred(codes, near, source.manhattan))
+
+
+def search_among(source: Source, rows: Rows, count: int, workers: Workers) -> tuple[Cells, Longs]:
+    """The cells of ascending, distinct `rows`, and each one's `count` nearest, itself included."""
+    lens = fit_lens(source, rows)
+    cells, found = _search_once(source, rows, lens, count, workers.phase(workers.name, 0, 0.97))
+    stage = workers.phase(workers.name, 0.97, 1)
+    _look_closer(source, rows, lens, found, _MOST_CLOSER_LOOKS, stage)
+    return cells, found.lists
+
+
+def _search_once(
+    source: Source, rows: Rows, lens: Lens, count: int, workers: Workers
+) -> tuple[Cells, Found]:
+    cells, probes = build_cells(source, rows, lens, count, workers.phase(workers.name, 0, 0.3))
+    stage = workers.phase(workers.name, 0.3, 1)
+    return cells, look_up(Fitted(source, cells), None, Queries(rows, probes, rows), count, stage)
+
+
+def _look_closer(
+    source: Source, rows: Rows, lens: Lens, found: Found, looks: int, workers: Workers
+) -> None:
+    """Mend the blurred lists, by searching each clump of them again through a lens of its own.
+
+    A clump is a connected set of blurred rows and the rows that they list. No two share a
+    row, so each of the `looks` costs at most one more search of all rows.
+    """
+    count = found.lists.shape[1]
+    if not (looks and found.blurred.any() and len(rows) > count + _SPARE):
+        return
+    clumps = _clumps(rows, found, len(source.numbers))
+    for done, clump in enumerate(clumps):
+        stage = workers.phase(workers.name, done / len(clumps), (done + 1) / len(clumps))
+        members, blurred = rows[clump], found.blurred[clump]
+        closer = fit_lens(source, members)
+        if len(clump) < len(rows) or closer.zoom > lens.zoom:
+            again = _search_once(source, members, closer, count, stage)[1]
+            again.blurred[~blurred] = False
+            _look_closer(source, members, closer, again, looks - 1, stage)
+            found.lists[clump[blurred]] = again.lists[blurred]
+
+
+def _clumps(rows: Rows, found: Found, size: int) -> list[Longs]:
+    """The places in `rows` of each clump that holds more than one list does."""
+    parent = np.arange(size, dtype=np.int32)
+    _join_blurred(rows, found, parent)
+    flatten(parent)
+    root = parent[rows]
+    places = np.flatnonzero(np.bincount(root)[root] > found.lists.shape[1])
+    places = places[np.argsort(root[places], kind="stable")]
+    return np.split(places, np.flatnonzero(np.diff(root[places])) + 1) if len(places) else []
+
+
+@kernel
+def _join_blurred(rows: Rows, found: Found, parent: Rows) -> None:
+    for place in range(len(rows)):
+        for rank in range(found.lists.shape[1] if found.blurred[place] else 0):
+            neighbour = np.int32(found.lists[place, rank])
+            if neighbour >= 0:
+                union(parent, rows[place], neighbour)
