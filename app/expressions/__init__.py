@@ -1,0 +1,1 @@
+"""GQL's text, its syntax tree, and its expressions evaluated a column at a time."""
