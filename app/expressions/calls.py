@@ -1,4 +1,4 @@
-"""Calls of functions: finding each by its name, and those on lists, maps, elements and the clock."""
+"""Finds each function by its name, and holds those of lists, maps, elements and the clock."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING

@@ -135,7 +135,9 @@ class ExpressionBuilder(Transformer[Token, Any]):
                 return call.made("subquery", detail=pattern.detail)
             case "exists", [value]:
                 return call.made("NOT", call.made("IS NULL", value))
-            case "size", [Expression(operator="subquery", detail=syntax.Subquery("exists")) as test]:
+            case "size", [
+                Expression(operator="subquery", detail=syntax.Subquery("exists")) as test
+            ]:
                 return call.made("subquery", detail=test.detail._replace(kind="count"))
         return call
 

@@ -294,7 +294,9 @@ def _computed(form: Form, operands: list[pa.Array], limits: Limits) -> pa.Array:
 def _text_bytes(name: str, operands: list[pa.Array]) -> float:
     """At most how many bytes of text a function makes of its operands."""
     size = values.size_of(operands)
-    lengths = [values.numbers(pc.binary_length(each), 0) for each in operands if each.type == STRING]
+    lengths = [
+        values.numbers(pc.binary_length(each), 0) for each in operands if each.type == STRING
+    ]
     if name == "replace":
         text, old, new = lengths
         lengths = [text * np.maximum(new / np.maximum(old, 1), 1)]

@@ -40,7 +40,9 @@ class Rows:
     @property
     def nbytes(self) -> int:
         """The memory of its columns, without the values that they share."""
-        held = (each.indices if isinstance(each, Shared) else each for each in self.columns.values())
+        held = (
+            each.indices if isinstance(each, Shared) else each for each in self.columns.values()
+        )
         return 8 * self.size + sum(column.nbytes for column in held)
 
     def array(self, name: str, limits: Limits) -> pa.Array:
