@@ -18,7 +18,8 @@ from densigraph.algorithms.arrays import Floats, Longs, Rows
 from densigraph.algorithms.dbscan import dbscan
 from densigraph.algorithms.graphs.space import GraphSpace
 from densigraph.algorithms.graphs.structural import structural_space
-from densigraph.algorithms.hdbscan import hdbscan
+from densigraph.algorithms.models.dataset import Dataset
+from densigraph.algorithms.models.hdbscan import HdbscanSettings, fit_hdbscan
 from densigraph.algorithms.workers import Workers
 
 Distance = Literal["hops", "weights", "structure"]
@@ -139,7 +140,8 @@ def _data(case: Case) -> Data:
 
 def _hdbscan(case: Case, graph: Graph) -> Rows:
     space = graph.space(case.distance, workers())
-    return hdbscan(space, MIN_CLUSTER_SIZE, case.min_samples, workers())
+    settings = HdbscanSettings(MIN_CLUSTER_SIZE, case.min_samples)
+    return fit_hdbscan(Dataset(space), settings, workers()).labels
 
 
 def _dbscan(case: Case, data: Data) -> Rows:

@@ -13,9 +13,8 @@ from sklearn import cluster
 
 from benchmarks import shapes
 from benchmarks.harness import THREADS, Cell, public_data, workers
+from densigraph import DBSCAN, HDBSCAN
 from densigraph.algorithms.arrays import Floats, Mask
-from densigraph.algorithms.dbscan import density_clusters
-from densigraph.algorithms.hdbscan import hdbscan
 from densigraph.algorithms.points.metrics import MetricName
 from densigraph.algorithms.points.space import PointSpace
 from densigraph.algorithms.workers import Workers
@@ -115,9 +114,7 @@ def _forest_cells(case: Case) -> Iterator[Cell]:
         name,
         case.target(4),
         partial(_points, case),
-        lambda points: hdbscan(
-            PointSpace(points, case.metric), MIN_CLUSTER_SIZE, samples, workers()
-        ),
+        HDBSCAN(**options, metric=case.metric, n_jobs=THREADS).fit_predict,
         {
             "hdbscan-rs": lambda points: hdbscan_rs.HDBSCAN(**options).fit_predict(points),
             "scikit-learn": cluster.HDBSCAN(**options, n_jobs=THREADS, copy=False).fit_predict,
@@ -149,7 +146,7 @@ def _dbscan_cell(case: Case, width: str) -> Cell:
     def ours(given: tuple[Floats, float]) -> Any:
         points, eps = given
         eps = eps * eps / 2 if case.metric == "cosine" else eps
-        return density_clusters(PointSpace(points, case.metric), eps, min_pts, workers())
+        return DBSCAN(eps, min_samples=min_pts, metric=case.metric, n_jobs=THREADS).fit(points)
 
     def scikit_learn(given: tuple[Floats, float]) -> Any:
         fitted = cluster.DBSCAN(given[1], min_samples=min_pts, n_jobs=THREADS).fit(given[0])
@@ -168,8 +165,8 @@ def _dbscan_cell(case: Case, width: str) -> Cell:
             is_core = _has_within(points, points, min_pts, eps)
             is_clustered = is_core.copy()
             is_clustered[~is_core] = _has_within(points[is_core], points[~is_core], 1, eps)
-        same_cores = np.array_equal(is_core, ours.is_core)
-        return same_cores and np.array_equal(is_clustered, ours.labels >= 0)
+        same_cores = np.array_equal(np.flatnonzero(is_core), ours.core_sample_indices_)
+        return same_cores and np.array_equal(is_clustered, ours.labels_ >= 0)
 
     peers: dict[str, Callable[[Any], Any]] = {}
     if case.dimensions <= 20:  # its limit
@@ -182,7 +179,7 @@ def _dbscan_cell(case: Case, width: str) -> Cell:
 
 def _growth_cell(dimensions: int, size: int) -> Cell:
     def cluster_them(points: Floats) -> None:
-        hdbscan(PointSpace(points), MIN_CLUSTER_SIZE, 10, workers())
+        HDBSCAN(MIN_CLUSTER_SIZE, 11, n_jobs=THREADS).fit(points)
 
     return Cell(
         "growth",

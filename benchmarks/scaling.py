@@ -16,8 +16,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks.dask_processes import DaskProcesses
 from benchmarks.shapes import embeddings
 from densigraph.algorithms.arrays import Floats, Rows
-from densigraph.algorithms.hdbscan import hdbscan
-from densigraph.algorithms.points.space import PointSpace
+from densigraph.algorithms.models.dataset import Dataset
+from densigraph.algorithms.models.hdbscan import HdbscanSettings, fit_hdbscan
 from densigraph.algorithms.workers import Workers
 from densigraph.app.distributed.cluster import placement_of, with_cluster
 from densigraph.app.schema.settings import Settings
@@ -36,7 +36,8 @@ class Run(NamedTuple):
 def run(points: Floats, settings: Settings) -> Run:
     started = time.perf_counter()
     with ThreadPoolExecutor(2) as pool, with_cluster(Workers(pool, 2), settings) as workers:
-        labels = hdbscan(PointSpace(points, "cosine"), 50, 10, workers)
+        data = Dataset.of_points(points, "cosine")
+        labels = fit_hdbscan(data, HdbscanSettings(50, 10), workers).labels
     return Run(time.perf_counter() - started, labels, placement_of(workers).get("bytesMoved", 0))
 
 

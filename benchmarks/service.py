@@ -17,9 +17,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks import graphs, shapes
-from benchmarks.harness import NO_TARGET, THREADS, Cell, workers
-from densigraph.algorithms.hdbscan import hdbscan
-from densigraph.algorithms.points.space import PointSpace
+from benchmarks.harness import NO_TARGET, THREADS, Cell
+from densigraph import HDBSCAN
 from densigraph.graph_store.files.tables import MEDIA_TYPES
 from densigraph.graph_store.files.writers import write_table
 from densigraph.graph_store.store import Store
@@ -92,7 +91,7 @@ def _spoil_the_cache(data: tuple[str, Any]) -> None:
 
 
 def _bare(data: tuple[str, Any]) -> int:
-    return int(hdbscan(PointSpace(data[1]), 50, 10, workers()).max()) + 1
+    return int(HDBSCAN(50, 11, n_jobs=THREADS).fit_predict(data[1]).max()) + 1
 
 
 def _algo(mode: str, data: tuple[str, Any], accept: str = "*/*", **more: object) -> bytes:

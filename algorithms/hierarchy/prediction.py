@@ -1,19 +1,28 @@
 """Where new points would hang in a condensed tree that they do not change."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from densigraph.algorithms.arrays import Floats, Rows
 from densigraph.algorithms.hierarchy.condensed_tree import CondensedTree
-from densigraph.algorithms.hierarchy.scores import Exits, exits_of
+from densigraph.algorithms.hierarchy.scores import Exits
 from densigraph.algorithms.kernels.jit import kernel
-from densigraph.algorithms.points.space import PointSpace
 from densigraph.algorithms.space import Forest
 from densigraph.algorithms.workers import Workers
 
 LISTED_AT_ONCE = 1 << 16
 """The most neighbours held at one time, over all the new points."""
+
+
+class Searchable(Protocol):
+    """Rows among which a new point's neighbours can be found."""
+
+    @property
+    def size(self) -> int: ...
+
+    def neighbours(self, queries: Floats, count: int, workers: Workers) -> tuple[Rows, Floats]:
+        """The `count` nearest rows to each new point, nearest first, and their distances."""
 
 
 class Anchors(NamedTuple):
@@ -26,17 +35,18 @@ class Anchors(NamedTuple):
 
 
 def find_anchors(
-    space: PointSpace, core: Floats, min_samples: int, points: Floats, workers: Workers
+    space: Searchable, core: Floats, min_samples: int, points: Floats, workers: Workers
 ) -> Anchors:
     """List more neighbours of a point until no farther row could be nearer in reachability."""
-    count = len(points)
+    count = points.shape[0]
     anchors = Anchors(np.full(count, -1, np.int32), np.full(count, np.inf), np.full(count, np.inf))
-    waiting, width = np.arange(count if min_samples < space.size else 0), 2 * min_samples
+    waiting, width = np.arange(count if min_samples < space.size else 0), 2 * min_samples or 1
     while len(waiting):
         width, unsure = min(width, space.size), []
         for part in np.array_split(waiting, len(waiting) * width // LISTED_AT_ONCE + 1):
             rows, distance = space.neighbours(points[part], width, workers)
-            own = np.where(distance[:, 0] == 0, core[rows[:, 0]], distance[:, min_samples - 1])
+            if_new = distance[:, min_samples - 1] if min_samples else 0.0
+            own = np.where(distance[:, 0] == 0, core[rows[:, 0]], if_new)
             reach = np.maximum(np.maximum(distance, core[rows]), own[:, None])
             best = np.arange(len(part)), reach.argmin(axis=1)
             anchors.row[part], anchors.reach[part] = rows[best], reach[best]
@@ -48,9 +58,10 @@ def find_anchors(
 
 def predicted_exits(tree: CondensedTree, forest: Forest, anchors: Anchors) -> Exits:
     """A point leaves the tree with its anchor, or sooner if it is farther than that from it."""
-    fitted = exits_of(tree, forest)
-    home = np.append(fitted.home, np.int32(-1))[anchors.row]
-    distance = np.maximum(np.append(fitted.distance, np.inf)[anchors.row], anchors.reach)
+    home = np.where(anchors.row < 0, np.int32(-1), tree.home[anchors.row])
+    distance, housed = np.full(len(home), np.inf), home >= 0
+    anchor_leaves = forest.weight[tree.exit_edge[anchors.row[housed]]]
+    distance[housed] = np.maximum(anchor_leaves, anchors.reach[housed])
     _climb(tree.parent, tree.birth, distance, home)
     return Exits(home, distance)
 

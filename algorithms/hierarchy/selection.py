@@ -22,6 +22,9 @@ class Selection(NamedTuple):
     max_size: int | None = None
     allow_root: bool | None = None
     """Whether a connected component may be a cluster. With None, only one that never splits."""
+    only_root: Literal["whole", "core", "never"] = "whole"
+    """What a root may be if there is no other: a cluster of all its rows; a cluster of those that
+    stay until it ends, or until `epsilon`; or no cluster. scikit-learn has the last two."""
 
 
 def select(tree: CondensedTree, selection: Selection) -> Rows:
@@ -30,7 +33,8 @@ def select(tree: CondensedTree, selection: Selection) -> Rows:
     The extra entry lets the answer be indexed by `tree.home`.
     """
     allowed = tree.parent >= 0
-    if selection.allow_root is not False:
+    is_ruled_out = selection.only_root == "never" and np.count_nonzero(~allowed) == 1
+    if selection.allow_root is not False and not is_ruled_out:
         allowed |= bool(selection.allow_root) | ~tree.splits
     if selection.max_size is not None:
         allowed &= tree.size <= selection.max_size

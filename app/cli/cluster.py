@@ -17,7 +17,7 @@ from densigraph.app.cli import files, labelled
 from densigraph.app.cli.distance import with_distance
 from densigraph.app.cli.options import Given, fields_of, values_for, with_options
 from densigraph.app.cli.plot import PlotFile, check_plot, save_plot
-from densigraph.app.cli.terminal import progress_bar, say
+from densigraph.app.cli.terminal import say
 from densigraph.app.pipeline import modes
 from densigraph.app.pipeline.record import Procedure
 from densigraph.app.procedures.registry import PROCEDURES, find_procedure
@@ -37,6 +37,7 @@ from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.tables import TableFormat
 from densigraph.graph_store.snapshot import Snapshot
 from densigraph.graph_store.transaction import Transaction
+from densigraph.progress import progress_bar
 
 _FIELDS = {name: fields_of(procedure.config) for name, procedure in PROCEDURES.items()}
 

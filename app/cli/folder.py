@@ -9,7 +9,6 @@ from typing import Any, cast
 from densigraph.app.cli import files
 from densigraph.app.cli.distance import with_distance
 from densigraph.app.cli.options import fields_of
-from densigraph.app.cli.terminal import progress_bar
 from densigraph.app.distributed.cluster import with_cluster
 from densigraph.app.distributed.folder import cluster_folder, first_rows
 from densigraph.app.pipeline import modes
@@ -20,6 +19,7 @@ from densigraph.app.schema.settings import Settings
 from densigraph.app.service.runner import Runner
 from densigraph.graph_store.files import detection
 from densigraph.graph_store.files.options import ReadOptions
+from densigraph.progress import progress_bar
 
 
 def run_on_folder(

@@ -9,6 +9,7 @@ from uuid import uuid4
 
 import pyarrow as pa
 
+from densigraph.algorithms.models.dbscan import min_pts_for
 from densigraph.algorithms.partitions.dbscan import (
     Job,
     Summary,
@@ -20,7 +21,7 @@ from densigraph.algorithms.workers import Workers
 from densigraph.app.distributed.cluster import DaskCluster, placement_of
 from densigraph.app.distributed.parquet import Columns, ParquetPiece, files_in, opened, pieces_of
 from densigraph.app.pipeline.modes import Answer
-from densigraph.app.procedures.dbscan import DbscanConfig, DbscanStats, min_pts_for
+from densigraph.app.procedures.dbscan import DbscanConfig, DbscanStats
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.models import Notice
 from densigraph.app.schema.settings import Settings

@@ -10,8 +10,8 @@ from densigraph.app.pipeline.record import Call, Column, Procedure, Result
 from densigraph.app.procedures.clustering import Labels, LabelsConfig, clustering_bytes, labels_of
 from densigraph.app.procedures.per_node import ClusterStats, node_ids, table_of
 from densigraph.app.spaces.config import Names, listed
-from densigraph.app.spaces.measured import Measured, core_distances_of, measure
 from densigraph.app.spaces.memory import shape_of, width_of
+from densigraph.app.spaces.node_space import NodeSpace, node_space_of
 from densigraph.app.spaces.points import read_numbers
 from densigraph.graph_store.snapshot import Snapshot
 
@@ -34,13 +34,13 @@ def _properties(config: ClusterSummaryConfig, snapshot: Snapshot) -> list[str]:
 
 
 def _compute(config: ClusterSummaryConfig, call: Call) -> Result:
-    measured = measure(config, call)
-    found = labels_of(config, measured, call)
+    nodes = node_space_of(config, call)
+    found = labels_of(config, nodes, call)
     count = len(found.names)
     # After the clusters come the noise, and then the skipped nodes, which get no row.
     groups = np.where(found.labels >= 0, found.labels, count + ~found.known).astype(np.int32)
     sizes = np.bincount(groups, minlength=count + 2)
-    names, means, medians = _describe(config, measured, groups, count + 2, call)
+    names, means, medians = _describe(config, nodes, groups, count + 2, call)
     group = np.flatnonzero(sizes[:-1]).repeat(len(names))
     place = np.arange(len(group)) % len(names)
     makers = {
@@ -49,19 +49,19 @@ def _compute(config: ClusterSummaryConfig, call: Call) -> Result:
         "property": lambda: pa.array(names, pa.string()).take(place),
         "mean": lambda: means[place, group],
         "median": lambda: medians[place, group],
-        "exemplars": lambda: _exemplars(config, measured, groups, found, call).take(group),
+        "exemplars": lambda: _exemplars(config, nodes, groups, found, call).take(group),
     }
-    return Result(table_of(makers, call), found.stats(measured), found.notices)
+    return Result(table_of(makers, call), found.stats(nodes), found.notices)
 
 
 def _describe(
-    config: ClusterSummaryConfig, measured: Measured, groups: Rows, count: int, call: Call
+    config: ClusterSummaryConfig, nodes: NodeSpace, groups: Rows, count: int, call: Call
 ) -> tuple[list[str | None], Floats, Floats]:
     """Each property's name, and its mean and median in each group. With none, one of nulls."""
     names: list[str | None] = []
     profiles = []
     for name in _properties(config, call.snapshot):
-        block, dimensions = read_numbers(call.snapshot, name, "properties", measured.rows)
+        block, dimensions = read_numbers(call.snapshot, name, "properties", nodes.rows)
         names += dimensions
         workers = call.workers.phase("describing", 0.95, 1.0)
         profiles += workers.map(
@@ -72,16 +72,16 @@ def _describe(
 
 
 def _exemplars(
-    config: ClusterSummaryConfig, measured: Measured, groups: Rows, found: Labels, call: Call
+    config: ClusterSummaryConfig, nodes: NodeSpace, groups: Rows, found: Labels, call: Call
 ) -> pa.Array:
     core, noise = found.core_distance, len(found.names)
     if core is None:
-        core = core_distances_of(
-            measured, config.min_samples if config.exemplar_count else 0, call, 1.0
-        )
+        min_samples = config.min_samples if config.exemplar_count else 0
+        workers = call.workers.phase("core distances", 0.05, 1.0)
+        core = nodes.data.core_distances(min_samples, workers, call.cache)
     key = np.where(groups == noise, -core, core)
     rows, offsets = first_rows(groups, noise + 2, key, config.exemplar_count)
-    return pa.ListArray.from_arrays(offsets, node_ids(measured, rows, call))
+    return pa.ListArray.from_arrays(offsets, node_ids(nodes, rows, call))
 
 
 def _memory(config: ClusterSummaryConfig, snapshot: Snapshot) -> int:

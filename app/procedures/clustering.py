@@ -10,7 +10,12 @@ from pydantic import model_validator
 
 from densigraph.algorithms.arrays import NOISE, Floats, Longs, Mask, Rows
 from densigraph.app.pipeline.record import Call
-from densigraph.app.procedures.dbscan import DensityConfig, density_bytes, fit_density
+from densigraph.app.procedures.dbscan import (
+    DensityConfig,
+    density_bytes,
+    density_notices,
+    fit_density,
+)
 from densigraph.app.procedures.hdbscan import (
     HdbscanConfig,
     HierarchyConfig,
@@ -18,12 +23,12 @@ from densigraph.app.procedures.hdbscan import (
     hierarchy_bytes,
     hierarchy_notices,
 )
-from densigraph.app.procedures.per_node import ClusterStats, with_noise_assigned
+from densigraph.app.procedures.per_node import ClusterStats, final_labels
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.models import Notice
 from densigraph.app.spaces.config import DistanceConfig
-from densigraph.app.spaces.measured import Measured
 from densigraph.app.spaces.names import node_values, some_nodes
+from densigraph.app.spaces.node_space import NodeSpace
 from densigraph.graph_store.snapshot import Snapshot
 from densigraph.graph_store.values import type_name
 
@@ -79,6 +84,8 @@ class Labels(NamedTuple):
     """The clusters' numbers as users know them, rising."""
     known: Mask
     """False for a node with no stored label."""
+    noise_count: int
+    """The rows that were noise before `assignNoise`."""
     notices: list[Notice]
     core_distance: Floats | None = None
     """Where the clustering found them on its way."""
@@ -86,38 +93,43 @@ class Labels(NamedTuple):
     def name_of(self, labels: Longs) -> Longs:
         return np.append(self.names, NOISE)[labels]
 
-    def stats(self, measured: Measured) -> ClusterStats:
+    def stats(self, nodes: NodeSpace) -> ClusterStats:
         count = int(np.count_nonzero(self.known))
         return ClusterStats(
             node_count=count,
-            skipped_count=len(measured.skipped) + len(self.known) - count,
+            skipped_count=len(nodes.skipped) + len(self.known) - count,
             cluster_count=len(self.names),
-            noise_count=count - int(np.count_nonzero(self.labels >= 0)),
+            noise_count=self.noise_count,
         )
 
 
-def labels_of(config: LabelsConfig, measured: Measured, call: Call) -> Labels:
+def labels_of(config: LabelsConfig, nodes: NodeSpace, call: Call) -> Labels:
     if config.cluster_property is not None:
-        return _stored(config.cluster_property, measured, call.snapshot)
+        return _stored(config.cluster_property, nodes, call.snapshot)
     core = None
     if config.uses_dbscan:
-        (labels, sizes, _), _, _, notices = fit_density(config, measured, call)
+        density = fit_density(config, nodes, call)
+        labels, notices = density.labels, density_notices(config, nodes, density, call)
     else:
-        fit = fit_hierarchy(config, measured, call)
-        (labels, sizes, _), notices = fit.clusters, hierarchy_notices(config, measured, fit)
-        core = fit.forest.core_distance
-    if config.assign_noise:
-        labels = with_noise_assigned(measured, labels, call)
-    known = np.ones(len(labels), np.bool_)
-    return Labels(labels, np.arange(len(sizes)), known, measured.notices + notices, core)
+        hierarchy = fit_hierarchy(config, nodes, call)
+        labels, notices = hierarchy.labels, hierarchy_notices(config, nodes, hierarchy)
+        core = hierarchy.forest.core_distance
+    return Labels(
+        labels=final_labels(nodes, labels, config.assign_noise, call),
+        names=np.arange(labels.max(initial=NOISE) + 1),
+        known=np.ones(len(labels), np.bool_),
+        noise_count=int(np.count_nonzero(labels < 0)),
+        notices=nodes.notices + notices,
+        core_distance=core,
+    )
 
 
 def clustering_bytes(config: ClusteringConfig, snapshot: Snapshot) -> int:
     return (density_bytes if config.uses_dbscan else hierarchy_bytes)(config, snapshot)
 
 
-def _stored(name: str, measured: Measured, snapshot: Snapshot) -> Labels:
-    values = node_values(snapshot, name, "clusterProperty").take(measured.rows)
+def _stored(name: str, nodes: NodeSpace, snapshot: Snapshot) -> Labels:
+    values = node_values(snapshot, name, "clusterProperty").take(nodes.rows)
     if values.type == pa.float64():  # as pandas has integers with gaps
         with suppress(pa.ArrowInvalid):
             values = pc.if_else(pc.is_nan(values), None, values).cast(pa.int64())
@@ -131,8 +143,8 @@ def _stored(name: str, measured: Measured, snapshot: Snapshot) -> Labels:
         raise Refusal(f"None of the chosen nodes has {name!r}.", field="clusterProperty")
     labels = np.full(len(numbers), NOISE, np.int32)
     names, labels[numbers >= 0] = np.unique(numbers[numbers >= 0], return_inverse=True)
-    notices = list(measured.notices)
-    if len(missing := measured.rows[~known]):
+    notices = list(nodes.notices)
+    if len(missing := nodes.rows[~known]):
         message = f"Skipped {len(missing):,} with no {name!r}: {some_nodes(snapshot, missing)}."
         notices.append(Notice(code="skippedNodes", message=message))
-    return Labels(labels, names, known, notices)
+    return Labels(labels, names, known, int(np.count_nonzero(known & (labels < 0))), notices)

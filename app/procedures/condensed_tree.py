@@ -3,9 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from densigraph.algorithms.arrays import NOISE, Longs
-from densigraph.algorithms.hierarchy.condensed_tree import CondensedTree
-from densigraph.algorithms.hierarchy.scores import exits_of, subtree_maxima
+from densigraph.algorithms.arrays import NOISE
+from densigraph.algorithms.hierarchy.listing import list_tree
 from densigraph.app.pipeline.record import Call, Column, Procedure, Result
 from densigraph.app.procedures.hdbscan import (
     HdbscanConfig,
@@ -16,12 +15,12 @@ from densigraph.app.procedures.hdbscan import (
 from densigraph.app.procedures.per_node import (
     ClusterStats,
     cluster_counts,
+    final_labels,
     node_ids,
     table_of,
     to_arrow,
-    with_noise_assigned,
 )
-from densigraph.app.spaces.measured import measure
+from densigraph.app.spaces.node_space import node_space_of
 
 
 class CondensedTreeStats(ClusterStats):
@@ -30,42 +29,31 @@ class CondensedTreeStats(ClusterStats):
 
 
 def _compute(config: HdbscanConfig, call: Call) -> Result:
-    measured = measure(config, call)
-    fit = fit_hierarchy(config, measured, call)
+    nodes = node_space_of(config, call)
+    fit = fit_hierarchy(config, nodes, call)
     tree, (labels, sizes, groups) = fit.tree, fit.clusters
-    order, size = _top_down(tree), len(labels)
-    number, chosen = np.full(len(order) + 1, -1), np.full(len(order), NOISE)
-    number[order], chosen[groups] = np.arange(len(order)), np.arange(len(groups))
-    parent = number[np.concatenate([tree.parent[order], tree.home])]
-    if config.assign_noise:
-        labels = with_noise_assigned(measured, labels, call)
+    listing, size = list_tree(tree, fit.exits), len(labels)
+    order, chosen = listing.branches, np.full(len(listing.branches), NOISE)
+    chosen[groups] = np.arange(len(groups))
+    labels = final_labels(nodes, labels, config.assign_noise, call)
 
     def branches_only(values: pa.Array) -> pa.Array:
         return pa.concat_arrays([values, pa.nulls(size, values.type)])
 
     makers = {
-        "parent": lambda: pa.array(parent, mask=parent < 0),
+        "parent": lambda: pa.array(listing.parent, mask=listing.parent < 0),
         "child": lambda: branches_only(to_arrow(np.arange(len(order)))),
         "nodeId": lambda: pa.concat_arrays(
-            [pa.nulls(len(order), pa.string()), node_ids(measured, np.arange(size), call)]
+            [pa.nulls(len(order), pa.string()), node_ids(nodes, np.arange(size), call)]
         ),
-        "lambda": lambda: tree.density(
-            np.concatenate([tree.birth[order], exits_of(tree, fit.forest).distance])
-        ),
-        "size": lambda: np.concatenate([tree.size[order], np.ones(size, np.int32)]),
+        "lambda": lambda: listing.density,
+        "size": lambda: listing.size,
         "stability": lambda: branches_only(to_arrow(tree.stability[order])),
         "cluster": lambda: np.concatenate([chosen[order], labels]),
     }
-    stats = CondensedTreeStats(**cluster_counts(measured, sizes), branch_count=len(order))
-    notices = measured.notices + hierarchy_notices(config, measured, fit)
+    stats = CondensedTreeStats(**cluster_counts(nodes, sizes), branch_count=len(order))
+    notices = nodes.notices + hierarchy_notices(config, nodes, fit)
     return Result(table_of(makers, call), stats, notices)
-
-
-def _top_down(tree: CondensedTree) -> Longs:
-    """The branches by birth, then largest first, then by smallest row: parents come first."""
-    first = np.full(len(tree.parent) + 1, -np.inf)
-    np.maximum.at(first, tree.home, -np.arange(len(tree.home), dtype=np.float64))
-    return np.lexsort((-subtree_maxima(tree, first[:-1]), -tree.size, -tree.birth))
 
 
 CONDENSED_TREE = Procedure(

@@ -3,14 +3,14 @@
 from densigraph.algorithms.arrays import Rows
 from densigraph.app.schema.models import Notice
 from densigraph.app.spaces.config import DistanceConfig
-from densigraph.app.spaces.measured import Measured
+from densigraph.app.spaces.node_space import NodeSpace
 
 _NEARLY_ALL = 0.9
 
 
-def noise_notices(measured: Measured, sizes: Rows, needed: int, advice: str) -> list[Notice]:
+def noise_notices(nodes: NodeSpace, sizes: Rows, needed: int, advice: str) -> list[Notice]:
     """Why all or nearly all nodes are noise. A cluster needs `needed` nodes."""
-    count = len(measured.rows)
+    count = len(nodes.rows)
     noise = count - int(sizes.sum())
     if 0 < count < needed:
         message = (
@@ -18,7 +18,7 @@ def noise_notices(measured: Measured, sizes: Rows, needed: int, advice: str) -> 
             f"and there are {count:,}. {advice}"
         )
         return [Notice(code="tooFewNodes", message=message)]
-    explained = any(notice.code == "noEdges" for notice in measured.notices)
+    explained = any(notice.code == "noEdges" for notice in nodes.notices)
     if not count or noise < _NEARLY_ALL * count or explained:
         return []
     message = f"{noise:,} of {count:,} nodes are noise: little is dense enough. {advice}"

@@ -10,13 +10,14 @@ from pydantic import Discriminator, Field, Tag, model_validator
 from densigraph.algorithms.analysis.knee import knee
 from densigraph.algorithms.analysis.sweep import sweep, widest_plateau
 from densigraph.algorithms.arrays import Floats, Longs
+from densigraph.algorithms.models.dbscan import min_pts_for
 from densigraph.app.pipeline.record import Call, Column, Procedure, Result
-from densigraph.app.procedures.dbscan import Eps, MinPts, min_pts_for
+from densigraph.app.procedures.dbscan import Eps, MinPts
 from densigraph.app.procedures.per_node import NodeStats, node_counts, table_of
 from densigraph.app.schema.models import Model, Notice
 from densigraph.app.spaces.config import DistanceConfig
-from densigraph.app.spaces.measured import forest_of, measure
 from densigraph.app.spaces.memory import shape_of, space_bytes
+from densigraph.app.spaces.node_space import node_space_of
 from densigraph.graph_store.snapshot import Snapshot
 
 _MOST_VALUES = 10_000
@@ -81,15 +82,17 @@ class EpsSweepStats(NodeStats):
 
 
 def _compute(config: EpsSweepConfig, call: Call) -> Result:
-    measured = measure(config, call)
-    min_pts = min_pts_for(config.min_pts, measured.dimensions, eps_given=config.eps is not None)
-    forest = forest_of(measured, min_pts - 1, call)
+    nodes = node_space_of(config, call)
+    min_pts = min_pts_for(config.min_pts, nodes.data.dimensions, eps_given=config.eps is not None)
+    forest = nodes.data.forest(min_pts - 1, call.workers.phase("forest", 0.05, 0.9), call.cache)
     eps = _values(config, forest.core_distance)
-    joining = measured.space.joining_distances(min_pts - 1, call.workers.phase("borders", 0.9, 1.0))
+    joining = nodes.data.space.joining_distances(
+        min_pts - 1, call.workers.phase("borders", 0.9, 1.0)
+    )
     counts = sweep(forest, joining, eps)
     first, last, count = widest_plateau(eps, counts.cluster_count, 1) or (None, None, None)
     stats = EpsSweepStats(
-        **node_counts(measured),
+        **node_counts(nodes),
         min_pts=min_pts,
         plateau_from=first,
         plateau_to=last,
@@ -101,7 +104,7 @@ def _compute(config: EpsSweepConfig, call: Call) -> Result:
         "noiseCount": lambda: counts.noise_count,
         "coreCount": lambda: counts.core_count,
     }
-    notices = measured.notices + (_split_notice(eps, counts.cluster_count) if count == 1 else [])
+    notices = nodes.notices + (_split_notice(eps, counts.cluster_count) if count == 1 else [])
     return Result(table_of(makers, call), stats, notices)
 
 

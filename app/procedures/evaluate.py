@@ -17,9 +17,9 @@ from densigraph.app.procedures.clustering import Labels, LabelsConfig, clusterin
 from densigraph.app.procedures.per_node import ClusterStats, table_of
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.models import Notice
-from densigraph.app.spaces.measured import Measured, measure
 from densigraph.app.spaces.memory import THREADS, Shape, shape_of
 from densigraph.app.spaces.names import node_values
+from densigraph.app.spaces.node_space import NodeSpace, node_space_of
 from densigraph.graph_store.snapshot import Snapshot
 
 _DBCV_SAMPLE = 3_000
@@ -56,13 +56,13 @@ class _Scores(NamedTuple):
 
 
 def _compute(config: EvaluateConfig, call: Call) -> Result:
-    measured = measure(config, call)
-    classes, class_names = _classes(config.class_property, measured, call.snapshot)
-    found = labels_of(config, measured, call)
+    nodes = node_space_of(config, call)
+    classes, class_names = _classes(config.class_property, nodes, call.snapshot)
+    found = labels_of(config, nodes, call)
     table = cross_table(found.labels[found.known], classes[found.known])
-    scores = _scores(config, measured, found, call)
+    scores = _scores(config, nodes, found, call)
     stats = EvaluateStats(
-        **found.stats(measured).model_dump(by_alias=False),
+        **found.stats(nodes).model_dump(by_alias=False),
         silhouette=scores.silhouette,
         dbcv=scores.dbcv,
         sampled=scores.sampling is not None,
@@ -83,11 +83,11 @@ def _compute(config: EvaluateConfig, call: Call) -> Result:
     return Result(table_of(makers, call), stats, notices)
 
 
-def _classes(name: str | None, measured: Measured, snapshot: Snapshot) -> tuple[Rows, pa.Array]:
+def _classes(name: str | None, nodes: NodeSpace, snapshot: Snapshot) -> tuple[Rows, pa.Array]:
     """Each row's class, or -1, and the classes' names in rising order."""
     if name is None:
-        return np.full(len(measured.rows), -1, np.int32), pa.array([], pa.string())
-    values = node_values(snapshot, name, "classProperty").take(measured.rows)
+        return np.full(len(nodes.rows), -1, np.int32), pa.array([], pa.string())
+    values = node_values(snapshot, name, "classProperty").take(nodes.rows)
     if pa.types.is_list(values.type):
         raise Refusal(f"classProperty: {name!r} holds lists, not classes.", field="classProperty")
     if pa.types.is_floating(values.type):
@@ -106,13 +106,13 @@ def _sample_sizes(config: EvaluateConfig, shape: Shape, snapshot: Snapshot) -> t
     return (min(max(32, searches), _DBCV_SAMPLE),) * 2
 
 
-def _scores(config: EvaluateConfig, measured: Measured, found: Labels, call: Call) -> _Scores:
-    if len(found.names) < 2 or any(notice.code == "noEdges" for notice in measured.notices):
+def _scores(config: EvaluateConfig, nodes: NodeSpace, found: Labels, call: Call) -> _Scores:
+    if len(found.names) < 2 or any(notice.code == "noEdges" for notice in nodes.notices):
         return _Scores()
-    labels, points = found.labels, measured.points
+    labels, points = found.labels, nodes.points
     clustered = np.random.default_rng(0).permutation(np.flatnonzero(labels >= 0).astype(np.int32))
-    counts = _sample_sizes(config, Shape(len(labels), measured.dimensions), call.snapshot)
-    space, workers = measured.space, call.workers.phase("scoring", 0.95, 1.0)
+    counts = _sample_sizes(config, Shape(len(labels), nodes.data.dimensions), call.snapshot)
+    space, workers = nodes.data.space, call.workers.phase("scoring", 0.95, 1.0)
     sources = np.sort(clustered[: counts[0]])
     sample, weights = dbcv_sample(space, labels, clustered, counts[1], workers)
     shared = not points and np.array_equal(sources, sample)
@@ -124,7 +124,7 @@ def _scores(config: EvaluateConfig, measured: Measured, found: Labels, call: Cal
         between = silhouette(space, labels, sample, workers, keep_distances=True).between
     shares = weights / np.count_nonzero(found.known)
     validity = dbcv(
-        between, labels[sample], shares, measured.dimensions or _GRAPH_DIMENSIONS, workers
+        between, labels[sample], shares, nodes.data.dimensions or _GRAPH_DIMENSIONS, workers
     )
     if min(counts) >= len(clustered):
         return _Scores(mean, validity)

@@ -1,15 +1,12 @@
 """The `hdbscan` procedure."""
 
-from functools import cache
 from typing import Annotated, Literal, Self
 
 import pyarrow as pa
 from pydantic import Field, model_validator
 
-from densigraph.algorithms.hdbscan import Hierarchy, extract
-from densigraph.algorithms.hierarchy.condensed_tree import condense
-from densigraph.algorithms.hierarchy.scores import exits_of, glosh, outlier_scores, probabilities
 from densigraph.algorithms.hierarchy.selection import Selection
+from densigraph.algorithms.models.hdbscan import HdbscanModel, HdbscanSettings, fit_hdbscan
 from densigraph.app.pipeline.record import Call, Column, Procedure, Result
 from densigraph.app.procedures.degenerate import noise_notices, one_cluster_notice
 from densigraph.app.procedures.per_node import (
@@ -18,13 +15,13 @@ from densigraph.app.procedures.per_node import (
     ClusterStats,
     ColumnMakers,
     cluster_counts,
+    final_labels,
     per_node_result,
-    with_noise_assigned,
 )
 from densigraph.app.schema.models import MAX_NEIGHBOURS, Notice
 from densigraph.app.spaces.config import DistanceConfig
-from densigraph.app.spaces.measured import Measured, forest_of, measure
 from densigraph.app.spaces.memory import shape_of, space_bytes
+from densigraph.app.spaces.node_space import NodeSpace, node_space_of
 from densigraph.graph_store.snapshot import Snapshot
 
 _Size = Annotated[int, Field(ge=2, le=2**31 - 1)]
@@ -63,28 +60,22 @@ class HdbscanStats(ClusterStats):
     """The mean of `outlierScore`; null with no nodes."""
 
 
-def fit_hierarchy(config: HierarchyConfig, measured: Measured, call: Call) -> Hierarchy:
+def fit_hierarchy(config: HierarchyConfig, nodes: NodeSpace, call: Call) -> HdbscanModel:
     """Run HDBSCAN, from the latest stage that the cache holds."""
-    forest = forest_of(measured, config.min_samples, call)
-    call.workers.phase("selecting", 0.9, 0.95)
-    tree = call.cache.get(
-        (measured.key, config.min_samples, config.min_cluster_size),
-        lambda: condense(forest, config.min_cluster_size),
-        lambda tree: tree.nbytes,
-    )
     selection = Selection(
         config.cluster_selection_method,
         config.cluster_selection_epsilon,
         config.max_cluster_size,
         config.allow_single_cluster,
     )
-    return extract(forest, tree, selection)
+    settings = HdbscanSettings(config.min_cluster_size, config.min_samples, selection)
+    return fit_hdbscan(nodes.data, settings, call.workers.phase("forest", 0.05, 0.9), call.cache)
 
 
-def hierarchy_notices(config: HierarchyConfig, measured: Measured, fit: Hierarchy) -> list[Notice]:
+def hierarchy_notices(config: HierarchyConfig, nodes: NodeSpace, fit: HdbscanModel) -> list[Notice]:
     sizes, groups = fit.clusters.sizes, fit.clusters.groups
     advice = "Try a smaller minSamples or minClusterSize."
-    dominant = len(sizes) == 1 or (len(sizes) > 1 and 2 * sizes[0] > len(measured.rows))
+    dominant = len(sizes) == 1 or (len(sizes) > 1 and 2 * sizes[0] > len(nodes.rows))
     notices = []
     if dominant and fit.tree.parent[groups[0]] < 0:
         whole = "all the nodes" if config.coordinates else "a whole connected component"
@@ -96,36 +87,32 @@ def hierarchy_notices(config: HierarchyConfig, measured: Measured, fit: Hierarch
     elif config.max_cluster_size or config.allow_single_cluster is False:
         advice += " maxClusterSize and allowSingleCluster false also rule clusters out."
     needed = max(config.min_cluster_size, config.min_samples + 1)
-    return notices + noise_notices(measured, sizes, needed, advice)
+    return notices + noise_notices(nodes, sizes, needed, advice)
 
 
 def hierarchy_bytes(config: HierarchyConfig, snapshot: Snapshot) -> int:
-    """The tree and the columns fit in what the forest's search lets go."""
+    """The peak memory of a fit: the forest's search, which frees more than later stages need."""
     shape = shape_of(config, snapshot)
     return space_bytes(config, snapshot, shape, config.min_samples, forest=True)
 
 
 def _compute(config: HdbscanConfig, call: Call) -> Result:
-    measured = measure(config, call)
-    fit = fit_hierarchy(config, measured, call)
-    labels = fit.clusters.labels
-    scores = outlier_scores(labels, fit.forest.core_distance)
-    exits = cache(lambda: exits_of(fit.tree, fit.forest))
+    nodes = node_space_of(config, call)
+    fit = fit_hierarchy(config, nodes, call)
+    labels, scores = fit.labels, fit.outlier_scores()
     makers: ColumnMakers = {
-        "cluster": lambda: (
-            with_noise_assigned(measured, labels, call) if config.assign_noise else labels
-        ),
+        "cluster": lambda: final_labels(nodes, labels, config.assign_noise, call),
         "outlierScore": lambda: scores,
-        "probability": lambda: probabilities(fit.tree, fit.holder, exits()),
-        "glosh": lambda: glosh(fit.tree, exits()),
+        "probability": fit.probabilities,
+        "glosh": fit.glosh,
         "coreDistance": lambda: fit.forest.core_distance,
         "isNoise": lambda: labels < 0,
     }
     stats = HdbscanStats(
-        **cluster_counts(measured, fit.clusters.sizes),
+        **cluster_counts(nodes, fit.clusters.sizes),
         avg_outlier_score=float(scores.mean()) if len(scores) else None,
     )
-    return per_node_result(measured, makers, stats, hierarchy_notices(config, measured, fit), call)
+    return per_node_result(nodes, makers, stats, hierarchy_notices(config, nodes, fit), call)
 
 
 OUTLIER_SCORE = Column(

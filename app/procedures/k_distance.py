@@ -7,12 +7,13 @@ import pyarrow as pa
 
 from densigraph.algorithms.analysis.knee import knee
 from densigraph.algorithms.kernels.sorting import ascending
+from densigraph.algorithms.models.dbscan import min_pts_for
 from densigraph.app.pipeline.record import Call, Column, Procedure, Result
-from densigraph.app.procedures.dbscan import MinPts, min_pts_for
+from densigraph.app.procedures.dbscan import MinPts
 from densigraph.app.procedures.per_node import NODE_ID, NodeStats, node_counts, node_ids, table_of
 from densigraph.app.spaces.config import DistanceConfig
-from densigraph.app.spaces.measured import core_distances_of, measure
 from densigraph.app.spaces.memory import shape_of, space_bytes
+from densigraph.app.spaces.node_space import node_space_of
 from densigraph.graph_store.snapshot import Snapshot
 
 
@@ -30,17 +31,18 @@ class KDistanceStats(NodeStats):
 
 
 def _compute(config: KDistanceConfig, call: Call) -> Result:
-    measured = measure(config, call)
-    min_pts = min_pts_for(config.min_pts, measured.dimensions, eps_given=False)
-    distance = core_distances_of(measured, min_pts - 1, call, 0.95)
+    nodes = node_space_of(config, call)
+    min_pts = min_pts_for(config.min_pts, nodes.data.dimensions, eps_given=False)
+    workers = call.workers.phase("core distances", 0.05, 0.95)
+    distance = nodes.data.core_distances(min_pts - 1, workers, call.cache)
     order = cache(lambda: ascending(distance))
     makers = {
         "rank": lambda: np.arange(len(distance)),
-        "nodeId": lambda: node_ids(measured, order(), call),
+        "nodeId": lambda: node_ids(nodes, order(), call),
         "distance": lambda: distance[order()],
     }
-    stats = KDistanceStats(**node_counts(measured), knee=knee(distance), min_pts=min_pts)
-    return Result(table_of(makers, call), stats, measured.notices)
+    stats = KDistanceStats(**node_counts(nodes), knee=knee(distance), min_pts=min_pts)
+    return Result(table_of(makers, call), stats, nodes.notices)
 
 
 def _memory(config: KDistanceConfig, snapshot: Snapshot) -> int:

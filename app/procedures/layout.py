@@ -14,11 +14,11 @@ from densigraph.app.procedures.per_node import NODE_ID, NodeStats
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.models import Notice
 from densigraph.app.schema.validation import unknown
-from densigraph.app.spaces.config import DistanceConfig, listed
-from densigraph.app.spaces.measured import measure
+from densigraph.app.spaces.config import DistanceConfig
 from densigraph.app.spaces.memory import shape_of
-from densigraph.app.spaces.names import labelled
+from densigraph.app.spaces.node_space import node_space_of
 from densigraph.app.spaces.points import Points
+from densigraph.app.spaces.subgraph import subgraph_of
 from densigraph.graph_store.snapshot import Snapshot
 
 MOST_POINTS = 200_000
@@ -63,9 +63,9 @@ def _compute(config: LayoutConfig, call: Call) -> Result:
     elif config.subspace:
         raise Refusal("subspace chooses among coordinates: give nodeProperty.", field="subspace")
     else:
-        chosen = map(listed, (config.node_labels, config.edge_labels, config.via))
+        limits = config.max_nodes, config.max_edges
         placed = call.cache.get(
-            ("layout", call.snapshot.fingerprint(), *chosen, config.max_nodes, config.max_edges),
+            ("layout", call.snapshot.fingerprint(), config.distance_key, *limits),
             lambda: _graph(config, call),
             lambda made: 32 * len(made.rows) + made.more["links"].nbytes,
         )
@@ -75,22 +75,22 @@ def _compute(config: LayoutConfig, call: Call) -> Result:
 
 
 def _points(config: LayoutConfig, call: Call) -> _Placed:
-    measured = measure(config, call)
-    assert measured.points
-    size, most = len(measured.rows), config.max_nodes or MOST_POINTS
+    nodes = node_space_of(config, call)
+    assert nodes.points
+    size, most = len(nodes.rows), config.max_nodes or MOST_POINTS
     kept = _sample(size, most)
-    kept = kept[np.argsort(measured.rows[kept])]  # in the snapshot's order, like the labels
-    columns = _subspace(config, measured.points)
-    values = measured.points.values[kept[:, None], columns]
+    kept = kept[np.argsort(nodes.rows[kept])]  # in the snapshot's order, like the labels
+    columns = _subspace(config, nodes.points)
+    values = nodes.points.values[kept[:, None], columns]
     rescaled = f" ({', '.join(config.transforms)})" if config.transforms else ""
-    names = [measured.points.dimensions[column] + rescaled for column in columns]
+    names = [nodes.points.dimensions[column] + rescaled for column in columns]
     on_globe = config.point_metric == "haversine" and len(columns) == 2
     if config.point_metric == "cosine" and len(columns) > 2:
         values /= np.linalg.norm(values, axis=1, keepdims=True).clip(1e-300)
     places, x_axis, y_axis, aspect = _map(values, names) if on_globe else _flat(values, names, call)
     stats = LayoutStats(
         node_count=size,
-        skipped_count=len(measured.skipped),
+        skipped_count=len(nodes.skipped),
         shown_count=len(kept),
         x_axis=x_axis,
         y_axis=y_axis,
@@ -102,7 +102,7 @@ def _points(config: LayoutConfig, call: Call) -> _Placed:
         "isVia": pa.array(np.zeros(len(kept), np.bool_)),
         "links": _lists(np.zeros(len(kept) + 1, np.int32), kept[:0]),
     }
-    return _Placed(measured.rows[kept], places, stats, measured.notices + notices, more)
+    return _Placed(nodes.rows[kept], places, stats, nodes.notices + notices, more)
 
 
 _Plane = tuple[Floats, str, str | None, float | None]
@@ -149,16 +149,10 @@ def _graph(config: LayoutConfig, call: Call) -> _Placed:
     from densigraph.algorithms.layout import forces  # scipy loads with the first layout
 
     snapshot, workers = call.snapshot, call.workers.phase("laying out", 0.0, 1.0)
-    via = labelled(snapshot, listed(config.via), "via")
-    rows = snapshot.id_order
-    if config.node_labels:
-        clustered = labelled(snapshot, listed(config.node_labels), "nodeLabels")
-        rows, via = rows[(clustered | via)[rows]], via & ~clustered
-    source, target = snapshot.edge_ends
-    if config.edge_labels:
-        used = labelled(snapshot, listed(config.edge_labels), "edgeLabels")
-        source, target = source[used], target[used]
-    links = forces.undirected(snapshot.node_count, source, target)[rows][:, rows]
+    subgraph = subgraph_of(config, snapshot, workers)
+    rows, via = subgraph.rows, np.zeros(snapshot.node_count, np.bool_)
+    via[rows[subgraph.size :]] = True
+    links = forces.undirected(len(rows), subgraph.source, subgraph.target)
     size, most = len(rows), config.max_nodes or MOST_GRAPH_NODES
     if size > most:
         kept = forces.around_hub(links, most)

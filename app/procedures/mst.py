@@ -6,7 +6,7 @@ import pyarrow as pa
 from densigraph.app.pipeline.record import Call, Column, Procedure, Result
 from densigraph.app.procedures.hdbscan import HdbscanConfig, hierarchy_bytes
 from densigraph.app.procedures.per_node import NodeStats, node_counts, node_ids, table_of
-from densigraph.app.spaces.measured import forest_of, measure
+from densigraph.app.spaces.node_space import node_space_of
 
 
 class MstStats(NodeStats):
@@ -19,20 +19,22 @@ class MstStats(NodeStats):
 
 
 def _compute(config: HdbscanConfig, call: Call) -> Result:
-    measured = measure(config, call)
-    source, target, weight, _ = forest_of(measured, config.min_samples, call)
+    nodes = node_space_of(config, call)
+    workers = call.workers.phase("forest", 0.05, 0.9)
+    forest = nodes.data.forest(config.min_samples, workers, call.cache)
+    source, target, weight = forest.source, forest.target, forest.weight
     stats = MstStats(
-        **node_counts(measured),
+        **node_counts(nodes),
         edge_count=len(weight),
-        component_count=len(measured.rows) - len(weight),
+        component_count=len(nodes.rows) - len(weight),
         total_weight=float(weight.sum()),
     )
     makers = {
-        "source": lambda: node_ids(measured, np.minimum(source, target), call),
-        "target": lambda: node_ids(measured, np.maximum(source, target), call),
+        "source": lambda: node_ids(nodes, np.minimum(source, target), call),
+        "target": lambda: node_ids(nodes, np.maximum(source, target), call),
         "weight": lambda: weight,
     }
-    return Result(table_of(makers, call), stats, measured.notices)
+    return Result(table_of(makers, call), stats, nodes.notices)
 
 
 MST = Procedure(

@@ -8,10 +8,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from densigraph.algorithms.arrays import Rows
-from densigraph.algorithms.hierarchy.numbering import look_up
 from densigraph.app.pipeline.record import Call, Column, NodeValues, Result
 from densigraph.app.schema.models import Notice, Stats
-from densigraph.app.spaces.measured import Measured
+from densigraph.app.spaces.node_space import NodeSpace
 
 NODE_ID = Column("nodeId", pa.string(), "The node's id.")
 CLUSTER = Column("cluster", pa.int64(), "Its cluster, from 0 for the largest; -1 for noise.")
@@ -33,15 +32,15 @@ class ClusterStats(NodeStats):
     """The nodes found to be in no cluster, whether or not `assignNoise` then gave them one."""
 
 
-def node_counts(measured: Measured) -> dict[str, Any]:
+def node_counts(nodes: NodeSpace) -> dict[str, Any]:
     """The fields of `NodeStats`."""
-    return {"node_count": len(measured.rows), "skipped_count": len(measured.skipped)}
+    return {"node_count": len(nodes.rows), "skipped_count": len(nodes.skipped)}
 
 
-def cluster_counts(measured: Measured, sizes: NDArray[Any]) -> dict[str, Any]:
+def cluster_counts(nodes: NodeSpace, sizes: NDArray[Any]) -> dict[str, Any]:
     """The fields of `ClusterStats`, from the clusters' sizes."""
-    noise_count = len(measured.rows) - int(sizes.sum())
-    return node_counts(measured) | {"cluster_count": len(sizes), "noise_count": noise_count}
+    noise_count = len(nodes.rows) - int(sizes.sum())
+    return node_counts(nodes) | {"cluster_count": len(sizes), "noise_count": noise_count}
 
 
 def to_arrow(values: NDArray[Any] | pa.Array) -> pa.Array:
@@ -53,9 +52,9 @@ def to_arrow(values: NDArray[Any] | pa.Array) -> pa.Array:
     return pa.array(values.astype(np.int64, copy=False) if values.dtype.kind == "i" else values)
 
 
-def node_ids(measured: Measured, rows: NDArray[Any], call: Call) -> pa.Array:
+def node_ids(nodes: NodeSpace, rows: NDArray[Any], call: Call) -> pa.Array:
     """The ids of some rows of the space."""
-    return call.snapshot.node_ids.take(measured.rows[rows])
+    return call.snapshot.node_ids.take(nodes.rows[rows])
 
 
 def table_of(makers: ColumnMakers, call: Call) -> pa.Table:
@@ -73,26 +72,24 @@ def snapshot_order(rows: Rows, node_count: int) -> Rows:
 
 
 def per_node_result(
-    measured: Measured, makers: ColumnMakers, stats: Stats, notices: list[Notice], call: Call
+    nodes: NodeSpace, makers: ColumnMakers, stats: Stats, notices: list[Notice], call: Call
 ) -> Result:
     """One row for each node, in the snapshot's order, from columns in the space's order."""
-    notices = measured.notices + notices
+    notices = nodes.notices + notices
     if not call.columns:
         return Result(pa.table({}), stats, notices)
     ids = call.snapshot.node_ids
-    order = snapshot_order(measured.rows, len(ids))
+    order = snapshot_order(nodes.rows, len(ids))
     whole = len(order) == len(ids)
-    rows = np.arange(len(ids), dtype=np.int32) if whole else measured.rows[order]
+    rows = np.arange(len(ids), dtype=np.int32) if whole else nodes.rows[order]
     wanted = [name for name in makers if name in call.columns]
     columns = {name: to_arrow(makers[name]().take(order)) for name in wanted}
     table = pa.table({"nodeId": ids if whole else ids.take(rows), **columns})
-    return Result(table, stats, notices, lambda: NodeValues(rows, columns, measured.skipped))
+    return Result(table, stats, notices, lambda: NodeValues(rows, columns, nodes.skipped))
 
 
-def with_noise_assigned(measured: Measured, labels: Rows, call: Call) -> Rows:
-    """Each noise node takes the cluster of its nearest clustered node, if any is in reach."""
-    clustered = labels >= 0
-    if clustered.all() or not clustered.any():
+def final_labels(nodes: NodeSpace, labels: Rows, assign_noise: bool, call: Call) -> Rows:
+    """The labels that a caller gets: with `assign_noise`, noise takes its nearest cluster."""
+    if not assign_noise:
         return labels
-    nearest = measured.space.nearest(clustered, call.workers.phase("assigning", 0.9, 0.95))
-    return look_up(np.append(labels, np.int32(-1)), nearest.row)
+    return nodes.data.with_noise_assigned(labels, call.workers.phase("assigning", 0.9, 0.95))

@@ -1,26 +1,25 @@
 """The `predict` procedure."""
 
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 from pydantic import Field, model_validator
 
-from densigraph.algorithms.arrays import NOISE, Floats, Mask, Rows
-from densigraph.algorithms.hierarchy.prediction import LISTED_AT_ONCE, find_anchors, predicted_exits
-from densigraph.algorithms.hierarchy.scores import glosh, outlier_scores, probabilities
-from densigraph.algorithms.points.space import PointSpace
-from densigraph.algorithms.space import Nearest
+from densigraph.algorithms.arrays import NOISE, Floats
+from densigraph.algorithms.hierarchy.prediction import LISTED_AT_ONCE
+from densigraph.algorithms.models.dbscan import DbscanModel
+from densigraph.algorithms.models.hdbscan import HdbscanModel
 from densigraph.algorithms.transform import apply
 from densigraph.app.pipeline.record import Call, Column, Procedure, Result
 from densigraph.app.procedures.clustering import ClusteringConfig, clustering_bytes
-from densigraph.app.procedures.dbscan import fit_density
+from densigraph.app.procedures.dbscan import density_notices, fit_density
 from densigraph.app.procedures.hdbscan import IS_NOISE, OUTLIER_SCORE, fit_hierarchy
 from densigraph.app.procedures.per_node import table_of
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.models import Notice, Stats
-from densigraph.app.spaces.measured import Measured, measure
 from densigraph.app.spaces.memory import shape_of
+from densigraph.app.spaces.node_space import NodeSpace, node_space_of
 from densigraph.app.spaces.points import Points, check_range
 from densigraph.graph_store.snapshot import Snapshot
 
@@ -48,39 +47,23 @@ class PredictStats(Stats):
     """The clusters of the fitted nodes."""
 
 
-class _Fitted(NamedTuple):
-    """The nodes that new points are placed among."""
-
-    measured: Measured
-    points: Points
-    space: PointSpace
-
-
-class _Prediction(NamedTuple):
-    labels: Rows
-    core_distance: Floats
-    probability: Floats
-    glosh: Floats
-    fitted_labels: Rows
-    notices: list[Notice]
-
-
 def _compute(config: PredictConfig, call: Call) -> Result:
-    measured = measure(config, call)
-    assert measured.points and isinstance(measured.space, PointSpace)
-    if not len(measured.rows):
+    nodes = node_space_of(config, call)
+    assert nodes.points
+    if not len(nodes.rows):
         raise Refusal("There are no nodes to place the points among.")
-    fitted = _Fitted(measured, measured.points, measured.space)
-    points = _new_points(config, fitted.points)
-    found = (_by_density if config.uses_dbscan else _by_hierarchy)(config, fitted, points, call)
+    points = _new_points(config, nodes.points)
+    model, notices = _fitted(config, nodes, call)
+    workers = call.workers.phase("predicting", 0.95, 1.0)
+    found = model.predict(points, workers, call.cache)
     labels, noise = found.labels.copy(), found.labels < 0
     if config.assign_noise:
-        nearest = _nearest(config, fitted, found.fitted_labels >= 0, points[noise], call)
-        labels[noise] = np.append(found.fitted_labels, NOISE)[nearest.row]
+        nearest = nodes.data.nearest_among(model.labels >= 0, points[noise], workers, call.cache)
+        labels[noise] = np.append(model.labels, NOISE)[nearest.row]
     makers = {
         "index": lambda: np.arange(len(points)),
         "cluster": lambda: labels,
-        "outlierScore": lambda: outlier_scores(found.labels, found.core_distance),
+        "outlierScore": lambda: found.outlier_score,
         "probability": lambda: found.probability,
         "glosh": lambda: found.glosh,
         "isNoise": lambda: noise,
@@ -88,9 +71,22 @@ def _compute(config: PredictConfig, call: Call) -> Result:
     stats = PredictStats(
         point_count=len(points),
         noise_count=int(noise.sum()),
-        cluster_count=int(found.fitted_labels.max()) + 1,
+        cluster_count=len(model.clusters.sizes),
     )
-    return Result(table_of(makers, call), stats, measured.notices + found.notices)
+    return Result(table_of(makers, call), stats, nodes.notices + notices)
+
+
+def _fitted(
+    config: PredictConfig, nodes: NodeSpace, call: Call
+) -> tuple[DbscanModel | HdbscanModel, list[Notice]]:
+    if not config.uses_dbscan:
+        return fit_hierarchy(config, nodes, call), []
+    model = call.cache.get(
+        (nodes.data.key, "dbscan", config.eps, config.min_pts),
+        lambda: fit_density(config, nodes, call),
+        lambda model: model.data.nbytes + sum(column.nbytes for column in model.clusters),
+    )
+    return model, density_notices(config, nodes, model, call)
 
 
 def _new_points(config: PredictConfig, fitted: Points) -> Floats:
@@ -104,58 +100,6 @@ def _new_points(config: PredictConfig, fitted: Points) -> Floats:
     if config.metric == "cosine" and len(zero := np.flatnonzero(~points.any(axis=1))):
         raise Refusal(f"points[{zero[0]}] is all zeros, so it has no direction.", field="points")
     return points
-
-
-def _by_hierarchy(
-    config: PredictConfig, fitted: _Fitted, points: Floats, call: Call
-) -> _Prediction:
-    forest, tree, holder, clusters = fit_hierarchy(config, fitted.measured, call)
-    workers = call.workers.phase("predicting", 0.95, 1.0)
-    anchors = find_anchors(fitted.space, forest.core_distance, config.min_samples, points, workers)
-    exits = predicted_exits(tree, forest, anchors)
-    number = np.full(len(holder), NOISE, np.int32)
-    number[clusters.groups] = np.arange(len(clusters.groups))
-    labels = number[holder[exits.home]]
-    # A chosen root has no edge of its own, so it ends where its farthest node does.
-    span = max(forest.weight.max(initial=0.0), config.cluster_selection_epsilon)
-    labels[exits.distance > span] = NOISE
-    probability = np.where(labels < 0, 0.0, probabilities(tree, holder, exits))
-    return _Prediction(
-        labels, anchors.core_distance, probability, glosh(tree, exits), clusters.labels, []
-    )
-
-
-def _by_density(config: PredictConfig, fitted: _Fitted, points: Floats, call: Call) -> _Prediction:
-    fit = call.cache.get(
-        (fitted.measured.key, "dbscan", config.eps, config.min_pts),
-        lambda: fit_density(config, fitted.measured, call),
-        lambda fit: sum(column.nbytes for column in fit.clusters),
-    )
-    row, distance = _nearest(config, fitted, fit.clusters.is_core, points, call)
-    labels = np.where(distance <= (fit.eps or 0.0), fit.clusters.labels[row], NOISE)
-    core = np.empty(len(points))
-    workers, chunk = call.workers.phase("predicting", 0.95, 1.0), LISTED_AT_ONCE // fit.min_pts
-    for start in range(0, len(points), chunk):
-        near = fitted.space.neighbours(points[start : start + chunk], fit.min_pts, workers)[1]
-        # The point counts towards minPts, unless it is a fitted node and so listed already.
-        others = near[:, -2] if fit.min_pts > 1 else 0.0
-        core[start : start + chunk] = np.where(near[:, 0] == 0, near[:, -1], others)
-    none = np.full(len(points), np.nan)
-    return _Prediction(labels, core, none, none, fit.clusters.labels, fit.notices)
-
-
-def _nearest(
-    config: PredictConfig, fitted: _Fitted, among: Mask, points: Floats, call: Call
-) -> Nearest:
-    """Each point's nearest fitted row of `among`."""
-    space = call.cache.get(
-        (fitted.measured.key, np.packbits(among).tobytes()),
-        lambda: PointSpace(fitted.points.values[among], config.point_metric),
-        lambda space: space.nbytes + len(among),
-    )
-    place, distance = space.neighbours(points, 1, call.workers.phase("predicting", 0.95, 1.0))
-    rows = np.append(np.flatnonzero(among), -1).astype(np.int32)
-    return Nearest(rows[place[:, 0]], distance[:, 0])
 
 
 def _memory(config: PredictConfig, snapshot: Snapshot) -> int:

@@ -8,9 +8,10 @@ import pyarrow as pa
 from pydantic import Field
 
 from densigraph.algorithms.arrays import NOISE, Longs, Rows
+from densigraph.algorithms.models.dbscan import DEFAULT_MIN_PTS
 from densigraph.algorithms.subclu import LABEL_BYTES, Memberships, Search, subclu
 from densigraph.app.pipeline.record import Call, Column, NodeValues, Procedure, Result
-from densigraph.app.procedures.dbscan import DEFAULT_MIN_PTS, Eps, MinPts
+from densigraph.app.procedures.dbscan import Eps, MinPts
 from densigraph.app.procedures.per_node import (
     NODE_ID,
     ClusterStats,

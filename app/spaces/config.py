@@ -12,6 +12,8 @@ PointMetric = Literal["euclidean", "manhattan", "cosine", "haversine"]
 
 Names = str | Annotated[list[str], Field(min_length=1, max_length=10_000)]
 
+_Degree = Annotated[int, Field(ge=1)]
+
 _GRAPH_KEYS = ("weight", "weight_type", "edge_labels", "via", "max_degree")
 
 
@@ -68,8 +70,9 @@ class DistanceConfig(NodesConfig):
     """Use only the edges with one of these labels."""
     via: Names | None = None
     """Labels of nodes that paths may cross, but that are not clustered or counted."""
-    max_degree: int | None = Field(None, ge=1)
-    """Ignore the edges of any node with more distinct neighbours than this."""
+    max_degree: _Degree | Annotated[dict[str, _Degree], Field(max_length=1000)] | None = None
+    """Ignore the edges of a node with more distinct neighbours than this. With `via`, one number
+    is for the via nodes alone. `{label: n}` gives each label its own cap."""
 
     @property
     def coordinates(self) -> tuple[str, ...]:
@@ -86,7 +89,7 @@ class DistanceConfig(NodesConfig):
         """Equal for two configs that give one space."""
         names = (self.node_labels, self.edge_labels, self.via)
         points = (self.coordinates, self.point_metric, *self.transforms)
-        paths = (self.metric == "structural", self.weight, self.weight_type, self.max_degree)
+        paths = (self.metric == "structural", self.weight, self.weight_type, repr(self.max_degree))
         return points, paths, tuple(frozenset(listed(labels)) for labels in names)
 
     @model_validator(mode="after")

@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 from densigraph.algorithms.graphs import memory as graph_memory
 from densigraph.algorithms.machine import usable_cores
 from densigraph.algorithms.points import memory as point_memory
-from densigraph.app.spaces.config import DistanceConfig, NodesConfig, listed
-from densigraph.app.spaces.names import labelled, node_values
+from densigraph.app.spaces.config import DistanceConfig, NodesConfig
+from densigraph.app.spaces.names import node_values
+from densigraph.app.spaces.subgraph import chosen_count
 from densigraph.graph_store.snapshot import Snapshot
 
 _SMALL_THINGS = 1 << 18
@@ -28,9 +29,7 @@ class Shape(NamedTuple):
 
 
 def shape_of(config: NodesConfig, snapshot: Snapshot) -> Shape:
-    size = snapshot.node_count
-    if config.node_labels:
-        size = int(labelled(snapshot, listed(config.node_labels), "nodeLabels").sum())
+    size = chosen_count(config, snapshot)
     return Shape(size, sum(width_of(snapshot, name) for name in config.coordinates))
 
 

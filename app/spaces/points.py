@@ -11,8 +11,9 @@ from densigraph.algorithms.points.metrics import LARGEST_COORDINATE
 from densigraph.algorithms.transform import Step, fit_transform
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.models import Notice
-from densigraph.app.spaces.config import NodesConfig, listed
-from densigraph.app.spaces.names import as_floats, labelled, node_name, node_values, some_nodes
+from densigraph.app.spaces.config import NodesConfig
+from densigraph.app.spaces.names import as_floats, node_name, node_values, some_nodes
+from densigraph.app.spaces.subgraph import chosen_rows
 from densigraph.graph_store.snapshot import Snapshot
 
 MAX_DIMENSIONS = 65_536
@@ -31,9 +32,7 @@ class Points(NamedTuple):
 
 def read_points(config: NodesConfig, snapshot: Snapshot, metric: str) -> Points:
     """The chosen nodes' coordinates. A node with a missing or non-finite one is skipped."""
-    chosen = snapshot.id_order
-    if config.node_labels:
-        chosen = chosen[labelled(snapshot, listed(config.node_labels), "nodeLabels")[chosen]]
+    chosen = chosen_rows(config, snapshot)
     keys = ("latitude", "longitude") if metric == "haversine" else ()
     parts = [
         read_numbers(snapshot, name, keys[place] if keys else "nodeProperty", chosen)

@@ -4,9 +4,9 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from densigraph.algorithms.hdbscan import extract
 from densigraph.algorithms.hierarchy.condensed_tree import condense
 from densigraph.algorithms.hierarchy.selection import Selection
+from densigraph.algorithms.models.hdbscan import choose_clusters
 from densigraph.algorithms.space import Forest
 from tests import definitions
 
@@ -18,7 +18,7 @@ def forest_of(source, target, weight, size):
 
 
 def labels_of(forest, min_cluster_size, selection):
-    return extract(forest, condense(forest, min_cluster_size), selection).clusters.labels
+    return choose_clusters(forest, condense(forest, min_cluster_size), selection)[1].labels
 
 
 @settings(max_examples=200)

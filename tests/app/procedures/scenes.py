@@ -152,8 +152,11 @@ def _graph_distances(config, node_count, edges, size):
     def degree(node):
         return len({end for u, v, _ in edges if node in (u, v) for end in (u, v)} - {node})
 
-    most = config.get("maxDegree", np.inf)
-    kept = [(u, v, w) for u, v, w in edges if max(degree(u), degree(v)) <= most]
+    def is_hub(node):
+        most = config.get("maxDegree", np.inf)
+        return degree(node) > most and (node >= size or "via" not in config)
+
+    kept = [(u, v, w) for u, v, w in edges if not is_hub(u) and not is_hub(v)]
     if "weightType" in config:
         kept = [(u, v, 1 / w) for u, v, w in kept if w]
     source, target, length = ([edge[part] for edge in kept] for part in range(3))

@@ -1,0 +1,23 @@
+"""The clusters of a forest at one distance."""
+
+import numpy as np
+from scipy import sparse
+
+from densigraph.algorithms.arrays import NOISE, Rows
+from densigraph.algorithms.hierarchy.numbering import number_clusters
+from densigraph.algorithms.space import Forest
+
+
+def components(size: int, source: Rows, target: Rows) -> Rows:
+    """A number below `size` for each row, shared by the rows that these edges connect."""
+    graph = sparse.coo_array((np.ones(len(source), np.bool_), (source, target)), (size, size))
+    component: Rows = sparse.csgraph.connected_components(graph, directed=False)[1]
+    return component
+
+
+def cut_forest(forest: Forest, distance: float, min_cluster_size: int) -> Rows:
+    """Label the trees that the edges lighter than `distance` make. Small ones are noise."""
+    size, kept = len(forest.core_distance), np.searchsorted(forest.weight, distance)
+    tree = components(size, forest.source[:kept], forest.target[:kept])
+    tree[np.bincount(tree)[tree] < min_cluster_size] = NOISE
+    return number_clusters(tree, size).labels

@@ -1,0 +1,1 @@
+"""Fitted clusterings, which the library and the service share."""

@@ -1,0 +1,7 @@
+"""The estimators. They turn scikit-learn's conventions into calls of `algorithms.models`."""
+
+from densigraph.estimators.dbscan import DBSCAN
+from densigraph.estimators.hdbscan import HDBSCAN
+from densigraph.estimators.subclu import SUBCLU
+
+__all__ = ["DBSCAN", "HDBSCAN", "SUBCLU"]

@@ -1,0 +1,66 @@
+"""What all the estimators share: threads, the progress bar and the rules for common parameters."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from numbers import Integral
+from typing import Any
+
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from densigraph.algorithms.machine import usable_cores
+from densigraph.algorithms.workers import Workers
+
+Constraints = dict[str, list[Any]]
+
+_usable_cores = cache(usable_cores)
+
+
+def at_least(least: int) -> Interval:
+    """The constraint on a whole number."""
+    return Interval(Integral, least, None, closed="left")
+
+
+RUNNING: Constraints = {"n_jobs": [Integral, None], "progress": ["boolean"]}
+DISTANCE: Constraints = {
+    "metric": [str, callable],
+    "weight": [str, None],
+    "weight_type": [StrOptions({"length", "strength"})],
+}
+SEARCH: Constraints = {
+    "metric_params": [dict, None],
+    "algorithm": [StrOptions({"auto", "brute", "kd_tree", "ball_tree"})],
+    "leaf_size": [at_least(1)],
+}
+
+
+class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+    """An estimator that computes on `n_jobs` threads, and can show its `progress`."""
+
+    n_jobs: int | None
+    progress: bool
+
+    @contextmanager
+    def _workers(self) -> Iterator[Workers]:
+        """The threads of one call. Ctrl-C ends each of them at its next chunk."""
+        threads = self._thread_count()
+        with ExitStack() as stack:
+            on_progress = None
+            if self.progress:
+                from densigraph.progress import progress_bar
+
+                on_progress = stack.enter_context(progress_bar(always=True))
+            pool = stack.enter_context(ThreadPoolExecutor(threads, "densigraph"))
+            workers = Workers(pool, threads, on_progress=on_progress)
+            stack.callback(workers.stop.set)
+            yield workers
+
+    def _thread_count(self) -> int:
+        """None is every usable core. Negative numbers count back from there, as in joblib."""
+        if self.n_jobs == 0:
+            raise ValueError("n_jobs=0 would use no thread. Give None for all cores.")
+        if self.n_jobs is not None and self.n_jobs > 0:
+            return self.n_jobs
+        return max(_usable_cores() + 1 + (self.n_jobs or -1), 1)

@@ -1,0 +1,120 @@
+"""The DBSCAN estimator."""
+
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from densigraph.algorithms.models.dbscan import fit_dbscan
+from densigraph.estimators.base import DISTANCE, RUNNING, SEARCH, Constraints, at_least
+from densigraph.estimators.density import DensityClusterer
+from densigraph.estimators.distances import Distance
+from densigraph.estimators.graphs import is_graph
+
+
+class DBSCAN(DensityClusterer):
+    """The clusters at one density: core rows, their borders, and noise.
+
+    This is exact DBSCAN (Ester, Kriegel, Sander and Xu, 1996), with scikit-learn's parameters.
+    A border row joins its nearest core, and ties go to the earlier row. Clusters are numbered
+    from the largest. No neighbourhood is stored, so a wide `eps` costs no memory.
+
+    Parameters
+    ----------
+    eps : float or "auto", default=0.5
+        The radius of a neighbourhood, itself inside. "auto" is the knee of the k-distance curve.
+    min_samples : int, default=5
+        The fewest rows within `eps` of a core, itself included.
+    metric : str or callable, default="euclidean"
+        Euclidean, Manhattan, cosine and haversine (radians) are fast. Any other metric of
+        scikit-learn's, and "precomputed", compares all pairs. A graph takes "structural".
+    metric_params : dict, default=None
+        Arguments of the metric.
+    algorithm, leaf_size
+        Accepted as in scikit-learn. They change nothing.
+    p : float, default=None
+        The power of the "minkowski" metric, unless `metric_params` has one. None is 2.
+    n_jobs : int, default=None
+        The threads to use. None is all cores. The result is the same for any number.
+    weight : str, default=None
+        For a graph, the edge attribute to take shortest paths over. None counts hops.
+    weight_type : {"length", "strength"}, default="length"
+        An edge of strength w is 1 / w long.
+    progress : bool, default=False
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+        Each row's cluster, or -1 for noise.
+    core_sample_indices_ : ndarray of shape (n_core_samples,)
+        The core rows.
+    components_ : ndarray of shape (n_core_samples, n_features)
+        Their values. A graph has none.
+    eps_ : float
+        The radius that was used. NaN if it was "auto" and no row could be a core.
+
+    Examples
+    --------
+    >>> model = DBSCAN(eps=1, min_samples=3).fit([[0], [1], [2], [9]])
+    >>> model.labels_.tolist(), model.core_sample_indices_.tolist()
+    ([0, 0, 0, -1], [1])
+    """
+
+    _parameter_constraints: ClassVar[Constraints] = {
+        "eps": [Interval(Real, 0, None, closed="neither"), StrOptions({"auto"})],
+        "min_samples": [at_least(1)],
+        "p": [Interval(Real, 0, np.inf, closed="both"), None],
+        **DISTANCE,
+        **SEARCH,
+        **RUNNING,
+    }
+
+    def __init__(
+        self,
+        eps: float | Literal["auto"] = 0.5,
+        *,
+        min_samples: int = 5,
+        metric: str | Callable[..., float] = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = None,
+        n_jobs: int | None = None,
+        weight: str | None = None,
+        weight_type: Literal["length", "strength"] = "length",
+        progress: bool = False,
+    ) -> None:
+        self.eps = eps
+        self.min_samples = min_samples
+        self.metric = metric
+        self.metric_params = metric_params
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.p = p
+        self.n_jobs = n_jobs
+        self.weight = weight
+        self.weight_type = weight_type
+        self.progress = progress
+
+    def fit(self, X: Any, y: object = None) -> Self:
+        """Cluster an array, a data frame, a distance matrix or a networkx graph. `y` is unused."""
+        self._validate_params()
+        given = self._checked(X, fitting=True)
+        power = {"p": self.p} if self.metric == "minkowski" and self.p is not None else {}
+        distance = Distance(self.metric, power | (self.metric_params or {}))
+        with self._workers() as workers:
+            features, used = self._read(given, distance, workers)
+            eps = None if self.eps == "auto" else float(self.eps) * features.unit
+            model = fit_dbscan(features.data, eps, int(self.min_samples), workers)
+        self._keep(features, used, model)
+        self.eps_ = (model.eps or np.nan) / features.unit
+        cores = self.core_sample_indices_ = used.originals(np.flatnonzero(model.clusters.is_core))
+        if is_graph(given) or not len(cores):
+            self.components_ = np.empty((0, getattr(self, "n_features_in_", 0)))
+        else:
+            is_dense = isinstance(given, np.ndarray)
+            self.components_ = given.take(cores, axis=0) if is_dense else given[cores]
+        return self

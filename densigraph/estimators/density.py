@@ -1,0 +1,74 @@
+"""What HDBSCAN and DBSCAN share: taking any input, and labelling new rows."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from densigraph.algorithms.arrays import Longs
+from densigraph.algorithms.models.dataset import KeepAll
+from densigraph.algorithms.models.dbscan import DbscanModel
+from densigraph.algorithms.models.hdbscan import HdbscanModel
+from densigraph.algorithms.workers import Workers
+from densigraph.estimators.base import Clusterer
+from densigraph.estimators.distances import Distance, Features
+from densigraph.estimators.graphs import is_graph
+from densigraph.estimators.inputs import UsedRows, checked_rows, finite_rows, read_graph, read_rows
+
+
+class DensityClusterer(Clusterer):
+    """An estimator that gives each row one label, by any distance."""
+
+    metric: Any
+    weight: str | None
+    weight_type: str
+    labels_: Longs
+
+    _takes_nan = False
+    _features: Features
+    _used: UsedRows
+    _model: HdbscanModel | DbscanModel
+    _cache: KeepAll
+
+    def predict(self, X: Any) -> Longs:
+        """The cluster that each new row falls in, or -1. The clusters do not change.
+
+        A row that equals a fitted one gets that row's label. Under `metric="precomputed"`, `X`
+        has a row for each new sample, with its distances to the fitted ones.
+        """
+        check_is_fitted(self)
+        prepare = self._features.prepare
+        if prepare is None or is_graph(X):
+            raise ValueError("predict takes rows, after a fit on rows: not a graph.")
+        rows = self._checked(X, fitting=False)
+        used = UsedRows(rows.shape[0]) if self.metric == "precomputed" else finite_rows(rows)
+        if used.rows is not None and not len(used.rows):
+            return used.labels(np.empty(0))
+        with self._workers() as workers:
+            found = self._model.predict(prepare(used.of(rows)), workers, self._cache)
+        return used.labels(found.labels)
+
+    def _checked(self, X: Any, *, fitting: bool) -> Any:
+        """The rows of `X` as numbers, or a graph as it is."""
+        if is_graph(X):
+            return X
+        if self.weight is not None or self.metric == "structural":
+            raise ValueError('weight and metric="structural" are for a networkx graph.')
+        finite = not self._takes_nan and self.metric != "precomputed"
+        return checked_rows(self, X, fitting=fitting, finite=finite)
+
+    def _read(self, given: Any, distance: Distance, workers: Workers) -> tuple[Features, UsedRows]:
+        return read_graph(self, given, workers) if is_graph(given) else read_rows(given, distance)
+
+    def _keep(self, features: Features, used: UsedRows, model: HdbscanModel | DbscanModel) -> None:
+        self._features, self._used, self._model, self._cache = features, used, model, KeepAll()
+        self.labels_ = used.labels(model.labels)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        is_matrix = self.metric == "precomputed"
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = is_matrix
+        tags.input_tags.allow_nan = self._takes_nan and not is_matrix
+        return tags

@@ -1,0 +1,137 @@
+"""scikit-learn's metrics and precomputed matrices, as data for the algorithms."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from densigraph.algorithms.arrays import Floats
+from densigraph.algorithms.models.dataset import Dataset
+from densigraph.algorithms.points.metrics import EARTH_RADIUS_M, MetricName
+from densigraph.algorithms.precomputed.space import PrecomputedSpace
+
+_OWN_METRICS: Mapping[str, MetricName] = {
+    "euclidean": "euclidean",
+    "l2": "euclidean",
+    "manhattan": "manhattan",
+    "cityblock": "manhattan",
+    "l1": "manhattan",
+    "cosine": "cosine",
+    "haversine": "haversine",
+}
+_MOST_DENSE_COLUMNS = 64
+"""Sparse features with no more columns than this are made dense, and searched by the tree."""
+
+
+class Distance(NamedTuple):
+    """How an estimator's parameters say to measure."""
+
+    metric: str | Callable[..., float]
+    params: Mapping[str, Any] = {}
+    alpha: float = 1.0
+
+
+class Features(NamedTuple):
+    """Rows as data to cluster, and the way to prepare new rows likewise."""
+
+    data: Dataset
+    prepare: Callable[[Any], Any] | None
+    """None for a graph."""
+    unit: float = 1.0
+    """The caller's unit of distance, in the data's."""
+
+
+def features_of(rows: Any, distance: Distance) -> Features:
+    """Finite rows, dense or CSR. A metric that the tree cannot search takes quadratic time."""
+    if distance.metric == "precomputed":
+        return Features(Dataset(_matrix_space(rows, distance.alpha)), _checked_distances)
+    own = _own_metric(rows, distance)
+    if own == "haversine":
+        return Features(Dataset.of_points(_degrees(rows), own), _degrees, EARTH_RADIUS_M)
+    if own:
+        return Features(Dataset.of_points(dense(rows), own), dense)
+    return Features(Dataset(_function_space(rows, distance)), _unchanged)
+
+
+def dense(rows: Any) -> Floats:
+    array: Floats = rows.toarray() if sparse.issparse(rows) else rows
+    return array
+
+
+def _unchanged(rows: Any) -> Any:
+    return rows
+
+
+def _own_metric(rows: Any, distance: Distance) -> MetricName | None:
+    name, params = distance.metric, dict(distance.params)
+    if name in ("minkowski", "p"):
+        name = {1: "manhattan", 2: "euclidean"}.get(params.pop("p", 2), name)
+    is_wide = sparse.issparse(rows) and rows.shape[1] > _MOST_DENSE_COLUMNS
+    if not isinstance(name, str) or params or distance.alpha != 1 or is_wide:
+        return None
+    if name == "cosine" and not dense(rows).any(axis=1).all():
+        return None  # scikit-learn puts a row of zeros at distance 1 from every other
+    return _OWN_METRICS.get(name)
+
+
+def _degrees(radians: Any) -> Floats:
+    degrees: Floats = np.degrees(dense(radians), dtype=np.float64)
+    if degrees.shape[1] != 2 or (np.abs(degrees[:, 0]) > 90).any():
+        raise ValueError(
+            "The haversine metric takes two columns, latitude and then longitude, in radians. "
+            "Convert degrees with numpy.radians."
+        )
+    return degrees
+
+
+def _function_space(rows: Any, distance: Distance) -> PrecomputedSpace:
+    from sklearn.metrics import pairwise_distances
+
+    params = dict(distance.params)
+    if distance.metric == "seuclidean" and "V" not in params:
+        params["V"] = np.var(rows, axis=0, ddof=1)
+    if distance.metric == "mahalanobis" and "VI" not in params:
+        params["VI"] = np.linalg.inv(params.pop("V") if "V" in params else np.cov(rows.T))
+    metric = {"p": "minkowski", "infinity": "chebyshev"}.get(str(distance.metric), distance.metric)
+    rows = rows.astype(np.float64)
+    to_all = partial(pairwise_distances, Y=rows, metric=metric, **params)
+    return PrecomputedSpace(rows, to_all, alpha=distance.alpha)
+
+
+def _matrix_space(matrix: Any, alpha: float) -> PrecomputedSpace:
+    """A row is 0 from itself. Where the two entries of a pair differ, the smaller counts."""
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(
+            f"The precomputed distance matrix must be square, but it has shape {matrix.shape}."
+        )
+    matrix = _checked_distances(matrix)
+    if sparse.issparse(matrix):
+        return PrecomputedSpace(_symmetric_sparse(matrix), alpha=alpha)
+    matrix = np.minimum(matrix, matrix.T, dtype=np.float64)
+    np.fill_diagonal(matrix, 0.0)
+    return PrecomputedSpace(matrix, alpha=alpha)
+
+
+def _checked_distances(matrix: Any) -> Any:
+    least = np.min(matrix.data if sparse.issparse(matrix) else matrix, initial=0)
+    if np.isnan(least):
+        raise ValueError("The precomputed distances hold NaN. Give infinity for a missing one.")
+    if least < 0:
+        raise ValueError("Negative values in data: a precomputed distance cannot be negative.")
+    return matrix.sorted_indices() if sparse.issparse(matrix) else matrix
+
+
+def _symmetric_sparse(matrix: Any) -> Any:
+    """Each stored pair in both directions, and the diagonal. A stored zero is a distance."""
+    entries, size = matrix.tocoo(), matrix.shape[0]
+    each = np.arange(size, dtype=np.int64)
+    row = np.concatenate([entries.row, entries.col, each])
+    column = np.concatenate([entries.col, entries.row, each])
+    distance = np.concatenate([entries.data, entries.data, np.zeros(size)])
+    pair = row * size + column
+    order = np.argsort(pair)
+    firsts = np.flatnonzero(np.diff(pair[order], prepend=-1))
+    least, kept = np.minimum.reduceat(distance[order], firsts), order[firsts]
+    return sparse.csr_array((least, (row[kept], column[kept])), matrix.shape)

@@ -1,0 +1,58 @@
+"""networkx graphs as data for the algorithms."""
+
+import sys
+from itertools import chain
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from densigraph.algorithms.arrays import Floats
+from densigraph.algorithms.models.dataset import Graph
+
+_POINT_DEFAULT = "euclidean"
+
+
+def is_graph(given: object) -> bool:
+    """Whether it is a networkx graph. Whoever has made one has imported networkx."""
+    networkx = sys.modules.get("networkx")
+    return networkx is not None and isinstance(given, networkx.Graph)
+
+
+def graph_of(graph: Any, nodes: list[Any], metric: object, weight: str | None, kind: str) -> Graph:
+    """The graph's edges, between its `nodes` numbered in that order."""
+    if metric not in (_POINT_DEFAULT, "auto", "structural"):
+        raise ValueError(
+            f"A graph is measured along its edges, not by {metric!r}. Leave metric out for "
+            'hop count or a weight, or give metric="structural".'
+        )
+    if metric == "structural" and weight is not None:
+        raise ValueError("The structural metric sets its own edge lengths. Leave weight out.")
+    if not nodes:
+        raise ValueError("The graph has no nodes.")
+    row_of = dict(zip(nodes, range(len(nodes)), strict=True))
+    edges = list(graph.edges(data=weight or False))
+    ends = chain.from_iterable(map(itemgetter(0, 1), edges))
+    source, target = np.fromiter(map(row_of.__getitem__, ends), np.int32).reshape(-1, 2).T.copy()
+    return Graph(
+        node_count=len(nodes),
+        source=source,
+        target=target,
+        weight=None if weight is None else _weights(edges, weight),
+        is_strength=kind == "strength",
+        is_structural=metric == "structural",
+    )
+
+
+def _weights(edges: list[Any], name: str) -> Floats:
+    try:
+        weights = np.array(list(map(itemgetter(2), edges)), np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"The edges' {name!r} must be numbers: {error}") from None
+    if len(faults := np.flatnonzero(~((weights >= 0) & (weights < np.inf)))):
+        source, target, value = edges[faults[0]]
+        raise ValueError(
+            f"The edge from {source!r} to {target!r} has {value} as its {name!r}. "
+            "Give each edge a finite weight of 0 or more."
+        )
+    return weights

@@ -1,0 +1,79 @@
+"""The attributes of an estimator that has fitted HDBSCAN. Each is computed when first read."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from densigraph.algorithms.arrays import Floats, Longs
+from densigraph.algorithms.hierarchy.cut import cut_forest
+from densigraph.algorithms.hierarchy.listing import list_tree
+from densigraph.algorithms.models.hdbscan import HdbscanModel
+from densigraph.estimators.density import DensityClusterer
+
+Value = TypeVar("Value")
+
+
+class HierarchicalClusterer(DensityClusterer):
+    """An estimator whose clusters are branches of a condensed tree."""
+
+    _takes_nan = True
+    _model: HdbscanModel
+
+    @property
+    def probabilities_(self) -> Floats:
+        """How firmly each row belongs: 1 if it stays until its cluster ends, 0 for noise."""
+        return self._once(
+            "probabilities", lambda: self._used.scores(self._model.probabilities(), 0)
+        )
+
+    @property
+    def outlier_scores_(self) -> Floats:
+        """How outlying each row is (GLOSH), from 0 to 1. It ranks noise too."""
+        return self._once("glosh", lambda: self._used.scores(self._model.glosh(), 1))
+
+    @property
+    def condensed_tree_(self) -> NDArray[np.void]:
+        """The hierarchy, with the fields `parent`, `child`, `lambda_val` and `child_size`.
+
+        As in the hdbscan package, a number below the count of rows is a row, and the branches
+        are numbered on from there. Each connected component is a root, and is nobody's child.
+        """
+        return self._once("tree", self._condensed_tree)
+
+    @property
+    def minimum_spanning_tree_(self) -> Floats:
+        """The edges under mutual reachability, lightest first: two rows and a weight each."""
+        return self._once("forest", self._spanning_tree)
+
+    def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> Longs:
+        """DBSCAN's clusters of core rows alone, for an eps just under `cut_distance`."""
+        check_is_fitted(self)
+        distance = cut_distance * self._features.unit
+        return self._used.labels(cut_forest(self._model.forest, distance, min_cluster_size))
+
+    def _once(self, name: str, make: Callable[[], Value]) -> Value:
+        check_is_fitted(self)
+        return self._cache.get(name, make, lambda _: 0)
+
+    def _condensed_tree(self) -> NDArray[Any]:
+        model, used = self._model, self._used
+        listing = list_tree(model.tree, model.exits)
+        branches = used.count + np.arange(len(listing.branches))
+        fields = {
+            "parent": used.count + listing.parent,
+            "child": np.concatenate([branches, used.originals(np.arange(model.data.size))]),
+            "lambda_val": listing.density * self._features.unit,
+            "child_size": listing.size,
+        }
+        table = np.empty(len(listing.parent), [(name, of.dtype) for name, of in fields.items()])
+        for name, values in fields.items():
+            table[name] = values
+        return table[listing.parent >= 0]
+
+    def _spanning_tree(self) -> Floats:
+        forest, originals = self._model.forest, self._used.originals
+        weight = forest.weight / self._features.unit
+        return np.column_stack([originals(forest.source), originals(forest.target), weight])
