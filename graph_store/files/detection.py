@@ -1,5 +1,6 @@
 """What a named file holds: its format, and whether its rows are nodes or edges."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,28 +12,41 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from densigraph.graph_store.errors import InvalidData
-from densigraph.graph_store.files import binary, cells, names, shape
+from densigraph.graph_store.files import cells, names, shape
 from densigraph.graph_store.files.delimited import Sheet
 from densigraph.graph_store.files.graphs import GRAPH_MEDIA_TYPES, GraphFormat, read_graph
+from densigraph.graph_store.files.json_files import json_format
 from densigraph.graph_store.files.options import ReadOptions
-from densigraph.graph_store.files.tables import TableFormat, read_sheet
+from densigraph.graph_store.files.source import utf8
+from densigraph.graph_store.files.tables import ReadableFormat, read_sheet
 from densigraph.graph_store.transaction import Transaction
 
-Format = Literal[TableFormat, GraphFormat]
+Format = Literal[ReadableFormat, GraphFormat]
 Kind = Literal["nodes", "edges"]
 
 SUFFIXES: dict[Format, str] = {
     "csv": "csv tsv tab txt dat data",
     "json": "json",
     "ndjson": "ndjson jsonl",
-    "parquet": "parquet pq",
+    "parquet": "parquet pq geoparquet",
     "arrow": "arrow arrows feather ipc",
     "xlsx": "xlsx xlsm",
+    "geojson": "geojson geojsonl geojsons",
     "graphml": "graphml xml",
     "gml": "gml",
     "gexf": "gexf",
     "edge-list": "edges edgelist el cedge ncol",
 }
+_STARTS: dict[Format, bytes] = {
+    "parquet": rb"PAR1\x15",
+    "arrow": rb"ARROW1\0|\xff{4}",
+    "npy": rb"\x93NUMPY|PK\x03\x04.{26}[^/]{1,100}?\.npy",
+    "xlsx": rb"PK\x03\x04.{26}(\[Content_Types|_rels/|docProps/|xl/)",
+    "graphml": rb"(\xef\xbb\xbf)?\s*(<[?!].*)?<graphml\b",
+    "gexf": rb"(\xef\xbb\xbf)?\s*(<[?!].*)?<gexf\b",
+    "json": rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"',
+}
+"""How files start, for those whose names do not say their format."""
 
 
 class Loaded(NamedTuple):
@@ -53,7 +67,7 @@ class Loaded(NamedTuple):
 
 
 def suffix_of(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix[1:]
+    return Path(path.name.lower().removesuffix(".gz").removesuffix(".zip")).suffix[1:]
 
 
 def format_of(path: Path) -> Format | None:
@@ -72,9 +86,8 @@ def parse(
 ) -> Loaded:
     """What the `data` of a file of that name holds."""
     with naming(path):
-        format = format or format_of(path) or "csv"
-        if format == "json" and data.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] == b"{":
-            format = "node-link" if b'"nodes"' in data else "ndjson"
+        if format is None or format == "json":
+            format = _refined(format or format_of(path), data, options)
         if format == "edge-list" and kind == "nodes":
             format = "csv"
         if format in GRAPH_MEDIA_TYPES:
@@ -83,16 +96,25 @@ def parse(
         return _table(Loaded(path, format, data), kind, options, merge)
 
 
+def _refined(named: Format | None, data: bytes, options: ReadOptions) -> Format:
+    """The format, where a suffix names none or stands for several."""
+    if named is None or named == "graphml":
+        starts = _STARTS.items()
+        found = (format for format, start in starts if re.match(start, data[:4096], re.DOTALL))
+        named = next(found, named)
+    if named not in ("json", "ndjson"):
+        return named or "csv"
+    kind = json_format(utf8(data, options.encoding))
+    return named if kind == "json" else kind
+
+
 def _table(file: Loaded, kind: Kind | None, options: ReadOptions, merge: bool) -> Loaded:
     suffix = suffix_of(file.path)
     if suffix in ("xls", "ods", "numbers") and file.format == "csv":
         raise InvalidData("Save this spreadsheet as .xlsx or CSV.")
     is_plain = suffix in ("txt", "") and kind is None and not options.id_column
-    if suffix == "npy":
-        sheet = Sheet(binary.read_npy(file.data))
-    else:
-        edges = kind == "edges" or is_plain or bool(options.from_column)
-        sheet = read_sheet(file.data, cast(TableFormat, file.format), options, edges=edges)
+    edges = kind == "edges" or is_plain or bool(options.from_column)
+    sheet = read_sheet(file.data, cast(ReadableFormat, file.format), options, edges=edges)
     if kind is None and _are_edges(sheet, options, is_plain):
         kind = "edges"
     if kind == "edges":

@@ -15,7 +15,8 @@ _CONTROLS = {chr(code): f"\\u{code:04x}" for code in range(32)} | {"\n": "\\n", 
 def batches(table: pa.Table) -> Iterator[pa.RecordBatch]:
     """The rows in pieces of about a megabyte: more where there are many columns to pay for."""
     size = min(max(_BATCH_BYTES, _COLUMN_BYTES * table.num_columns), 16 * _BATCH_BYTES)
-    rows = max(1, size * len(table) // max(table.nbytes, len(table) * table.num_columns, 1))
+    names_bytes = len(table) * sum(len(name) + 8 for name in table.column_names)
+    rows = max(1, size * len(table) // max(table.nbytes, names_bytes, 1))
     return (batch for batch in table.to_batches(rows) if len(batch))
 
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from densigraph.graph_store.errors import InvalidData, TooLarge
 from densigraph.graph_store.files import cells, formatting, names
 from densigraph.graph_store.files.options import ReadOptions
-from densigraph.graph_store.files.rows import flat_table, parse_json
+from densigraph.graph_store.files.rows import TableBuilder, parse_json
 from densigraph.graph_store.files.shape import rekeyed, tells_apart
 from densigraph.graph_store.files.source import MAX_NESTING, utf8
 
@@ -112,7 +112,9 @@ def _table(graph: Pairs, kind: str, roles: dict[str, str]) -> pa.Table:
             if not roles.keys() <= row.keys():
                 raise InvalidData(f"GML {kind} {len(rows) + 1} needs `{'` and `'.join(roles)}`.")
             rows.append({role: row.pop(name) for name, role in roles.items()} | row)
-    return flat_table(rows)
+    builder = TableBuilder(flatten=True)
+    builder.add(rows)
+    return builder.table()
 
 
 def _restored(nodes: pa.Table, edges: pa.Table, legend: str) -> tuple[pa.Table, pa.Table]:

@@ -1,24 +1,28 @@
 """Whole graphs, to and from the files of other tools."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from densigraph.graph_store.files import gexf, gml, graphml, names, node_link, shape
+from densigraph.graph_store.errors import InvalidData
+from densigraph.graph_store.files import apoc, gexf, gml, graphml, names, node_link, shape
 from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.rows import offering_to_skip
 from densigraph.graph_store.files.source import Source, content
 from densigraph.graph_store.files.tables import DEFAULTS, read_sheet
 from densigraph.graph_store.files.writers import write_delimited
 
-GraphFormat = Literal["graphml", "gml", "gexf", "node-link", "edge-list"]
+GraphFormat = Literal["graphml", "gml", "gexf", "node-link", "apoc-json", "edge-list"]
 
 GRAPH_MEDIA_TYPES: dict[GraphFormat, str] = {
     "graphml": "application/graphml+xml",
     "gml": "text/plain",
     "gexf": "application/gexf+xml",
     "node-link": "application/json",
+    "apoc-json": "application/x-ndjson",
     "edge-list": "text/plain",
 }
 
@@ -27,12 +31,14 @@ _READERS = {
     "gml": gml.read,
     "gexf": gexf.read,
     "node-link": node_link.read,
+    "apoc-json": apoc.read,
 }
 _WRITERS = {
     "graphml": graphml.write,
     "gml": gml.write,
     "gexf": gexf.write,
     "node-link": node_link.write,
+    "apoc-json": apoc.write,
 }
 _NO_NODES = pa.schema({"_id": pa.string()}).empty_table()
 _NO_EDGES = pa.schema({"_from": pa.string(), "_to": pa.string()}).empty_table()
@@ -50,12 +56,29 @@ def read_graph(
         sheet = read_sheet(source, "csv", options, edges=True)
         edges = shape.as_edges(sheet, options, by_position=True)
         return _NO_NODES, edges if len(edges) else _NO_EDGES
-    nodes, edges = _READERS[format](content(source), options)
+    with offering_to_skip():
+        nodes, edges = _READERS[format](content(source), options)
     nodes, edges = nodes if len(nodes) else _NO_NODES, edges if len(edges) else _NO_EDGES
+    _check_names(nodes)
+    _check_names(edges)
+    _check_declared_once(nodes["_id"])
     if options.id_column and (options.id_column != "id" or "id" in nodes.column_names):
         name = names.require("idColumn", options.id_column, nodes.column_names)
         nodes, edges = shape.rekeyed(nodes, edges, name)
     return shape.labelled(nodes, "_labels", options.label), edges
+
+
+def _check_names(table: pa.Table) -> None:
+    for name, count in Counter(table.column_names).most_common(1):
+        if count > 1:
+            raise InvalidData(f"Two properties would both be {name!r}. Rename or remove one.")
+
+
+def _check_declared_once(ids: pa.ChunkedArray) -> None:
+    """Two nodes with one id would merge, and one's values would be lost."""
+    counts = ids.value_counts()
+    for id_ in counts.field("values").filter(pc.greater(counts.field("counts"), 1))[:1]:
+        raise InvalidData(f"Two nodes of the file have the id {id_.as_py()!r}. Give each its own.")
 
 
 def write_graph(nodes: pa.Table, edges: pa.Table, format: GraphFormat) -> bytes:

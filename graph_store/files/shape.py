@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from densigraph.graph_store.errors import InvalidData
-from densigraph.graph_store.files import cells, names
+from densigraph.graph_store.files import cells, names, places
 from densigraph.graph_store.files.cells import Column
 from densigraph.graph_store.files.delimited import Sheet
 from densigraph.graph_store.files.options import ReadOptions
@@ -37,7 +37,7 @@ def as_nodes(sheet: Sheet, options: ReadOptions) -> pa.Table:
         roles[name] = "_id"
     elif options.id_column is None and sheet.row_names and "_id" not in _roles(sheet):
         roles = {sheet.row_names: "_id"} if tells_apart(sheet.table[sheet.row_names]) else {}
-    table = _shaped(sheet, roles, options)
+    table = places.with_wkt_points(_shaped(sheet, roles, options), options)
     return with_notes(labelled(table, "_labels", options.label), sheet.notes)
 
 

@@ -4,15 +4,16 @@ from typing import Literal
 
 import pyarrow as pa
 
-from densigraph.graph_store.files import binary, rows, shape
+from densigraph.graph_store.files import binary, geojson, json_files, numpy_files, shape, workbook
 from densigraph.graph_store.files.delimited import Sheet, read_delimited
 from densigraph.graph_store.files.options import ReadOptions
-from densigraph.graph_store.files.rows import rows_to_table
+from densigraph.graph_store.files.rows import offering_to_skip, rows_to_table
 from densigraph.graph_store.files.shape import notes_of
 from densigraph.graph_store.files.source import Source, content, utf8
 
 __all__ = [
     "MEDIA_TYPES",
+    "ReadableFormat",
     "TableFormat",
     "notes_of",
     "read_edges",
@@ -21,7 +22,9 @@ __all__ = [
     "rows_to_table",
 ]
 
-TableFormat = Literal["json", "ndjson", "csv", "parquet", "arrow", "xlsx"]
+TableFormat = Literal["json", "ndjson", "csv", "parquet", "arrow", "xlsx", "geojson"]
+ReadableFormat = Literal[TableFormat, "npy"]
+"""Those, and the formats that are not written."""
 
 MEDIA_TYPES: dict[TableFormat, str] = {
     "json": "application/json",
@@ -30,35 +33,39 @@ MEDIA_TYPES: dict[TableFormat, str] = {
     "parquet": "application/vnd.apache.parquet",
     "arrow": "application/vnd.apache.arrow.stream",
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "geojson": "application/geo+json",
 }
 
 DEFAULTS = ReadOptions()
 
 
-def read_nodes(source: Source, format: TableFormat, options: ReadOptions = DEFAULTS) -> pa.Table:
+def read_nodes(source: Source, format: ReadableFormat, options: ReadOptions = DEFAULTS) -> pa.Table:
     """Nodes in the flat row shape. `notes_of` the result says what was skipped or assumed."""
     return shape.as_nodes(read_sheet(source, format, options), options)
 
 
-def read_edges(source: Source, format: TableFormat, options: ReadOptions = DEFAULTS) -> pa.Table:
+def read_edges(source: Source, format: ReadableFormat, options: ReadOptions = DEFAULTS) -> pa.Table:
     """Edges in the flat row shape. `notes_of` the result says what was skipped or assumed."""
     return shape.as_edges(read_sheet(source, format, options, edges=True), options)
 
 
 def read_sheet(
-    source: Source, format: TableFormat, options: ReadOptions = DEFAULTS, *, edges: bool = False
+    source: Source, format: ReadableFormat, options: ReadOptions = DEFAULTS, *, edges: bool = False
 ) -> Sheet:
     """The table with its own column names and, where the file is text, its own spelling."""
     data = content(source)
     if format == "parquet":
-        return Sheet(binary.read_parquet(data))
+        return binary.read_parquet(data, options)
     if format == "arrow":
-        return Sheet(binary.read_arrow(data))
+        return binary.read_arrow(data, options)
+    if format == "npy":
+        return numpy_files.read_numpy(data, options)
     if format == "xlsx":
-        from densigraph.graph_store.files.workbook import read_workbook
-
-        return read_workbook(data, options, edges=edges)
+        return workbook.read_workbook(data, options, edges=edges)
     text = utf8(data, options.encoding)
     if format == "csv":
         return read_delimited(text, options, edges=edges)
-    return Sheet(rows.read_json(text) if format == "json" else rows.read_ndjson(text))
+    with offering_to_skip():
+        if format == "geojson":
+            return Sheet(geojson.read(text, options))
+        return (json_files.read_json if format == "json" else json_files.read_ndjson)(text, options)

@@ -1,11 +1,13 @@
-"""Excel workbooks. A sheet is read as the text of its cells, like any other table."""
+"""Excel workbooks, through openpyxl. A sheet is read as the text of its cells, like any table."""
 
 import io
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
-from datetime import date, datetime, time
+from collections.abc import Iterable, Iterator
+from datetime import date, datetime, time, timedelta
+from itertools import chain, islice
+from tempfile import TemporaryFile
 from typing import Any
 
 import pyarrow as pa
@@ -13,38 +15,22 @@ import pyarrow.compute as pc
 
 from densigraph.graph_store.errors import InvalidData, StoreError, TooLarge
 from densigraph.graph_store.files import formatting, names
+from densigraph.graph_store.files.allowance import NeedsMemory
 from densigraph.graph_store.files.delimited import FORMULA, Sheet, read_delimited
-from densigraph.graph_store.files.markup import escaped
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.source import check_expansion, check_width
-from densigraph.graph_store.files.writers import Spool, headings
 
 MAX_ROWS = 1_048_576
+MAX_COLUMNS = 16_384
 MAX_CELL_LENGTH = 32_767
 
+_CREATOR = "Densigraph"
 _UNCOMPUTED = re.compile(
     rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*+><f[^<]*+(?:</f>)?(?:<v ?/>|<v></v>)?</c>'
 )
-_SCHEMAS = "http://schemas.openxmlformats.org"
-_MAIN = f'xmlns="{_SCHEMAS}/spreadsheetml/2006/main"'
-_OFFICE = f"{_SCHEMAS}/officeDocument/2006/relationships"
-_MEDIA = "application/vnd.openxmlformats"
-_LINK = (
-    f'<Relationships xmlns="{_SCHEMAS}/package/2006/relationships">'
-    f'<Relationship Id="r1" Type="{_OFFICE}/{{}}" Target="{{}}"/></Relationships>'
-)
-_PARTS = {
-    "[Content_Types].xml": f'<Types xmlns="{_SCHEMAS}/package/2006/content-types">'
-    f'<Default Extension="rels" ContentType="{_MEDIA}-package.relationships+xml"/>'
-    '<Override PartName="/xl/workbook.xml" '
-    f'ContentType="{_MEDIA}-officedocument.spreadsheetml.sheet.main+xml"/>'
-    '<Override PartName="/xl/worksheets/sheet1.xml" '
-    f'ContentType="{_MEDIA}-officedocument.spreadsheetml.worksheet+xml"/></Types>',
-    "_rels/.rels": _LINK.format("officeDocument", "xl/workbook.xml"),
-    "xl/_rels/workbook.xml.rels": _LINK.format("worksheet", "worksheets/sheet1.xml"),
-    "xl/workbook.xml": f'<workbook {_MAIN} xmlns:r="{_OFFICE}">'
-    '<sheets><sheet name="Sheet1" sheetId="1" r:id="r1"/></sheets></workbook>',
-}
+_UNSAFE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+_ESCAPE = re.compile("_x(00[015][0-9A-F]|FFF[EF])_", re.IGNORECASE)
+"""A workbook holds a character that XML cannot as `_x0001_`. openpyxl leaves that to its users."""
 
 
 def read_workbook(data: bytes, options: ReadOptions, *, edges: bool) -> Sheet:
@@ -56,17 +42,16 @@ def read_workbook(data: bytes, options: ReadOptions, *, edges: bool) -> Sheet:
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles
                 book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
                 chosen = _chosen(book.worksheets, options.sheet)
-                rows = _rows(chosen, len(data), options.decimal or ".")
+                rows = _rows(chosen, len(data))
             _check_formulas(archive.read(chosen._worksheet_path))
-    except StoreError:
+    except (StoreError, NeedsMemory):
         raise
     except Exception as error:  # openpyxl has no error of its own for a damaged file
         reason = error.__cause__ or error
         raise InvalidData(f"This is not a readable .xlsx workbook: {reason}") from None
-    width = max(map(len, rows), default=0)
-    check_expansion(len(data), 4 * width * len(rows))
-    text = "".join(",".join(row) + "," * (width - len(row)) * bool(row) + "\n" for row in rows)
-    options = options.model_copy(update={"delimiter": ","})
+    check_expansion(len(data), 4 * max(map(len, rows), default=0) * len(rows))
+    text = _as_csv(rows, options.decimal or ".", is_ours=book.properties.creator == _CREATOR)
+    options = options.model_copy(update={"delimiter": ",", "quote": '"', "escape": ""})
     sheet = read_delimited(text.encode(), options, edges=edges)
     if options.sheet is None and len(book.worksheets) > 1:
         return sheet._replace(notes=(f"Read only the sheet {chosen.title!r}.", *sheet.notes))
@@ -77,10 +62,12 @@ def _chosen(sheets: list[Any], wanted: str | None) -> Any:
     by_title = {sheet.title: sheet for sheet in sheets}
     for sheet in sheets:
         sheet.reset_dimensions()  # writers get them wrong, and rows past them would be lost
+    if len(sheets) == 1 and wanted is None:
+        return sheets[0]
     if wanted is None:
         tables = [sheet for sheet in sheets if sheet.sheet_state == "visible" and _is_table(sheet)]
-        if len(tables) == 1 or len(sheets) == 1:
-            return (tables or sheets)[0]
+        if len(tables) == 1:
+            return tables[0]
     elif title := names.find(wanted, list(by_title)):
         return by_title[title]
     raise InvalidData(
@@ -91,7 +78,7 @@ def _chosen(sheets: list[Any], wanted: str | None) -> Any:
 
 def _check_formulas(sheet_xml: bytes) -> None:
     """A program may save formulas without their values, which would read as empty cells."""
-    if cell := _UNCOMPUTED.search(sheet_xml):
+    if b"><f" in sheet_xml and (cell := _UNCOMPUTED.search(sheet_xml)):
         raise InvalidData(
             f"The formula in cell {cell[1].decode()} has no saved value. "
             "Open the workbook in a spreadsheet and save it again."
@@ -99,71 +86,123 @@ def _check_formulas(sheet_xml: bytes) -> None:
 
 
 def _is_table(sheet: Any) -> bool:
-    rows = sheet.iter_rows(max_row=100, values_only=True)
-    return sum(len(row) - row.count(None) > 1 for row in rows) > 1
+    """Whether two rows have a number or several cells, as notes do not."""
+    rows = islice(sheet.iter_rows(values_only=True), 10_000)
+    filled = (row for row in rows if len(row) - row.count(None) > 1 or _has_number(row))
+    return len(list(islice(filled, 2))) == 2
 
 
-def _rows(sheet: Any, stored: int, decimal: str) -> list[list[str]]:
-    rows, cells = [], 0
+def _has_number(row: tuple[Any, ...]) -> bool:
+    return any(isinstance(value, int | float) for value in row)
+
+
+def _rows(sheet: Any, stored: int) -> list[list[Any]]:
+    rows, size = [], 0
     for values in sheet.iter_rows(values_only=True):
-        cells += len(values) + 1
-        check_expansion(stored, 32 * cells)
-        row = [_text(value, decimal) for value in values]
-        while row and not row[-1]:
+        size += 32 * (len(values) + 1) + sum(len(each) for each in values if type(each) is str)
+        check_expansion(stored, size)
+        row = list(values)
+        while row and row[-1] is None:
             row.pop()
         check_width(len(row))
         rows.append(row)
     return rows
 
 
-def _text(value: object, decimal: str) -> str:
-    """The value as a cell of CSV."""
-    if isinstance(value, float):
-        return f'"{value}"'.replace(".", decimal)
-    if isinstance(value, str):
-        text = re.sub(f"^(?='{FORMULA})", "'", value.strip()).replace('"', '""')
-        return text and f'"{text}"'
-    if isinstance(value, datetime) and value.time() == time():
-        value = value.date()
-    if isinstance(value, date | time):
-        return value.isoformat()
-    return "" if value is None else str(value)
+def _as_csv(rows: list[list[Any]], decimal: str, *, is_ours: bool) -> str:
+    width = max(map(len, rows), default=0)
+    timed = {
+        at
+        for row in rows
+        for at, value in enumerate(row)
+        if isinstance(value, datetime) and value.time() != time()
+    }
+
+    def cell(at: int, value: object) -> str:
+        if isinstance(value, timedelta):
+            value = value.total_seconds()
+        if isinstance(value, float):
+            return f'"{value}"'.replace(".", decimal)
+        if isinstance(value, str):
+            return _text_cell(_ESCAPE.sub(lambda code: chr(int(code[1], 16)), value), is_ours)
+        if isinstance(value, datetime) and at not in timed:
+            value = value.date()
+        if isinstance(value, date | time):
+            return value.isoformat()
+        return "" if value is None else str(value)
+
+    lines = (",".join(map(cell, range(width), row + [None] * width)) if row else "" for row in rows)
+    return "\n".join(lines) + "\n"
 
 
-def write_workbook(table: pa.Table) -> Iterator[bytes]:
-    """One sheet. Text is stored as text, so none of it is a formula."""
-    if len(table) >= MAX_ROWS:
-        raise TooLarge(f"A sheet holds {MAX_ROWS - 1:,} rows, not {len(table):,}. Use CSV.")
-    return _workbook(table)
+def _text_cell(text: str, is_ours: bool) -> str:
+    """Quoted text is read as it is. Spaces that a person typed are judged as they are in CSV."""
+    is_padded = text != text.strip() or not text
+    if is_padded and not is_ours and not re.search('[",\r\n#%]', text):
+        return text
+    return '"' + re.sub(f"^(?='{FORMULA})", "'", text).replace('"', '""') + '"'
 
 
-def _workbook(table: pa.Table) -> Iterator[bytes]:
-    spool = Spool()
-    with zipfile.ZipFile(spool, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for name, part in _PARTS.items():
-            archive.writestr(name, part)
-        with archive.open("xl/worksheets/sheet1.xml", "w", force_zip64=table.nbytes > 1e8) as sheet:
-            header = formatting.text_bytes(_cells(pa.array(headings(table), pa.string())))
-            sheet.write(f"<worksheet {_MAIN}><sheetData><row>".encode() + header + b"</row>")
-            for batch in formatting.batches(table):
-                rows = formatting.joined("<row>", *map(_cells, batch.columns), "</row>")
-                sheet.write(formatting.text_bytes(rows))
-                yield spool.take()
-            sheet.write(b"</sheetData></worksheet>")
-    yield spool.take()
+def check_fits(tables: Iterable[pa.Table]) -> None:
+    """Refuse rows that together are more than a sheet holds."""
+    row_count = 0
+    for table in tables:
+        row_count += len(table)
+        if row_count >= MAX_ROWS or table.num_columns > MAX_COLUMNS:
+            raise TooLarge(
+                f"A sheet holds {MAX_ROWS - 1:,} rows and {MAX_COLUMNS:,} columns. Use CSV."
+            )
+        titles = pa.array(table.column_names, pa.string())
+        columns = (column for batch in formatting.batches(table) for column in batch.columns)
+        for column in chain([titles], columns):
+            if not pa.types.is_primitive(column.type):
+                _check_lengths(formatting.as_text(column))
 
 
-def _cells(column: pa.Array) -> pa.Array:
-    text = formatting.as_text(column)
-    if (pc.max(pc.utf8_length(text)).as_py() or 0) > MAX_CELL_LENGTH:
+def _check_lengths(cells: pa.Array) -> None:
+    longest_escape = len("_x0001_")
+    long = cells.filter(pc.greater(pc.binary_length(cells), MAX_CELL_LENGTH // longest_escape))
+    if any(len(_escaped(text)) > MAX_CELL_LENGTH for text in long.to_pylist()):
         raise TooLarge(f"A sheet's cell holds {MAX_CELL_LENGTH:,} characters. Use CSV or Parquet.")
-    cells = formatting.joined(
-        '<c t="inlineStr"><is><t xml:space="preserve">', escaped(text), "</t></is></c>"
-    )
+
+
+def _escaped(text: str) -> str:
+    return _UNSAFE.sub(lambda mark: f"_x{ord(mark[0]):04X}_", text)
+
+
+def write_workbook(titles: list[str], batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
+    """One sheet, of rows that `check_fits` has passed."""
+    import openpyxl
+
+    book = openpyxl.Workbook(write_only=True)
+    book.properties.creator = _CREATOR
+    sheet = book.create_sheet("Sheet1")
+    sheet.append(list(_cells(sheet, pa.array(titles, pa.string()))))
+    for batch in batches:
+        for row in zip(*(_cells(sheet, column) for column in batch.columns), strict=True):
+            sheet.append(row)
+    with TemporaryFile() as file:
+        book.save(file)
+        file.seek(0)
+        yield from iter(lambda: file.read(1 << 22), b"")
+
+
+def _cells(sheet: Any, column: pa.Array) -> Iterator[Any]:
+    """Each cell is given its type, or openpyxl would round floats and take `=1` for a formula."""
+    from openpyxl.cell import WriteOnlyCell
+
     if column.type == pa.bool_():
-        cells = pc.if_else(column, '<c t="b"><v>1</v></c>', '<c t="b"><v>0</v></c>')
-    elif pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-        size = pc.abs(column.cast(pa.float64(), safe=False))
-        fits = pc.less(size, 1e15 if pa.types.is_integer(column.type) else float("inf"))
-        cells = pc.if_else(fits, formatting.joined("<c><v>", text, "</v></c>"), cells)
-    return pc.fill_null(cells, "<c/>")
+        yield from column.to_pylist()
+        return
+    is_number = pa.repeat(False, len(column))
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        limit = 1e15 if pa.types.is_integer(column.type) else float("inf")  # Excel has 15 digits
+        is_number = pc.less(pc.abs(column.cast(pa.float64(), safe=False)), limit)
+    texts = formatting.as_text(column).to_pylist()
+    for text, numeric in zip(texts, is_number.to_pylist(), strict=True):
+        if text is None:
+            yield None
+        else:
+            cell = WriteOnlyCell(sheet, text if numeric else _escaped(text))
+            cell.data_type = "n" if numeric else "s"
+            yield cell

@@ -2,23 +2,27 @@
 
 import io
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from densigraph.graph_store.files import cells, formatting, names
+from densigraph.graph_store.errors import InvalidData
+from densigraph.graph_store.files import cells, formatting, geojson, names, workbook
 from densigraph.graph_store.files.delimited import FORMULA
-from densigraph.graph_store.files.tables import TableFormat
+from densigraph.graph_store.files.tables import MEDIA_TYPES, TableFormat
+
+Parts = Callable[[], Iterable[pa.Table]]
+"""Gives one or more tables with one schema, as often as it is called."""
 
 _AHEAD = 2
-_SPELLERS = ThreadPoolExecutor(thread_name_prefix="speller")
+_FORMATTERS = ThreadPoolExecutor(thread_name_prefix="formatter")
 
 
-class Spool(io.RawIOBase):
+class _Spool(io.RawIOBase):
     """A file that hands over what was written to it, and forgets it."""
 
     def __init__(self) -> None:
@@ -41,38 +45,83 @@ def write_table(table: pa.Table, format: TableFormat) -> Iterator[bytes]:
 
     Floats read back exactly; in JSON those that are not finite are null.
     """
+    return write_parts(lambda: [table], format)
+
+
+def write_parts(parts: Parts, format: TableFormat) -> Iterator[bytes]:
+    """One file of several tables with one schema. What it cannot hold is refused at once."""
+    _check(parts, format)
     if format == "json":
-        return json_array(table)
+        return json_array(parts)
     if format == "ndjson":
-        return _spelled(table, lambda batch: _json_objects(batch, "", "\n"))
+        return json_lines(parts)
+    if format == "geojson":
+        return _listed(parts, _features, b'{"type":"FeatureCollection","features":[', b"]}\n")
     if format == "csv":
-        return write_delimited(table)
+        return _delimited(parts, ",", _headings(parts))
     if format == "xlsx":
-        from densigraph.graph_store.files.workbook import write_workbook
-
-        return write_workbook(table)
-    return _binary(table.replace_schema_metadata(), format)
+        return workbook.write_workbook(_headings(parts), _batches(parts))
+    return _binary(parts, format)
 
 
-def _spelled(table: pa.Table, spell: Callable[[pa.RecordBatch], bytes]) -> Iterator[bytes]:
+def check_writable(table: pa.Table, format: TableFormat) -> None:
+    """Refuse a table that the format cannot hold. Once this has passed, writing does not fail."""
+    _check(lambda: [table], format)
+
+
+def _check(parts: Parts, format: TableFormat) -> None:
+    if format not in MEDIA_TYPES:
+        raise InvalidData(f"A table is written as {', '.join(MEDIA_TYPES)}, not as {format}.")
+    if format == "xlsx":
+        workbook.check_fits(parts())
+    elif format == "geojson":
+        for part in parts():
+            geojson.check_places(part)
+    elif format == "parquet":
+        try:
+            deque(_binary(lambda: [next(iter(parts()))[:0]], format), 0)
+        except pa.ArrowException as error:
+            raise InvalidData(f"Parquet cannot hold these columns: {error}") from None
+
+
+def _batches(parts: Parts) -> Iterator[pa.RecordBatch]:
+    return (batch for part in parts() for batch in formatting.batches(part))
+
+
+def _formatted(parts: Parts, as_bytes: Callable[[pa.RecordBatch], bytes]) -> Iterator[bytes]:
     """Each batch as text. All but the first are made ahead, while earlier ones are being sent."""
-    batches = formatting.batches(table)
-    yield from map(spell, islice(batches, 1))
+    batches = _batches(parts)
+    yield from map(as_bytes, islice(batches, 1))
     ahead: deque[Future[bytes]] = deque()
     for batch in batches:
-        ahead.append(_SPELLERS.submit(spell, batch))
+        ahead.append(_FORMATTERS.submit(as_bytes, batch))
         if len(ahead) > _AHEAD:
             yield ahead.popleft().result()
     while ahead:
         yield ahead.popleft().result()
 
 
-def json_array(table: pa.Table) -> Iterator[bytes]:
-    opened = False
-    for objects in _spelled(table, lambda batch: _json_objects(batch, ",", "")):
-        yield objects if opened else b"[" + objects[1:]
-        opened = True
-    yield b"]" if opened else b"[]"
+def json_array(parts: Parts) -> Iterator[bytes]:
+    return _listed(parts, lambda batch: _json_objects(batch, ",", ""), b"[", b"]")
+
+
+def json_lines(parts: Parts) -> Iterator[bytes]:
+    return _formatted(parts, lambda batch: _json_objects(batch, "", "\n"))
+
+
+def _listed(
+    parts: Parts, as_items: Callable[[pa.RecordBatch], bytes], opening: bytes, closing: bytes
+) -> Iterator[bytes]:
+    """A JSON array, where `as_items` puts a comma before each item."""
+    is_open = False
+    for items in _formatted(parts, as_items):
+        yield items if is_open else opening + items[1:]
+        is_open = True
+    yield closing if is_open else opening + closing
+
+
+def _features(batch: pa.RecordBatch) -> bytes:
+    return formatting.text_bytes(formatting.joined(",\n", *geojson.features(batch)))
 
 
 def _json_objects(batch: pa.RecordBatch, before: str, after: str) -> bytes:
@@ -86,27 +135,32 @@ def write_delimited(
     table: pa.Table, delimiter: str = ",", *, declare: bool = True
 ) -> Iterator[bytes]:
     """Text that is safe to open in a spreadsheet, and that reads back to the same values."""
-    if not table.num_columns:
+    titles = _headings(lambda: [table]) if declare else table.column_names
+    return _delimited(lambda: [table], delimiter, titles)
+
+
+def _delimited(parts: Parts, delimiter: str, titles: list[str]) -> Iterator[bytes]:
+    if not titles:
         return
-    titles = _cells(
-        pa.array(headings(table) if declare else table.column_names), delimiter
-    ).to_pylist()
-    yield f"{delimiter.join(titles)}\n".encode()
-    for batch in formatting.batches(table):
+    yield f"{delimiter.join(_cells(pa.array(titles), delimiter).to_pylist())}\n".encode()
+    for batch in _batches(parts):
         *first, last = (_cells(column, delimiter) for column in batch.columns)
-        parts = [part for column in first for part in (column, delimiter)]
-        lines = pc.binary_join_element_wise(*parts, last, "\n", "", null_handling="replace")
+        cells = [part for column in first for part in (column, delimiter)]
+        lines = pc.binary_join_element_wise(*cells, last, "\n", "", null_handling="replace")
         yield formatting.text_bytes(lines)
 
 
-def headings(table: pa.Table) -> list[str]:
+def _headings(parts: Parts) -> list[str]:
     """The column names. Those of nodes or edges say `zip:string` where text looks like more."""
-    if not set(names.ID_COLUMNS) & set(table.column_names):
-        return list(table.column_names)
-    return [
-        name if name in names.RESERVED else _heading(name, column)
-        for name, column in zip(table.column_names, table.columns, strict=True)
-    ]
+    headings: list[str] = []
+    for part in parts():
+        headings = headings or part.column_names
+        if not set(names.ID_COLUMNS) & set(part.column_names):
+            break
+        for at, name in enumerate(part.column_names):
+            if headings[at] == name and name not in names.RESERVED:
+                headings[at] = _heading(name, part[at])
+    return headings
 
 
 def _heading(name: str, column: pa.ChunkedArray) -> str:
@@ -135,17 +189,22 @@ def _cells(column: pa.Array, delimiter: str) -> pa.Array:
     return text
 
 
-def _binary(table: pa.Table, format: TableFormat) -> Iterator[bytes]:
-    spool = Spool()
+def _binary(parts: Parts, format: TableFormat) -> Iterator[bytes]:
+    spool, tables = _Spool(), iter(parts())
+    first = next(tables)
+    schema = first.schema.remove_metadata()
     if format == "parquet":
         from pyarrow import parquet
 
-        writer, size = parquet.ParquetWriter(spool, table.schema), 1 << 25
+        writer, size = parquet.ParquetWriter(spool, schema), 1 << 23
     else:
-        writer, size = pa.ipc.new_stream(spool, table.schema), 1 << 22
-    step = max(1, size * len(table) // max(table.nbytes, 1))
+        writer, size = pa.ipc.new_stream(spool, schema), 1 << 22
+    tables = chain([first], tables)
+    del first
     with writer:
-        for start in range(0, len(table), step):
-            writer.write_table(table.slice(start, step))
-            yield spool.take()
+        for table in tables:
+            step = max(1, size * len(table) // max(table.nbytes, 1))
+            for start in range(0, len(table), step):
+                writer.write_table(table.slice(start, step))
+                yield spool.take()
     yield spool.take()

@@ -135,7 +135,11 @@ def test_entities_are_not_expanded(format, root, encoding):
 
 @pytest.mark.parametrize(
     ("format", "text"),
-    [("graphml", "<graphml>" + "<a>" * 10**5), ("gml", "a [ " * 10**5), ("node-link", "[" * 10**5)],
+    [
+        ("graphml", "<graphml>" + "<a>" * 10**5),
+        ("gml", "a [ " * 10**5),
+        ("node-link", '{"nodes": ' + "[" * 10**5),
+    ],
     ids=range(3),
 )
 def test_deep_nesting_is_refused(format, text):

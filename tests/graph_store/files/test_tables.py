@@ -31,6 +31,8 @@ NODES = pa.table(
         "vector": [[1.0, 2.0], None, [], [0.1, 3.0], [4.0]],
         "flag": [True, None, False, True, True],
         "a:int": ["@x", "'=y", "NA", None, "<&>"],
+        "latitude": [1.5, None, -90.0, 0.1 + 0.2, 0.0],
+        "longitude": [2.5, None, 180.0, 1 / 3, 0.0],
     }
 )
 
