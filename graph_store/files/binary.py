@@ -33,7 +33,7 @@ def read_parquet(data: bytes, options: ReadOptions) -> Sheet:
         groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
         chunks = [(group, group.column(at)) for group in groups for at in range(group.num_columns)]
         widths = {column.path: max(column.length, 4) for column in metadata.schema}
-        fixed = sum(chunk.num_values * widths[chunk.path_in_schema] for _, chunk in chunks)
+        fixed = sum(chunk.num_values * widths.get(chunk.path_in_schema, 4) for _, chunk in chunks)
         check_expansion(len(data), max(fixed, sum(group.total_byte_size for group in groups)))
         deltas = [(group, chunk) for group, chunk in chunks if _DELTA_TEXT & set(chunk.encodings)]
         texts = {column.path for column in metadata.schema if column.physical_type == "BYTE_ARRAY"}
