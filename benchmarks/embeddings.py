@@ -1,8 +1,15 @@
 """Clustering with no tuning on generated text embeddings, beside EVoC."""
 
+from collections.abc import Iterator
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
+import densigraph
+from benchmarks.harness import Cell
+
+_SIZES = {"20k": 20_000, "100k": 100_000, "1M": 1_000_000}
 _SPECTRUM_DECAY = 0.35
 _OWN_AXES = 24
 
@@ -41,3 +48,36 @@ def embeddings(
         drawn[strays] += 0.5 * directions(len(strays))
         vectors[rows] = drawn / np.linalg.norm(drawn, axis=1, keepdims=True)
     return vectors, np.where(stray, -1, topic)
+
+
+def _ours(vectors: NDArray[np.float32]) -> NDArray[np.int64]:
+    return densigraph.AutoHDBSCAN().fit_predict(vectors)
+
+
+def _evoc(vectors: NDArray[np.float32]) -> NDArray[np.int64]:
+    import evoc  # here, since the tests use this module's data without it
+
+    return evoc.EVoC().fit_predict(vectors)
+
+
+def _vectors(size: int) -> NDArray[np.float32]:
+    return embeddings(size)[0]
+
+
+def _first_rows(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+    return vectors[:12_000]
+
+
+def cells() -> Iterator[Cell]:
+    for name, size in _SIZES.items():
+        title, data = f"embeddings {name} x 384", partial(_vectors, size)
+        yield Cell("auto", title, 2, data, _ours, {"EVoC": _evoc}, rehearsal=_first_rows)
+    yield Cell(
+        "growth",
+        "auto, embeddings 1M x 384",
+        1 / 15,
+        lambda: (_vectors(1_000_000), _vectors(100_000)),
+        lambda both: _ours(both[0]),
+        {"a tenth of the input": lambda both: _ours(both[1])},
+        rehearsal=lambda both: tuple(map(_first_rows, both)),
+    )

@@ -46,6 +46,8 @@ class Cell:
     """Stands for the peers' time where the target is in seconds."""
     in_process: bool = True
     """False where a server or a command does the work, whose memory is not seen from here."""
+    rehearsal: Callable[[Any], Any] | None = None
+    """Cuts the data down for one untimed run of each side, where that run compiles code."""
 
 
 class Timing(NamedTuple):
@@ -96,7 +98,12 @@ def _peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
 
-def _repeat(function: Step, prepare: Step | None, data: Any, pipe: Any) -> None:
+def _repeat(
+    function: Step, prepare: Step | None, rehearsal: Step | None, data: Any, pipe: Any
+) -> None:
+    if rehearsal:
+        function(rehearsal(data))
+        pipe.send(None)
     before, times, peak = _peak_bytes(), [], 0
     while len(times) < 200 and sum(times) < (_REPEAT_FOR_S if len(times) >= 3 else _THRICE_FOR_S):
         if prepare:
@@ -110,16 +117,22 @@ def _repeat(function: Step, prepare: Step | None, data: Any, pipe: Any) -> None:
 
 
 def measure(
-    function: Step, data: Any, patience_s: float, prepare: Step | None = None
+    function: Step,
+    data: Any,
+    patience_s: float,
+    prepare: Step | None = None,
+    rehearsal: Step | None = None,
 ) -> Timing | None:
     """The best of three runs, fewer past 2 s, more under 0.3 s. None if one outlasts patience."""
     context = multiprocessing.get_context("fork")
     ours, theirs = context.Pipe(duplex=False)
-    process = context.Process(target=_repeat, args=(function, prepare, data, theirs))
+    process = context.Process(target=_repeat, args=(function, prepare, rehearsal, data, theirs))
     give_back()  # or memory that an earlier cell freed would hide this one's peak
     process.start()
     theirs.close()
     try:
+        if rehearsal:
+            ours.recv()
         while ours.poll(patience_s + 1):
             if timing := ours.recv():
                 return timing
@@ -132,14 +145,14 @@ def measure(
 def run(cell: Cell, patience_s: float) -> Outcome:
     """Time a cell. A peer is stopped after `patience_s`, or once another has beaten it."""
     data = cell.data()
-    ours = measure(cell.ours, data, 3600, cell.before)
+    ours = measure(cell.ours, data, 3600, cell.before, cell.rehearsal)
     assert ours
     patience_s = max(patience_s, 2 * cell.target * ours.seconds)
     finished: dict[str, Timing] = {}
     if cell.allowed_s:
         finished["the time allowed"] = Timing(cell.allowed_s, 0, None)
     for name, function in cell.peers.items():
-        if timing := measure(function, data, patience_s):
+        if timing := measure(function, data, patience_s, rehearsal=cell.rehearsal):
             finished[name], patience_s = timing, min(patience_s, timing.seconds)
     peer = min(finished, key=lambda name: finished[name].seconds, default=" / ".join(cell.peers))
     answers = {name: timing.answer for name, timing in finished.items()}

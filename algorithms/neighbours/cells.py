@@ -24,14 +24,16 @@ from densigraph.algorithms.workers import Workers
 _ALL_PAIRS_UP_TO = 10_000
 """So few points are all compared with each other."""
 _CELLS_PER_ROOT = 2
+"""n points get about this many times √n cells."""
 _SAMPLE_PER_CELL = 32
 _ROUNDS = 4
 _MOST_PROBES = 32
 _RECALL = 0.95
+"""The share of their neighbours that `_TRIED` points must find within the budget."""
 _TRIED = 192
 _LEAST_SCANNED = 1500
-_MOST_SCANNED = 8000
-_BLOCK_OF_ALL_PAIRS = 512
+_MOST_SCANNED = 6000
+_ALL_PAIRS_CELL_SIZE = 512  # so that a cell stays in the processor's cache
 
 
 class Cells(NamedTuple):
@@ -48,7 +50,7 @@ def build_cells(
 ) -> tuple[Cells, Rows]:
     """The cells of `rows`, and the cells that each row should probe, its own first."""
     if len(rows) <= _ALL_PAIRS_UP_TO:
-        cell = np.arange(len(rows)) // _BLOCK_OF_ALL_PAIRS
+        cell = np.arange(len(rows)) // _ALL_PAIRS_CELL_SIZE
         members = _member_table(source, rows, lens, cell, int(cell.max(initial=0)) + 1, workers)
         cells = Cells(lens, new_table(np.zeros(1, np.int64), 0), members, members.rows.size)
         return cells, probes_for(cells, source, rows, workers)
@@ -56,8 +58,9 @@ def build_cells(
     means = _k_means(source, rows, lens, wanted, workers.phase(workers.name, 0, 0.4))
     centres = _centre_table(means, source.manhattan)
     probes = _nearest_centres(centres, source, lens, rows, workers.phase(workers.name, 0.4, 0.9))
-    stage = workers.phase(workers.name, 0.9, 1)
+    stage = workers.phase(workers.name, 0.9, 0.95)
     members = _member_table(source, rows, lens, probes[:, 0], len(means), stage)
+    stage = workers.phase(workers.name, 0.95, 1)
     budget = _needed_budget(source, rows, lens, members, probes, count, stage)
     return Cells(lens, centres, members, budget), probes
 

@@ -119,6 +119,6 @@ def _clumps(rows: Rows, found: Found, size: int) -> list[Longs]:
 def _join_blurred(rows: Rows, found: Found, parent: Rows) -> None:
     for place in range(len(rows)):
         for rank in range(found.lists.shape[1] if found.blurred[place] else 0):
-            neighbour = np.int32(found.lists[place, rank])
+            neighbour = int(np.int32(found.lists[place, rank]))
             if neighbour >= 0:
                 union(parent, rows[place], neighbour)

@@ -5,6 +5,7 @@ A *code* is a point centred, magnified, pulled into a ball and rounded. Between 
 products, which come out the same on every processor and in any order.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -241,7 +242,11 @@ def _pair_differences(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) ->
 
 @inline
 def _sums(
-    table: Table, block: int, queries: _Batch, group: tuple[int, ...], term: Lanes
+    table: Table,
+    block: int,
+    queries: _Batch,
+    group: tuple[np.int32, ...],
+    term: Callable[..., Lanes],
 ) -> tuple[Lanes, ...]:
     """For each query of the group, `term` summed over its pairs and those of the block."""
     a = b = c = d = e = f = copies(np.int32(0))
@@ -265,7 +270,7 @@ def _shifted(builder: ir.IRBuilder, before: ir.Value, lanes: ir.Value) -> ir.Val
 
 
 @inline
-def _offer(queries: _Batch, query: int, key: int) -> None:
+def _offer(queries: _Batch, query: np.int32, key: int) -> None:
     """Insert a key with no branch: an entry becomes the median of it, the one before and `key`."""
     keys, before = queries.lists[query], copies(np.int64(-1))
     for start in range(0, len(keys), LANES):

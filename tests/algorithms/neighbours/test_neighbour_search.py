@@ -1,3 +1,4 @@
+import pickle
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
@@ -130,6 +131,21 @@ def test_the_answer_is_the_same_on_any_number_of_threads(topics):
         together = index_and_neighbours(topics, 30, "cosine", Workers(pool, 3))
     for one, other in zip((*alone[0], *alone[1]), (*together[0], *together[1]), strict=True):
         np.testing.assert_array_equal(one, other)
+
+
+class CopyingCluster:
+    def spread(self, workers, function, resident, shared, items):
+        function, resident, shared, items = pickle.loads(
+            pickle.dumps((function, resident, shared, items))
+        )
+        return [function(resident, *shared, item) for item in reversed(items)][::-1]
+
+
+def test_the_answer_is_the_same_on_other_machines(topics):
+    here = nearest_neighbours(topics, 15, "cosine", Workers())
+    there = nearest_neighbours(topics, 15, "cosine", Workers(cluster=CopyingCluster()))
+    np.testing.assert_array_equal(here.rows, there.rows)
+    np.testing.assert_array_equal(here.distances, there.distances)
 
 
 def test_copies_are_searched_once(monkeypatch):
