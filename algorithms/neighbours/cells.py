@@ -27,6 +27,7 @@ _CELLS_PER_ROOT = 2
 """n points get about this many times √n cells."""
 _SAMPLE_PER_CELL = 32
 _ROUNDS = 4
+_REGIONS = 32
 _MOST_PROBES = 32
 _RECALL = 0.95
 """The share of their neighbours that `_TRIED` points must find within the budget."""
@@ -70,6 +71,13 @@ def probes_for(cells: Cells, source: Source, rows: Rows, workers: Workers) -> Ro
     if len(cells.centres.rows):
         return _nearest_centres(cells.centres, source, cells.lens, rows, workers)
     return np.tile(np.arange(len(cells.members.first_block) - 1, dtype=np.int32), (len(rows), 1))
+
+
+def regions(source: Source, rows: Rows, lens: Lens, workers: Workers) -> Rows:
+    """For each row, which of a few seeded picks among the rows is nearest."""
+    picks = np.random.default_rng(0).choice(rows, _REGIONS)
+    centres = _centre_table(encode(source, lens, picks), source.manhattan)
+    return _nearest_centres(centres, source, lens, rows, workers)[:, 0]
 
 
 def within_budget(cells: Cells, probes: Rows, count: int) -> Rows:

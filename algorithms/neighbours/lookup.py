@@ -1,5 +1,6 @@
 """The neighbour lists of distinct points: candidates from the cells, ordered by true distance."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from densigraph.algorithms.arrays import Longs, Mask, Rows
 from densigraph.algorithms.kernels.jit import kernel
 from densigraph.algorithms.kernels.union_find import flatten, union
-from densigraph.algorithms.neighbours.cells import Cells, build_cells, within_budget
+from densigraph.algorithms.neighbours.cells import Cells, build_cells, regions, within_budget
 from densigraph.algorithms.neighbours.lists import rows_of
 from densigraph.algorithms.neighbours.screen import Lens, are_blurred, encode, fit_lens, scan
 from densigraph.algorithms.neighbours.vectors import Source, rows_per_chunk, with_distances
@@ -15,6 +16,7 @@ from densigraph.algorithms.workers import Workers
 
 _SPARE = 1  # candidates beyond those wanted, since rounding may swap the last two
 _MOST_CLOSER_LOOKS = 3
+_LARGE_PATCH_LISTS = 200
 
 
 class Fitted(NamedTuple):
@@ -84,41 +86,54 @@ def _search_once(
 def _look_closer(
     source: Source, rows: Rows, lens: Lens, found: Found, looks: int, workers: Workers
 ) -> None:
-    """Mend the blurred lists, by searching each clump of them again through a lens of its own.
+    """Mend the blurred lists, by searching each patch of them again through a lens of its own.
 
-    A clump is a connected set of blurred rows and the rows that they list. No two share a
-    row, so each of the `looks` costs at most one more search of all rows.
+    A patch holds blurred rows and the rows that they list. Patches hardly overlap, so each of
+    the `looks` costs about one more search of the blurred rows.
     """
     count = found.lists.shape[1]
     if not (looks and found.blurred.any() and len(rows) > count + _SPARE):
         return
-    clumps = _clumps(rows, found, len(source.numbers))
-    for done, clump in enumerate(clumps):
-        stage = workers.phase(workers.name, done / len(clumps), (done + 1) / len(clumps))
-        members, blurred = rows[clump], found.blurred[clump]
+    patches = list(_patches(source, rows, lens, found, workers.alone()))
+    for done, patch in enumerate(patches):
+        stage = workers.phase(workers.name, done / len(patches), (done + 1) / len(patches))
+        members = np.union1d(rows[patch], rows_of(found.lists[patch]))
+        members = members[members >= 0]
         closer = fit_lens(source, members)
-        if len(clump) < len(rows) or closer.zoom > lens.zoom:
+        if count < len(members) < len(rows) or closer.zoom > lens.zoom:
             again = _search_once(source, members, closer, count, stage)[1]
-            again.blurred[~blurred] = False
+            again.blurred[~np.isin(members, rows[patch])] = False
             _look_closer(source, members, closer, again, looks - 1, stage)
-            found.lists[clump[blurred]] = again.lists[blurred]
+            found.lists[patch] = again.lists[members.searchsorted(rows[patch])]
 
 
-def _clumps(rows: Rows, found: Found, size: int) -> list[Longs]:
-    """The places in `rows` of each clump that holds more than one list does."""
-    parent = np.arange(size, dtype=np.int32)
-    _join_blurred(rows, found, parent)
+def _patches(
+    source: Source, rows: Rows, lens: Lens, found: Found, workers: Workers
+) -> Iterator[Longs]:
+    """The places in `rows` of the blurred rows, in groups that their lists connect.
+
+    A large group that is about as wide as all the rows, such as a line along one overwhelming
+    dimension, would look no sharper through its own lens, and so is cut into regions.
+    """
+    blurred, parent = np.flatnonzero(found.blurred), np.arange(len(rows), dtype=np.int32)
+    listed = rows_of(found.lists)[blurred]
+    _join(blurred, np.where(listed < 0, blurred[:, None], rows.searchsorted(listed)), parent)
     flatten(parent)
-    root = parent[rows]
-    places = np.flatnonzero(np.bincount(root)[root] > found.lists.shape[1])
-    places = places[np.argsort(root[places], kind="stable")]
-    return np.split(places, np.flatnonzero(np.diff(root[places])) + 1) if len(places) else []
+    for group in _grouped(blurred, parent[blurred]):
+        is_large = len(group) > _LARGE_PATCH_LISTS * found.lists.shape[1]
+        if is_large and 1 / 4 < fit_lens(source, rows[group]).zoom / lens.zoom < 4:
+            yield from _grouped(group, regions(source, rows[group], lens, workers))
+        else:
+            yield group
+
+
+def _grouped(places: Longs, labels: Rows) -> list[Longs]:
+    order = np.argsort(labels, kind="stable")
+    return np.split(places[order], np.flatnonzero(np.diff(labels[order])) + 1)
 
 
 @kernel
-def _join_blurred(rows: Rows, found: Found, parent: Rows) -> None:
-    for place in range(len(rows)):
-        for rank in range(found.lists.shape[1] if found.blurred[place] else 0):
-            neighbour = int(np.int32(found.lists[place, rank]))
-            if neighbour >= 0:
-                union(parent, rows[place], neighbour)
+def _join(places: Longs, listed: Longs, parent: Rows) -> None:
+    for entry in range(len(places)):
+        for neighbour in listed[entry]:
+            union(parent, places[entry], neighbour)

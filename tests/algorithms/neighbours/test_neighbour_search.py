@@ -118,6 +118,11 @@ def test_rounding_costs_no_recall(shape, metric):
     assert own_recall(AWKWARD[shape](np.random.default_rng(0)), metric) > 0.93
 
 
+def test_a_line_too_dense_for_one_rounding_keeps_its_recall():
+    vectors = np.random.default_rng(0).normal(size=(100_000, 8)) * [1e4, *[1] * 7]
+    assert own_recall(vectors, "euclidean", np.arange(100)) > 0.95
+
+
 def test_a_few_wild_vectors_have_the_right_neighbours_and_spoil_no_others():
     vectors = np.random.default_rng(0).normal(size=(LARGE, 3))
     vectors[:100] += 1e6
