@@ -1,15 +1,16 @@
 """GEXF, Gephi's own format, in any version."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from itertools import chain, count
 from xml.etree.ElementTree import Element
 
 import numpy as np
 import pyarrow as pa
 
-from densigraph.graph_store.errors import InvalidData
-from densigraph.graph_store.files import formatting, markup
-from densigraph.graph_store.files.markup import Attribute, required
+from densigraph.graph_store.files import formatting, markup, xml_elements
+from densigraph.graph_store.files.markup import Attribute, Records
 from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.xml_elements import Elements, required
 
 _WEIGHT = Attribute("weight", "double")
 _BUILT_IN = {
@@ -17,67 +18,66 @@ _BUILT_IN = {
     "edge": (Attribute("label", "string"), _WEIGHT),
 }
 """Properties that are attributes of the element itself."""
+_READ = {"label": "text", "weight": "double", "pid": "text", "kind": "text"} | dict.fromkeys(
+    ["start", "end", "timestamp"]
+)
+"""All such attributes that are read, and their types."""
 _DRAWING = {"position": ("x", "y", "z"), "color": ("r", "g", "b"), "size": ("value",)}
+_CONTAINERS = ("graph", "nodes", "edges")
 
 
 def read(data: bytes, options: ReadOptions) -> tuple[pa.Table, pa.Table]:
-    declared: dict[str, dict[str, Attribute]] = {"node": {}, "edge": {}}
-    nodes, edges = [], []
-    for element in markup.elements(data, options.encoding, "gexf", ("attributes", "node", "edge")):
-        if element.tag == "node":
-            ids = {"_id": required(element, "id")}
-            nodes.append(ids | _drawing(element) | _values(element, declared["node"]))
-        elif element.tag == "edge":
-            ends = {"_from": required(element, "source"), "_to": required(element, "target")}
-            edges.append(ends | _values(element, declared["edge"]))
-        else:
-            declared.get(element.get("class", "node"), {}).update(_attributes(element))
-    return _table(nodes, "node", declared["node"]), _table(edges, "edge", declared["edge"])
-
-
-def _table(rows: list[dict[str, str]], tag: str, declared: Mapping[str, Attribute]) -> pa.Table:
-    own = {attribute.name for attribute in declared.values()}
-    built_in = [attribute for attribute in _BUILT_IN[tag] if attribute.name not in own]
-    table = markup.typed_table(rows, [*built_in, *declared.values()])
-    if _WEIGHT in built_in and "weight" in table.column_names:  # Gephi leaves out a weight of 1
+    nodes = Records("node", {"id": "_id"})
+    edges = Records("edge", {"source": "_from", "target": "_to"})
+    for batch in xml_elements.batches(data, options.encoding, "gexf", _CONTAINERS):
+        for depth in count(3, 2):
+            if not batch.items:
+                break
+            xml_elements.check_depth(depth)
+            for element in batch.named("attributes").items:
+                records = edges if element.get("class") == "edge" else nodes
+                if element.get("class") != "graph":
+                    records.declared.update(_attributes(element))
+            batch = xml_elements.contents(_add(nodes, batch) + _add(edges, batch), _CONTAINERS)
+    table = edges.table(options)
+    is_declared = any(attribute.name == "weight" for attribute in edges.declared.values())
+    if "weight" in table.column_names and not is_declared:  # Gephi leaves out a weight of 1
         at = table.column_names.index("weight")
-        return table.set_column(at, "weight", table[at].fill_null(1.0))
-    return table
+        table = table.set_column(at, "weight", table[at].fill_null(1.0))
+    return nodes.table(options), table
 
 
 def _attributes(element: Element) -> Iterator[tuple[str, Attribute]]:
-    for item in element.findall("attribute"):
+    for item in element.findall("{*}attribute"):
         id_ = required(item, "id")
-        default = item.findtext("default") or None
+        default = item.findtext("{*}default") or None
         yield id_, markup.declare(id_, item.get("title", id_), item.get("type"), default)
 
 
-def _drawing(node: Element) -> dict[str, str]:
-    """Position, colour and size, named as in Gephi's GraphML."""
-    return {
-        part.tag if key == "value" else key: part.attrib[key]
-        for part in node
-        for key in _DRAWING.get(part.tag, ())
-        if key in part.attrib
-    }
-
-
-def _values(element: Element, declared: Mapping[str, Attribute]) -> dict[str, str]:
-    row = {}
-    for item in element.iter("attvalue"):
-        key = item.get("for") or required(item, "id")
-        name = declared[key].name if key in declared else key
-        if name in row:
-            raise InvalidData(
-                f"{name!r} changes over time on the {element.tag} {element.get('id')!r}. "
-                "Export the graph at one moment."
-            )
-        row[name] = required(item, "value")
-    given = element.attrib
-    return {name: given[name] for name, *_ in _BUILT_IN[element.tag] if name in given} | row
+def _add(records: Records, batch: Elements) -> list[Element]:
+    """Add the batch's nodes or edges, and return the lists of others that are nested in them."""
+    elements = records.take(batch)
+    children = elements.children()
+    for tag, keys in _DRAWING.items() if records.tag == "node" else ():
+        parts = children.named(tag)
+        for key in keys:  # named as in Gephi's GraphML
+            name = tag if key == "value" else key
+            records.add_own(Attribute(name, None), parts.rows, parts.attribute(key))
+    given = set(chain.from_iterable(map(Element.keys, elements.items)))
+    for name, kind in _READ.items():
+        if name in given:
+            records.add_own(Attribute(name, kind), elements.rows, elements.attribute(name))
+    values = children.named("attvalues").children()
+    ids = values.attribute("for")
+    if ids.null_count:  # before version 1.1
+        ids = values.required("id")
+    records.add_values(values.rows, ids, values.required("value"))
+    return children.named("nodes").items + children.named("edges").items
 
 
 def write(nodes: pa.Table, edges: pa.Table) -> Iterator[bytes]:
+    markup.check_characters(nodes)
+    markup.check_characters(edges)
     yield (
         f'{markup.DECLARATION}<gexf xmlns="http://www.gexf.net/1.2draft" version="1.2">\n'
         '<graph defaultedgetype="directed" mode="static">\n'

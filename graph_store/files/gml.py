@@ -10,111 +10,101 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from densigraph.graph_store.errors import InvalidData, TooLarge
-from densigraph.graph_store.files import cells, formatting, names
+from densigraph.graph_store.errors import InvalidData
+from densigraph.graph_store.files import cells, formatting, names, pivot
+from densigraph.graph_store.files.gml_pairs import Pairs, parse
+from densigraph.graph_store.files.json_text import parse_json
 from densigraph.graph_store.files.options import ReadOptions
-from densigraph.graph_store.files.rows import TableBuilder, parse_json
+from densigraph.graph_store.files.rows import skipped_columns
 from densigraph.graph_store.files.shape import rekeyed, tells_apart
-from densigraph.graph_store.files.source import MAX_NESTING, utf8
+from densigraph.graph_store.files.source import utf8
 
-_TOKEN = re.compile(r'"[^"]*"|#[^\r\n]*|[\[\]"]|[^\s\[\]"]+')
-_WHOLE = re.compile(r"[-+]?\d{1,30}")
 _ENTITY = re.compile(r"&#?\w{1,30};")
-_LIST_START = "_networkx_list_start"
+_LIST_START = '"_networkx_list_start"'
+"""networkx writes this before the item of a list of one."""
 _LEGEND = "densigraph"
 """The graph's key for what GML cannot say: each column's real name, and a type it lacks."""
-
-Pairs = list[tuple[str, Any]]
 
 
 def read(data: bytes, options: ReadOptions) -> tuple[pa.Table, pa.Table]:
     """Nodes are known by their labels, as in networkx, if each has one of its own."""
-    found = [
-        value for key, value in _parse(utf8(data, options.encoding).decode()) if key == "graph"
-    ]
-    if len(found) != 1 or not isinstance(found[0], list):
-        raise InvalidData(f"Expected one `graph [ … ]` in the GML file, and found {len(found)}.")
-    graph = found[0]
-    nodes = _table(graph, "node", {"id": "_id"})
-    edges = _table(graph, "edge", {"source": "_from", "target": "_to"})
+    pairs = parse(utf8(data, options.encoding))
+    graphs = pairs.find("graph", -1)
+    if len(graphs) != 1 or not pairs.is_list[graphs[0]]:
+        raise InvalidData(f"Expected one `graph [ … ]` in the GML file, and found {len(graphs)}.")
+    nodes = _table(pairs, graphs[0], "node", {"id": "_id"})
+    edges = _table(pairs, graphs[0], "edge", {"source": "_from", "target": "_to"})
     if options.id_column is None and "label" in nodes.column_names and tells_apart(nodes["label"]):
+        if not tells_apart(nodes["_id"]):
+            raise InvalidData("Two nodes of the file have one `id`. Give each its own.")
         nodes, edges = rekeyed(nodes, edges, "label")
-    for key, legend in graph:
-        if key == _LEGEND:
-            nodes, edges = _restored(nodes, edges, legend)
+    for legend in _texts(pairs.values.take(pairs.find(_LEGEND, graphs[0])[:1])).to_pylist():
+        nodes, edges = _restored(nodes, edges, legend)
+    skipped = skipped_columns(options)
+    nodes, edges = (
+        table.select([name for name in table.column_names if name.casefold() not in skipped])
+        for table in (nodes, edges)
+    )
     return nodes, edges
 
 
-def _parse(text: str) -> Pairs:
-    path: list[Pairs] = [[]]
-    key = None
-    for match in _TOKEN.finditer(text):
-        token = match[0]
-        if token[0] == "#":
-            continue
-        if key is None and token == "]" and len(path) > 1:
-            path.pop()
-        elif token in ("]", '"') or (key is None and not token[0].isidentifier()):
-            line = text.count("\n", 0, match.start()) + 1
-            raise InvalidData(f"Line {line} of the GML file has an unexpected {token[:40]!r}.")
-        elif key is None:
-            key = token
-        else:
-            value = [] if token == "[" else _value(token)
-            path[-1].append((key, value))
-            key = None
-            if token == "[":
-                path.append(value)
-            if len(path) > MAX_NESTING:
-                raise TooLarge(f"The GML is nested more than {MAX_NESTING} deep.")
-    if key or len(path) > 1:
-        raise InvalidData("The GML file ends too early: a `]` or a value is missing.")
-    return path[0]
+def _table(pairs: Pairs, graph: int, kind: str, roles: dict[str, str]) -> pa.Table:
+    """The nodes or the edges. `roles` has the columns of the keys that each must have."""
+    records = pairs.find(kind, graph)
+    rows, titles, tokens = pairs.within(records)
+    groups = {group.name: group for group in pivot.groups(rows, titles, len(records))}
+    columns = {}
+    for key, role in roles.items():
+        group = groups.pop(key, pivot.Group(key, rows[:0], rows[:0]))
+        for row in np.flatnonzero(np.bincount(group.rows, minlength=len(records)) != 1)[:1]:
+            raise InvalidData(f"GML {kind} {row + 1} needs one `{'` and one `'.join(roles)}`.")
+        columns[role] = pivot.spread(_texts(tokens.take(group.places)), group.rows, len(records))
+    for name, group in groups.items():
+        title = f"property.{name}" if name in names.ID_COLUMNS else name
+        columns[title] = _column(tokens.take(group.places), group, len(records))
+    return pa.table(columns)
 
 
-def _value(token: str) -> Any:
-    if token[0] == '"':
-        text = token[1:-1]
-        return _ENTITY.sub(lambda entity: _character(entity[0]), text) if "&" in text else text
-    if _WHOLE.fullmatch(token):
-        return int(token)
-    try:
-        return float(token)
-    except ValueError:
-        return token
+def _column(tokens: pa.Array, group: pivot.Group, row_count: int) -> pa.Array:
+    """A key that some row repeats is a list in all of them."""
+    if group.repeated_row() is None:
+        return pivot.spread(_typed(tokens), group.rows, row_count)
+    is_item = pc.not_equal(tokens, _LIST_START).to_numpy(zero_copy_only=False)
+    rows = group.rows[is_item]
+    counts = np.bincount(rows, minlength=row_count)
+    items = _typed(tokens.filter(is_item)).take(np.argsort(rows, kind="stable"))
+    offsets = pa.array(np.append(0, counts.cumsum()), pa.int32())
+    return pa.ListArray.from_arrays(offsets, items, mask=pa.array(counts == 0))
 
 
-def _character(entity: str) -> str:
+def _typed(tokens: pa.Array) -> pa.Array:
+    """Numbers, unless all are in quotes or some are words. networkx quotes only large integers."""
+    texts = _texts(tokens)
+    if (
+        pc.all(pc.starts_with(tokens, '"')).as_py()
+        or pc.any(pc.match_substring(texts, ",")).as_py()
+    ):
+        return texts
+    values = cells.typed(texts)
+    is_number = values.type in (pa.int64(), pa.float64(), pa.null())
+    return values if is_number else texts
+
+
+def _texts(tokens: pa.Array) -> pa.Array:
+    """The tokens without their quotes, and with characters for their entities."""
+    texts = pc.ascii_trim(tokens, '"')
+    if b"&" not in formatting.text_bytes(texts):
+        return texts
+    has_entity = pc.match_substring(texts, "&")
+    plain = [_ENTITY.sub(_character, text) for text in texts.filter(has_entity).to_pylist()]
+    return pc.replace_with_mask(texts, has_entity, pa.array(plain, pa.string()))
+
+
+def _character(match: re.Match[str]) -> str:
+    entity = match[0]
     if entity[1] == "#" and entity[2:-1].isdecimal() and int(entity[2:-1]) < 0xD800:
         return chr(int(entity[2:-1]))  # HTML would drop or remap the control characters
     return html.unescape(entity)
-
-
-def _record(pairs: Pairs) -> dict[str, Any]:
-    """A repeated key is a list."""
-    record = dict(pairs)
-    if len(record) == len(pairs) and list not in map(type, record.values()):
-        return record
-    values: dict[str, list[Any]] = {}
-    for key, value in pairs:
-        values.setdefault(key, []).append(_record(value) if isinstance(value, list) else value)
-    return {
-        key: items[0] if len(items) == 1 else items[items[0] == _LIST_START :]
-        for key, items in values.items()
-    }
-
-
-def _table(graph: Pairs, kind: str, roles: dict[str, str]) -> pa.Table:
-    rows: list[dict[str, Any]] = []
-    for key, pairs in graph:
-        if key == kind:
-            row = _record(pairs) if isinstance(pairs, list) else {}
-            if not roles.keys() <= row.keys():
-                raise InvalidData(f"GML {kind} {len(rows) + 1} needs `{'` and `'.join(roles)}`.")
-            rows.append({role: row.pop(name) for name, role in roles.items()} | row)
-    builder = TableBuilder(flatten=True)
-    builder.add(rows)
-    return builder.table()
 
 
 def _restored(nodes: pa.Table, edges: pa.Table, legend: str) -> tuple[pa.Table, pa.Table]:

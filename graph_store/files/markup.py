@@ -1,17 +1,21 @@
-"""What GraphML and GEXF share: XML read safely and piece by piece, and typed attributes."""
+"""What GraphML and GEXF share: typed attributes, and values as XML."""
 
-from collections.abc import Collection, Iterator, Mapping
-from typing import NamedTuple, NoReturn
-from xml.etree.ElementTree import Element, TreeBuilder
-from xml.parsers import expat
+import re
+from collections.abc import Iterator, Mapping
+from itertools import chain
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from densigraph.graph_store.errors import InvalidData, TooLarge
-from densigraph.graph_store.files import cells, formatting, names
-from densigraph.graph_store.files.rows import rows_to_table
-from densigraph.graph_store.files.source import MAX_NESTING, check_expansion, utf8
+from densigraph.graph_store.errors import InvalidData
+from densigraph.graph_store.files import cells, formatting, names, pivot
+from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.rows import skipped_columns
+from densigraph.graph_store.files.shape import with_notes
+from densigraph.graph_store.files.source import check_expansion, check_width
+from densigraph.graph_store.files.xml_elements import Elements
 
 DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
 
@@ -19,57 +23,11 @@ _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"} | {
     space: f"&#{ord(space)};" for space in "\t\n\r"
 }
 _FORBIDDEN = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
-_SPELLED = ".spelled"
-"""Ends the id of a string attribute that spells a type the format lacks: a list or a timestamp."""
-
-
-def elements(
-    data: bytes, encoding: str | None, root: str, tags: Collection[str]
-) -> Iterator[Element]:
-    """Each element with one of `tags`, once it is whole. Namespaces are left off."""
-    builder = TreeBuilder()
-    path: list[Element] = []
-    whole: list[Element] = []
-
-    def start(name: str, attributes: dict[str, str]) -> None:
-        tag = name.rpartition(":")[2]
-        if not path and tag != root:
-            raise InvalidData(f"Expected a <{root}> document, but this one is <{tag[:40]}>.")
-        if len(path) == MAX_NESTING:
-            raise TooLarge(f"The XML is nested more than {MAX_NESTING} deep.")
-        path.append(builder.start(tag, attributes))
-
-    def end(_: str) -> None:
-        element = builder.end(path.pop().tag)
-        if element.tag in tags and path:
-            del path[-1][-1]
-            whole.append(element)
-
-    parser = expat.ParserCreate("utf-8" if encoding else None)
-    parser.buffer_text = True
-    parser.StartElementHandler, parser.EndElementHandler = start, end
-    parser.CharacterDataHandler = builder.data
-    parser.EntityDeclHandler = parser.AttlistDeclHandler = _refuse_definitions
-    parser.SkippedEntityHandler = _refuse_definitions
-    data = utf8(data, encoding) if encoding else data
-    step = 1 << 12  # elements that outlive a collection make the collector scan the whole heap
-    at = 0
-    while at <= len(data):
-        size = max(step, at - parser.CurrentByteIndex)  # expat rescans an unfinished tag
-        try:
-            parser.Parse(data[at : at + size], at + size > len(data))
-        except (expat.ExpatError, ValueError, LookupError) as error:
-            raise InvalidData(
-                f"This is not well-formed XML: {error}. If it is not in the encoding that it "
-                "declares, give the `encoding` option."
-            ) from None
-        at += size
-        yield from whole
-        whole.clear()
-
-
-def _refuse_definitions(*_: object) -> NoReturn:
-    raise InvalidData("The XML defines entities or defaults in a DOCTYPE, which are not expanded.")
+_UNTYPED, _TEXT = ".spelled", ".text"
+"""End the ids of our string attributes: those that hold lists or timestamps, and those of text."""
+_NUMBER_KINDS = ("int", "integer", "long", "float", "double")
+_LIST_ITEM = re.compile(r"""\s*+(?:(["'])((?:\\.|(?!\1)[^\\])*+)\1\s*+|([^,]*+)),""", re.DOTALL)
+_MEASURES = {"x", "y", "z", "lat", "lon", "lng", "latitude", "longitude", "length", "weight"}
 
 
 class Attribute(NamedTuple):
@@ -82,36 +40,169 @@ class Attribute(NamedTuple):
 
 
 def declare(id_: str, name: str, kind: str | None, default: str | None) -> Attribute:
-    spelled = id_.endswith(_SPELLED) or not kind
-    return Attribute(name, None if spelled else str(kind).lower(), default)
+    if id_.endswith(_TEXT):
+        return Attribute(name, "text", default)
+    return Attribute(name, None if id_.endswith(_UNTYPED) else kind and kind.lower(), default)
 
 
-def required(element: Element, attribute: str) -> str:
-    if (value := element.get(attribute)) is None:
-        raise InvalidData(f"A <{element.tag}> has no `{attribute}`: {str(element.attrib)[:120]}.")
-    return value
+class Records:
+    """Collects the nodes, or the edges, of a file as text, and then gives them their types."""
+
+    def __init__(self, tag: str, ids: Mapping[str, str]) -> None:
+        """`ids` has the column for each XML attribute that every element must have."""
+        self.tag, self.count = tag, 0
+        self.declared: dict[str, Attribute] = {}
+        """By the key that values give."""
+        self._ids = ids
+        self._id_chunks: dict[str, list[pa.Array]] = {column: [] for column in ids.values()}
+        self._values: list[tuple[np.ndarray, pa.Array, pa.Array]] = []
+        self._own: dict[Attribute, list[tuple[np.ndarray, pa.Array]]] = {}
+
+    def take(self, batch: Elements) -> Elements:
+        """The batch's elements of this kind, each of which becomes a row."""
+        elements = batch.named(self.tag).numbered(self.count)
+        self.count += len(elements.items)
+        for name, column in self._ids.items():
+            self._id_chunks[column].append(elements.required(name))
+        return elements
+
+    def add_values(self, rows: np.ndarray, keys: pa.Array, texts: pa.Array) -> None:
+        self._values.append((rows, keys, texts))
+
+    def add_own(self, attribute: Attribute, rows: np.ndarray, texts: pa.Array) -> None:
+        """Values that the format itself names, such as a label. Declared ones come first."""
+        if texts.null_count < len(texts):
+            self._own.setdefault(attribute, []).append((rows, texts))
+
+    def has_own(self, name: str) -> bool:
+        return any(attribute.name == name for attribute in self._own)
+
+    def table(self, options: ReadOptions) -> pa.Table:
+        table = {name: pa.chunked_array(ids, pa.string()) for name, ids in self._id_chunks.items()}
+        kinds: dict[str, set[str | None]] = {}
+        for name, kind, _ in self.declared.values():  # networkx declares a name once for each type
+            kinds.setdefault(name, set()).add(kind)
+        all_text = not any(kind in _NUMBER_KINDS for each in kinds.values() for kind in each)
+        kinds = {own.name: {own.kind} for own in self._own} | kinds
+        skipped, retyped = skipped_columns(options), []
+        for name, column in self._texts(list(table)).items():
+            if name.casefold() in skipped:
+                continue
+            values = _typed(name, column, kinds.get(name, {None}))
+            if kinds.get(name) == {"string"} and name not in names.RESERVED:
+                values = _as_numbers(name, column, all_text)
+                retyped += [name] if values is not column else []
+            table[f"property.{name}" if name in names.ID_COLUMNS else name] = values
+        notes = [f"Read {names.listed(retyped)} as numbers, though the file calls them strings."]
+        return with_notes(pa.table(table), notes if retyped else [])
+
+    def _texts(self, id_columns: list[str]) -> dict[str, pa.Array]:
+        """Each property as text: its declared values, or else the format's own, or its default."""
+        columns = {}
+        for own, parts in self._own.items():
+            rows, texts = zip(*parts, strict=True)
+            columns[own.name] = pivot.spread(
+                pa.concat_arrays(texts), np.concatenate(rows), self.count
+            )
+        for name, column in self._declared_values(id_columns):
+            columns[name] = pc.coalesce(column, columns[name]) if name in columns else column
+        defaults = {name: text for name, _, text in self.declared.values() if text is not None}
+        check_expansion(20 * self.count, self.count * sum(8 + len(t) for t in defaults.values()))
+        for name, text in defaults.items():
+            columns[name] = columns.get(name, pa.nulls(self.count, pa.string())).fill_null(text)
+        check_width(len(columns))
+        return columns
+
+    def _declared_values(self, id_columns: list[str]) -> Iterator[tuple[str, pa.Array]]:
+        if not self._values:
+            return
+        rows, keys, texts = zip(*self._values, strict=True)
+        encoded, values = pa.concat_arrays(keys).dictionary_encode(), pa.concat_arrays(texts)
+        check_width(len(encoded.dictionary))
+        titles = [
+            self.declared[key].name if key in self.declared else key
+            for key in encoded.dictionary.to_pylist()
+        ]
+        named = pa.array(titles, pa.string()).take(encoded.indices)
+        for group in pivot.groups(np.concatenate(rows), named, self.count):
+            if (row := group.repeated_row()) is not None:
+                ids = (pa.concat_arrays(self._id_chunks[name])[row].as_py() for name in id_columns)
+                raise InvalidData(
+                    f"{group.name!r} has several values on the {self.tag} {' to '.join(ids)!r}. "
+                    "If it changes over time, export the graph at one moment."
+                )
+            yield group.name, pivot.spread(values.take(group.places), group.rows, self.count)
 
 
-def typed_table(rows: list[dict[str, str]], attributes: Collection[Attribute]) -> pa.Table:
-    """Rows of text as a table of the declared types. What is not declared is worked out."""
-    defaults = {name: default for name, _, default in attributes if default is not None}
-    check_expansion(20 * len(rows), len(rows) * sum(32 + len(text) for text in defaults.values()))
-    table = rows_to_table([defaults | row for row in rows] if defaults else rows)
-    kinds: dict[str, str | None] = {}
-    for name, kind, _ in attributes:  # networkx declares a name twice for integers and floats
-        kinds[name] = kind if kinds.get(name, kind) == kind else None
-    return pa.table({name: _typed(name, table[name], kinds) for name in table.column_names})
-
-
-def _typed(name: str, column: cells.Column, kinds: Mapping[str, str | None]) -> cells.Column:
+def _typed(name: str, column: pa.Array, kinds: set[str | None]) -> cells.Column:
     if name == "_labels":
-        return cells.label_lists(pc.list_element(column, 0))
-    if name in names.RESERVED:
+        return cells.label_lists(column)
+    if name in names.RESERVED or kinds & {"string", "text"}:
         return column
-    kind = kinds.get(name)
-    if kind is None or kind.startswith("list"):
+    kind = next(iter(kinds)) if len(kinds) == 1 else None
+    if kind and kind.startswith("list"):
+        return _lists(name, column, kind.removeprefix("list"))
+    if kind is None:
+        values = cells.typed(column)
+        has_commas = pc.any(pc.match_substring(column, ",")).as_py()
+        return column if has_commas and not pa.types.is_list(values.type) else values
+    if kind.startswith("big"):  # which may have more digits than a number here can
         return cells.typed(column)
     return cells.declared(name, column, kind, False)
+
+
+def _lists(name: str, column: pa.Array, kind: str) -> pa.Array:
+    """GEXF's lists: `[a, b]` since version 1.3, and before it `a|b`, `a,b` or `a;b`."""
+    distinct = column.drop_null().unique()
+    lists = pa.array(list(map(_items, distinct.to_pylist())), pa.list_(pa.string()))
+    items = _typed(name, lists.values, {kind or "string"})
+    return pa.ListArray.from_arrays(lists.offsets, items).take(pc.index_in(column, distinct))
+
+
+def _items(text: str) -> list[str]:
+    text = text.strip()
+    if text.startswith("[") and text.endswith("]"):
+        found = _LIST_ITEM.findall(text[1:-1].strip() + ",") if text[1:-1].strip() else []
+        return [re.sub(r"\\(.)", r"\1", quoted) or bare.strip() for _, quoted, bare in found]
+    separator = next((mark for mark in "|,;" if mark in text), "|")
+    return [item.strip() for item in text.split(separator)] if text else []
+
+
+def _as_numbers(name: str, column: pa.Array, all_text: bool) -> cells.Column:
+    """Strings as the numbers that they are, where a writer such as OSMnx makes all into strings.
+
+    Codes and versions must stay text. So the name must be that of a measure, or else the file
+    must declare no number at all, and each string must be just how a fraction is written.
+    """
+    is_measure = name.lower() in _MEASURES
+    if not (is_measure or all_text):
+        return column
+    values = _typed(name, column, {None})
+    if is_measure and values.type in (pa.int64(), pa.float64()):
+        return values
+    if values.type == pa.float64():
+        written = formatting.as_text(values)
+        is_same = pc.or_(
+            pc.equal(written, column), pc.equal(written, formatting.joined(column, ".0"))
+        )
+        if pc.all(is_same).as_py():
+            return values
+    return column
+
+
+def check_characters(table: pa.Table) -> None:
+    """Refuse what XML cannot hold, before any of the file is written."""
+    titles = pa.array(table.column_names, pa.string())
+    columns = (column for batch in formatting.batches(table) for column in batch.columns)
+    for column in chain([titles], columns):
+        items = column.flatten() if pa.types.is_list(column.type) else column
+        if formatting.is_text(items.type):
+            text = formatting.as_text(column)
+            for unfit in text.filter(pc.match_substring_regex(text, _FORBIDDEN))[:1]:
+                raise InvalidData(
+                    f"XML cannot hold the control character in {unfit.as_py()[:80]!r}. "
+                    "Use another format."
+                )
 
 
 def declarations(table: pa.Table, prefix: str) -> Iterator[tuple[str, str, str]]:
@@ -119,7 +210,8 @@ def declarations(table: pa.Table, prefix: str) -> Iterator[tuple[str, str, str]]
     for at, field in enumerate(table.schema):
         if field.name not in names.ID_COLUMNS:
             kind = cells.KINDS.get(field.type)
-            yield field.name, f"{prefix}{at}{'' if kind else _SPELLED}", kind or "string"
+            suffix = {None: _UNTYPED, "string": _TEXT}.get(kind, "")
+            yield field.name, f"{prefix}{at}{suffix}", kind or "string"
 
 
 def opening(batch: pa.RecordBatch) -> list[pa.Array | str]:
@@ -141,12 +233,6 @@ def escaped(column: pa.Array) -> pa.Array:
         return formatting.replaced(text, {"inf": "Infinity", "nan": "NaN"})
     if pa.types.is_primitive(column.type):
         return text
-    unfit = text.filter(pc.match_substring_regex(text, _FORBIDDEN))
-    if len(unfit):
-        raise InvalidData(
-            f"XML cannot hold the control character in {unfit[0].as_py()[:80]!r}. "
-            "Use another format."
-        )
     return formatting.replaced(text, _ESCAPES)
 
 
