@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from itertools import chain
 from typing import Any, Literal, Protocol
 
-from densigraph_client.resource import to_json
+from densigraph_client.serialisation import plain, to_json
 
 Kind = Literal["nodes", "edges"]
 
@@ -35,7 +35,7 @@ def encode(batch: Batch, kind: Kind) -> tuple[bytes, str]:
         # What Arrow cannot type goes as JSON, where the server takes it or names the row.
         with suppress(pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
             return _arrow(columns), "arrow"
-    return to_json(rows_of(table, kind)), "json"
+    return to_json(rows_of(table, kind), allow_nan=True), "json"
 
 
 def _columns(table: Any) -> Any:
@@ -55,6 +55,8 @@ def _arrow(table: Any) -> bytes:
 
     if isinstance(table, Mapping):
         table = {name: _arrow_column(values) for name, values in table.items()}
+    elif _is(table, "geopandas", "GeoDataFrame"):
+        table = table.to_arrow(index=False)
     elif _is(table, "pandas", "DataFrame"):
         table = pa.Table.from_pandas(table, preserve_index=False)
     table, sink = pa.table(table), pa.BufferOutputStream()
@@ -67,13 +69,24 @@ def rows_of(batch: Batch, kind: Kind) -> list[Any]:
     """The batch as rows for JSON, with every float exact."""
     table = _named(batch, kind)
     if isinstance(table, Mapping):
-        columns = [c.tolist() if hasattr(c, "tolist") else c for c in table.values()]
+        columns = [plain(c) if hasattr(c, "tolist") else c for c in table.values()]
         return [dict(zip(table, row, strict=True)) for row in zip(*columns, strict=True)]
     if _is(table, "pandas", "DataFrame"):
         return list(table.astype(object).where(table.notna(), None).to_dict("records"))
     if _is(table, "polars", "DataFrame"):
         return list(table.to_dicts())
     return list(table.to_pylist() if hasattr(table, "to_pylist") else table)
+
+
+def is_named(table: Any) -> bool:
+    """Whether the columns of a table, or the values in its rows, have names of their own."""
+    if isinstance(table, list | tuple):
+        return any(isinstance(row, Mapping) or hasattr(row, "_asdict") for row in table[:1])
+    if _is(table, "numpy", "ndarray"):
+        return bool(table.dtype.names)
+    if _is(table, "pandas", "DataFrame"):
+        return any(isinstance(name, str) for name in table.columns)
+    return isinstance(table, Mapping) or hasattr(table, "schema")
 
 
 def node_link(graph: Any) -> bytes:
@@ -86,7 +99,7 @@ def node_link(graph: Any) -> bytes:
         _beside({"source": ids[source], "target": ids[target]}, data)
         for source, target, data in graph.edges(data=True)
     ]
-    return to_json({"nodes": nodes, "edges": edges})
+    return to_json({"nodes": nodes, "edges": edges}, allow_nan=True)
 
 
 def _beside(keys: dict[str, str], properties: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,11 +1,12 @@
 """A connection to one server."""
 
 import os
+import socket
+from ipaddress import ip_address
 from typing import Any, Self, cast
 
 import httpx
 
-from densigraph_client import batches
 from densigraph_client.answers import TaskRecord
 from densigraph_client.graph import Graph
 from densigraph_client.modes import Modes
@@ -20,13 +21,19 @@ class Client(Modes):
         """The defaults are `DENSIGRAPH_URL`, else port 8000 here, and `DENSIGRAPH_API_KEY`.
 
         `http` goes to `httpx.Client`. Unless it has a `timeout`, a call waits as long as it runs.
+        A server on this machine is never reached through a proxy that the environment names.
         """
         url = url or os.environ.get("DENSIGRAPH_URL") or "http://127.0.0.1:8000"
         key = (os.environ.get("DENSIGRAPH_API_KEY", "") if api_key is None else api_key).strip()
         if not key.isprintable():  # httpx would refuse it in a message that shows it
             raise ValueError("The API key has a line break or another control character.")
         http.setdefault("timeout", httpx.Timeout(None, connect=10))
-        self._http = httpx.Client(base_url=url if "://" in url else f"http://{url}", **http)
+        address = httpx.URL(url if "://" in url else f"http://{url}")
+        if _is_this_machine(address.host) and http.get("trust_env", True):
+            if address.scheme == "https" and http.get("verify", True) is True:
+                http["verify"] = httpx.create_ssl_context()  # It still heeds SSL_CERT_FILE.
+            http["trust_env"] = False
+        self._http = httpx.Client(base_url=address, **http)
         if key:
             self._http.headers.update({b"Authorization": f"Bearer {key}".encode()})
         self._api = Resource(self._http, "/v1")
@@ -66,7 +73,15 @@ class Client(Modes):
         """A task that was started earlier. This makes no call."""
         return Task(self._tasks, id)
 
-    def _body(self, config: dict[str, Any]) -> bytes:
-        kinds: tuple[batches.Kind, ...] = ("nodes", "edges")
-        given = [kind for kind in kinds if config.get(kind) is not None]
-        return super()._body(config | {kind: batches.rows_of(config[kind], kind) for kind in given})
+
+def _is_this_machine(host: str) -> bool:
+    """Whether a host is a loopback name or address, or 0.0.0.0, which also leads here."""
+    host = host.removesuffix(".")
+    if host == "localhost" or host.endswith(".localhost"):
+        return True
+    try:  # inet_aton also reads the short forms, such as 127.1
+        address = ip_address(host if ":" in host else socket.inet_aton(host))
+    except (OSError, ValueError):
+        return False
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.is_loopback or address.is_unspecified

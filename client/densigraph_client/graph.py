@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 from densigraph_client import batches
 from densigraph_client.answers import EdgesAdded, GraphAdded, GraphInfo, NodesAdded, Result, Row
 from densigraph_client.modes import Modes
-from densigraph_client.resource import Resource, api_keys, to_json
+from densigraph_client.resource import Resource, api_keys
+from densigraph_client.serialisation import to_json
 from densigraph_client.stream import Stream
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 GraphFormat = Literal["graphml", "gml", "gexf", "node-link", "edge-list"]
 
-_FORMATS = {"tsv": "csv", "txt": "csv", "jsonl": "ndjson", "feather": "arrow"}
+_FORMATS = {"tsv": "csv", "txt": "csv", "jsonl": "ndjson", "feather": "arrow", "npz": "npy"}
 """The suffixes of tables that are not their format's name."""
 
 
@@ -44,6 +45,18 @@ class Graph(Modes):
     def add_edges(self, edges: batches.Batch | Path, **options: Any) -> EdgesAdded:
         """Add edges, and any missing ends. An array's columns are from, to and `weight`."""
         return cast(EdgesAdded, self._add("edges", edges, options))
+
+    def add_events(
+        self, events: batches.Batch | Path, entities: Mapping[str, str] | str, **options: Any
+    ) -> GraphAdded:
+        """Add a wide table as a graph. `entities` maps columns to labels, the central one first.
+
+        Each of those cells is a node, and the first is joined to each of the others. With
+        `key=COLUMN`, a row that is sent again adds nothing.
+        """
+        if not isinstance(entities, str):
+            entities = ",".join(f"{column}:{label}" for column, label in entities.items())
+        return cast(GraphAdded, self._add("events", events, options | {"entities": entities}))
 
     def add_networkx(self, graph: "networkx.Graph", **options: Any) -> GraphAdded:
         """Add a networkx graph of any class, with its attributes as properties."""
@@ -93,21 +106,49 @@ class Graph(Modes):
         answer = (self._resource / "edges").call("DELETE", params=params | {"all": all})
         return int(answer["deleted"])
 
-    def write(self, procedure: str, property: str | Mapping[str, str], /, **config: Any) -> Result:
-        """Store each node's cluster as `property`, or several columns by a map to properties."""
-        return self._call(procedure, "write", config | {"db": {"property": property}})
+    def write(
+        self,
+        procedure: str,
+        property: str | Mapping[str, str] | None = None,
+        /,
+        *,
+        overwrite: bool = False,
+        **config: Any,
+    ) -> Result:
+        """Store each node's cluster as `property`, or several columns by a map to properties.
+
+        Only with `overwrite` may it replace values that no procedure wrote. A refit of a saved
+        `model` needs no `property`.
+        """
+        if property is not None:
+            config["db"] = {"property": property}
+        if overwrite:
+            config["db"] = {**config.get("db", {}), "overwrite": True}
+        return self._call(procedure, "write", config)
 
     def query(self, statement: str, /, **parameters: Any) -> Result:
         """Run one GQL statement. `parameters` are the values of its `$names`."""
         body = to_json({"query": statement, "parameters": parameters})
         return Result.of((self._resource / "query").call("POST", body))
 
-    def _add(self, kind: batches.Kind, batch: batches.Batch | Path, options: dict[str, Any]) -> Any:
+    def models(self) -> list[dict[str, Any]]:
+        """The descriptions of its saved models."""
+        return cast(list[dict[str, Any]], (self._resource / "models").call("GET")["models"])
+
+    def model(self, name: str) -> dict[str, Any]:
+        """The description of one saved model."""
+        return cast(dict[str, Any], (self._resource / "models" / name).call("GET"))
+
+    def drop_model(self, name: str) -> None:
+        """Delete a saved model. The labels that were written with it stay."""
+        (self._resource / "models" / name).call("DELETE")
+
+    def _add(self, route: str, batch: batches.Batch | Path, options: dict[str, Any]) -> Any:
         if isinstance(batch, Path):
             suffix = batch.name.lower().removesuffix(".gz").rpartition(".")[2]
-            return self._upload(kind, batch, {"format": _FORMATS.get(suffix, suffix)} | options)
-        body, format = batches.encode(batch, kind)
-        return (self._resource / kind).call("POST", body, api_keys(options) | {"format": format})
+            return self._upload(route, batch, {"format": _FORMATS.get(suffix, suffix)} | options)
+        body, format = batches.encode(batch, "edges" if route == "edges" else "nodes")
+        return (self._resource / route).call("POST", body, api_keys(options) | {"format": format})
 
     def _upload(self, route: str, path: Path, options: dict[str, Any]) -> Any:
         with path.open("rb") as file:

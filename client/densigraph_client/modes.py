@@ -2,8 +2,11 @@
 
 from typing import Any, Literal
 
+from densigraph_client import batches
 from densigraph_client.answers import Result
-from densigraph_client.resource import Resource, api_keys, to_json
+from densigraph_client.points import with_points_by_name
+from densigraph_client.resource import Resource, api_keys
+from densigraph_client.serialisation import to_json
 from densigraph_client.stream import Stream
 from densigraph_client.task import Task
 
@@ -43,4 +46,7 @@ class Modes:
         return Result.of((self._algo / procedure / mode).call("POST", self._body(config)))
 
     def _body(self, config: dict[str, Any]) -> bytes:
-        return to_json(api_keys(config))
+        kinds: tuple[batches.Kind, ...] = ("nodes", "edges")
+        given = [kind for kind in kinds if config.get(kind) is not None]
+        rows = {kind: batches.rows_of(config[kind], kind) for kind in given}
+        return to_json(with_points_by_name(api_keys(config) | rows))

@@ -1,11 +1,9 @@
 """A path on the server, and the one place where requests are sent."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import date
 from typing import Any
 from urllib.parse import quote
 
@@ -63,19 +61,3 @@ class Resource:
 def api_keys(options: Mapping[str, Any]) -> dict[str, Any]:
     """Keyword arguments under the API's names: `min_pts` is `minPts`, and `yield_` is `yield`."""
     return {re.sub("_(.?)", lambda m: m[1].upper(), key): value for key, value in options.items()}
-
-
-def to_json(value: object) -> bytes:
-    return json.dumps(value, default=_plain, separators=(",", ":")).encode()
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, date):
-        return value.isoformat()
-    if hasattr(value, "tolist"):  # numpy's arrays and scalars
-        return value.tolist()
-    if hasattr(value, "to_numpy"):  # a data frame of points
-        return value.to_numpy()
-    if isinstance(value, range):
-        return list(value)
-    raise TypeError(f"A value of type {type(value).__name__} cannot be sent: {value!r:.60}")

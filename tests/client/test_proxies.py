@@ -1,5 +1,10 @@
 """Answers that only something between the client and the server would give."""
 
+import os
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
 import httpx
 import pyarrow as pa
 import pytest
@@ -39,3 +44,50 @@ def test_rows_may_arrive_a_byte_at_a_time():
 def test_an_error_page_is_a_problem():
     with pytest.raises(Problem, match="502 Bad Gateway"):
         graph_answering(502, html="<h1>Sorry</h1>").describe()
+
+
+class _Recorder(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.paths.append(self.path)
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b'{"graphs": []}')
+
+    def log_message(self, *arguments):
+        pass
+
+
+@contextmanager
+def recording():
+    """A server on loopback that lists no graphs, and keeps the paths that it is asked for."""
+    with HTTPServer(("127.0.0.1", 0), _Recorder) as server:
+        server.paths = []
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+@pytest.fixture
+def proxy(monkeypatch):
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    with recording() as server:
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{server.server_port}")
+        yield server
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "LOCALHOST", "127.1"])
+def test_a_call_to_this_machine_skips_the_proxy(proxy, monkeypatch, host):
+    monkeypatch.setenv("all_proxy", f"socks5://127.0.0.1:{proxy.server_port}")
+    with recording() as server, Client(f"{host}:{server.server_port}", api_key="key") as client:
+        assert client.graphs() == []
+    assert (server.paths, proxy.paths) == (["/v1/graphs"], [])
+
+
+def test_a_call_to_another_machine_takes_the_proxy(proxy):
+    with Client("http://localhost.invalid") as client:
+        assert client.graphs() == []
+    assert proxy.paths == ["http://localhost.invalid/v1/graphs"]
