@@ -53,10 +53,11 @@ def refuse_unfinished(folder: Path) -> None:
 
 
 def _copy(source: Path, copy: Path) -> list[str]:
-    """Copy the file, and give the names of the graphs that are damaged in the copy."""
-    with explained(source), closing(connect(source, "ro")) as reader:
-        format_of(reader, source)
-        with closing(connect(copy, "rwc")) as writer:
-            reader.backup(writer)
-            has_checksums = format_of(writer, copy) > 1
-            return damaged_graphs(writer) if has_checksums else []
+    """Copy the file without its free pages, and give the names of the copy's damaged graphs."""
+    with explained(source):
+        with closing(connect(source, "ro")) as sql:
+            format_of(sql, source)
+            sql.execute("VACUUM INTO ?", (str(copy.absolute()),))
+        with closing(connect(copy, "ro")) as sql:
+            has_checksums = format_of(sql, copy) > 1
+            return damaged_graphs(sql) if has_checksums else []

@@ -26,7 +26,7 @@ _SETTINGS = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
 PRAGMA fullfsync = ON;
-PRAGMA secure_delete = OFF;
+PRAGMA secure_delete = FAST;
 PRAGMA journal_size_limit = 33554432;
 """
 
@@ -171,17 +171,16 @@ class Database:
                 self._checkpoint("PASSIVE")
 
     def _shrink(self) -> None:
-        """Give space back if most of the file is free. Later writes reuse it in any case."""
-        with self._lock, suppress(sqlite3.OperationalError):
-            if 2 * pragma(self._writer, "freelist_count") > pragma(self._writer, "page_count"):
-                try:
-                    self._writer.executescript("PRAGMA incremental_vacuum")
-                finally:
-                    self._checkpoint("TRUNCATE")
+        """Cut the free pages, and what they held, from the file and its log, if there is room."""
+        with self._lock, suppress(sqlite3.DatabaseError):
+            try:
+                self._writer.executescript("PRAGMA incremental_vacuum")
+            finally:
+                self._checkpoint("TRUNCATE")
 
     def _checkpoint(self, mode: str) -> None:
         """Move the log into the file. If that fails, the log still holds every commit."""
-        with suppress(sqlite3.OperationalError):
+        with suppress(sqlite3.DatabaseError):
             self._writer.execute(f"PRAGMA wal_checkpoint({mode})").fetchall()
 
 

@@ -62,21 +62,29 @@ class Snapshot:
         """About how much memory it holds, with room for its id index and its edges' rows."""
         return self._stored_bytes + sum(column.extra_bytes for column in self._all_columns)
 
-    def write_bytes(self, count: int) -> int:
-        """About how much of its own data a write of `count` rows may copy, at most.
+    def write_bytes(self, count: int, names: Iterable[str] | None = None) -> int:
+        """About how much of its own data a write of `count` rows may copy to merge layers.
 
-        That is what merging layers copies. Deleting, and changing a property's type, may also
-        copy the columns that they rewrite.
+        `names` are the properties that it writes, by default all. Deleting, and changing a
+        property's type, may also copy the columns that they rewrite.
         """
-        merged = [column.merge_bytes(count) for column in self._all_columns]
+        columns = self._all_columns
+        if names is not None:
+            owners = (self.node_columns, self.edge_columns, self.origins.marks)
+            named = [owner[name] for name in names for owner in owners if name in owner]
+            columns = self._built_in_columns + named
+        merged = [column.merge_bytes(count) for column in columns]
         return sum(merged) + max(merged)
+
+    @property
+    def _built_in_columns(self) -> list[Column]:
+        edges = self.edge_set
+        return [edges.nodes.ids, edges.sources, edges.targets, self.node_labels, self.edge_labels]
 
     @cached_property
     def _all_columns(self) -> list[Column]:
-        edges = self.edge_set
-        columns = [edges.nodes.ids, edges.sources, edges.targets, self.node_labels]
-        columns += [self.edge_labels, *self.node_columns.values(), *self.edge_columns.values()]
-        return [*columns, *self.origins.marks.values()]
+        properties = [*self.node_columns.values(), *self.edge_columns.values()]
+        return [*self._built_in_columns, *properties, *self.origins.marks.values()]
 
     @cached_property
     def _stored_bytes(self) -> int:

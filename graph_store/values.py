@@ -144,8 +144,8 @@ def _scalars(name: str, values: pa.Array, row_of: Callable[[pa.Array], int]) -> 
         return values
     if pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and kind.scale <= 0):
         return values.cast(pa.int64())
-    if pa.types.is_decimal(kind):  # Through text, since Arrow's own cast misses the nearest float.
-        return values.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_decimal(kind):
+        return _decimals(name, values, row_of)
     if pa.types.is_floating(kind):
         return values.cast(pa.float64())
     if pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
@@ -155,6 +155,20 @@ def _scalars(name: str, values: pa.Array, row_of: Callable[[pa.Array], int]) -> 
         "must be a bool, an integer, a float, a string, a timestamp or a flat list of one of "
         "these. The option skipColumns leaves a column of a file out."
     )
+
+
+def _decimals(name: str, values: pa.Array, row_of: Callable[[pa.Array], int]) -> pa.Array:
+    """Decimals as the nearest floats or, where a float would lose whole digits, as integers."""
+    floats = values.cast(pa.string()).cast(pa.float64())  # Arrow's own cast misses the nearest.
+    if not (large := pc.greater_equal(pc.abs(floats), float(_EXACT))).true_count:
+        return floats
+    try:
+        return values.cast(pa.int64())
+    except pa.ArrowInvalid:
+        raise InvalidData(
+            f"Property {name!r} has a decimal beyond 2^53 (row {row_of(large)}), which a float "
+            "would round. Convert the column to floats, or to text to keep every digit."
+        ) from None
 
 
 def _timestamps(name: str, values: pa.Array, row_of: Callable[[pa.Array], int]) -> pa.Array:

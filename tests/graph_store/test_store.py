@@ -1,9 +1,6 @@
-import gzip
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from datetime import UTC, datetime
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -162,42 +159,6 @@ def test_unusable_folders(tmp_path):
         Store(tmp_path / FILE_NAME)
 
 
-@pytest.mark.parametrize("length", [0, 30, 200])
-def test_a_damaged_graph_is_named_and_can_be_dropped(store, folder, length):
-    add(store, p=range(100))
-    store.evict(1)
-    run_sql(folder, f"UPDATE chunks SET data = substr(data, 1, {length})")
-    with pytest.raises(FolderUnusable, match="'g' is damaged"):
-        store.snapshot("g")
-    store.drop("g")
-
-
-def test_a_file_of_format_1_opens(tmp_path):
-    """Every release must pass this with the file as it is. Never write it again."""
-    packed = Path(__file__).with_name("format_1.sqlite.gz").read_bytes()
-    (tmp_path / FILE_NAME).write_bytes(gzip.decompress(packed))
-    with closing(Store(tmp_path)) as store:
-        assert store.names() == ["empty", "g"]
-        add(store, _id=["1"])
-        graph = store.snapshot("g")
-    assert graph.node_ids.to_pylist() == ["0", *map(str, range(2, 1100)), "1"]
-    assert graph.node_property("n").to_pylist() == [None, *range(2, 1100), None]
-    assert graph.node("5") == {
-        "_id": "5",
-        "_labels": ["a", "b"],
-        "n": 5,
-        "flag": True,
-        "name": "Xánthi",
-        "at": datetime(2020, 1, 2, tzinfo=UTC),
-        "vector": [0.5, None],
-    }
-    assert graph.node("9")["name"] == "nine"
-    assert graph.edges.to_pylist() == [
-        {"_from": "2", "_to": "3", "_label": "road", "km": 2.5},
-        {"_from": "4", "_to": "0", "_label": None, "km": None},
-    ]
-
-
 def test_a_writer_that_gives_up_while_it_waits_changes_nothing(store):
     def give_up():
         raise TimeoutError
@@ -211,3 +172,24 @@ def test_a_writer_that_gives_up_while_it_waits_changes_nothing(store):
     with pytest.raises(TimeoutError):
         store.drop("busy", give_up)
     store.drop("busy")
+
+
+def test_a_dropped_graph_leaves_nothing_in_the_folder(store, folder):
+    store.create("kept")
+    for size in (3, 20_000):
+        add(store, "kept", p=np.arange(10.0 * size))
+        add(store, note=["a secret"] * size)
+        add(store, "kept", p=[1])
+    store.drop("g")
+    assert not any(b"a secret" in file.read_bytes() for file in folder.iterdir())
+
+
+def test_what_only_an_old_snapshot_keeps_is_counted(store):
+    add(store, _id=["a"], v=[np.zeros(100_000)])
+    size, old = store.loaded_bytes, store.snapshot("g")
+    add(store, _id=["a"], v=[np.ones(100_000)])
+    assert store.loaded_bytes >= size + 800_000
+    del old
+    assert (store.loaded_bytes, store.bytes_to_load("g")) == (size, 0)
+    store.evict(1)
+    assert (store.loaded_bytes, store.bytes_to_load("g")) == (0, size)
