@@ -37,7 +37,7 @@ def _medoid(data: Dataset, members: Rows, weights: Floats, workers: Workers) -> 
     def totals(start: int, stop: int) -> Floats:
         distances = space.distances(sources[start:stop], workers.alone())
         weighted: Floats = distances[:, columns] * weights[members]
-        return weighted.sum(axis=1)
+        return np.asarray(weighted.sum(axis=1))
 
     parts = workers.over(len(members), max(_DISTANCES_AT_ONCE // space.size, 1), totals)
     return int(members[np.concatenate(parts).argmin()])

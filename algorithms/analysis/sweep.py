@@ -8,6 +8,8 @@ import numpy as np
 from densigraph.algorithms.arrays import Floats, Longs
 from densigraph.algorithms.space import Forest
 
+_NEARLY_ALL = 0.9
+
 
 class Sweep(NamedTuple):
     """One entry for each eps."""
@@ -37,11 +39,16 @@ def sweep(forest: Forest, joining: Floats, eps: Floats) -> Sweep:
     return Sweep(cores - edges, len(joining) - joined, cores)
 
 
-def widest_plateau(eps: Floats, cluster_count: Longs, fewest: int) -> Plateau | None:
-    """The widest in eps with at least `fewest` clusters; the first of equals. `eps` ascends."""
+def widest_plateau(eps: Floats, counts: Sweep, row_count: int, fewest: int) -> Plateau | None:
+    """The widest in eps with at least `fewest` clusters; the first of equals. `eps` ascends.
+
+    A plateau spans at least two values, none of which leaves nearly all rows as noise.
+    """
+    is_telling = counts.noise_count < _NEARLY_ALL * row_count
+    cluster_count = np.where(is_telling, counts.cluster_count, 0)
     plateaus = []
     for count, steps in groupby(range(len(eps)), lambda step: int(cluster_count[step])):
         run = eps[list(steps)]
-        if count >= fewest:
+        if count >= fewest and len(run) > 1:
             plateaus.append(Plateau(float(run[0]), float(run[-1]), count))
     return max(plateaus, key=lambda run: float(f"{run.last - run.first:.9g}"), default=None)

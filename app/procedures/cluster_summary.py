@@ -27,9 +27,7 @@ class ClusterSummaryConfig(LabelsConfig):
 
 def _properties(config: ClusterSummaryConfig, snapshot: Snapshot) -> list[str]:
     types = snapshot.node_types
-    scalars = [
-        name for name in config.coordinates if not pa.types.is_list(types.get(name, pa.null()))
-    ]
+    scalars = [name for name in config.coordinates if types.get(name) in (pa.int64(), pa.float64())]
     return list(dict.fromkeys(listed(config.properties))) or scalars
 
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from densigraph.algorithms.dbscan import DensityClusters
 from densigraph.algorithms.models.dbscan import LEAST_EPS, DbscanModel, fit_dbscan, min_pts_for
 from densigraph.app.pipeline.record import Call, Column, Procedure, Result
-from densigraph.app.procedures.degenerate import noise_notices, one_cluster_notice
+from densigraph.app.procedures.degenerate import dominance, noise_notices, one_cluster_notice
 from densigraph.app.procedures.per_node import (
     CLUSTER,
     NODE_ID,
@@ -73,8 +73,10 @@ def density_notices(
     eps, min_pts, notices = fit.eps, fit.min_pts, []
     if config.eps is None and eps is not None:
         notices.append(_choice_notice(eps, min_pts))
+    cause = dominance(nodes, fit.clusters.sizes)
     if _is_everything_in_reach(nodes, fit.clusters, call):
         cause = f"Cluster 0 holds nearly every node in its reach: eps {eps:g} bridges all gaps."
+    if cause:
         advice = "Try a smaller eps; epsSweep shows where it splits."
         if config.min_pts is None and min_pts > _LARGE_MIN_PTS:
             advice = f"minPts {min_pts}, twice the dimensions, hides smaller groups: try 10."

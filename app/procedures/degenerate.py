@@ -5,11 +5,12 @@ from densigraph.app.schema.models import Notice
 from densigraph.app.spaces.config import DistanceConfig
 from densigraph.app.spaces.node_space import NodeSpace
 
+_MOST = 0.6
 _NEARLY_ALL = 0.9
 
 
 def noise_notices(nodes: NodeSpace, sizes: Rows, needed: int, advice: str) -> list[Notice]:
-    """Why all or nearly all nodes are noise. A cluster needs `needed` nodes."""
+    """Why all or most nodes are noise. A cluster needs `needed` nodes."""
     count = len(nodes.rows)
     noise = count - int(sizes.sum())
     if 0 < count < needed:
@@ -19,10 +20,17 @@ def noise_notices(nodes: NodeSpace, sizes: Rows, needed: int, advice: str) -> li
         )
         return [Notice(code="tooFewNodes", message=message)]
     explained = any(notice.code == "noEdges" for notice in nodes.notices)
-    if not count or noise < _NEARLY_ALL * count or explained:
+    if not count or noise < _MOST * count or explained:
         return []
     message = f"{noise:,} of {count:,} nodes are noise: little is dense enough. {advice}"
     return [Notice(code="mostlyNoise", message=message)]
+
+
+def dominance(nodes: NodeSpace, sizes: Rows) -> str | None:
+    """A sentence that says so, if one of several clusters has nearly all the nodes."""
+    if len(sizes) < 2 or sizes[0] < _NEARLY_ALL * len(nodes.rows):
+        return None
+    return f"Cluster 0 holds {sizes[0] / len(nodes.rows):.0%} of the nodes, and may hide others."
 
 
 def one_cluster_notice(config: DistanceConfig, cause: str, advice: str) -> Notice:

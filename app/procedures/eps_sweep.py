@@ -8,8 +8,8 @@ import pyarrow as pa
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from densigraph.algorithms.analysis.knee import knee
-from densigraph.algorithms.analysis.sweep import sweep, widest_plateau
-from densigraph.algorithms.arrays import Floats, Longs
+from densigraph.algorithms.analysis.sweep import Sweep, sweep, widest_plateau
+from densigraph.algorithms.arrays import Floats
 from densigraph.algorithms.models.dbscan import min_pts_for
 from densigraph.app.pipeline.record import Call, Column, Procedure, Result
 from densigraph.app.procedures.dbscan import Eps, MinPts
@@ -74,7 +74,8 @@ class EpsSweepStats(NodeStats):
     min_pts: int
     """The `minPts` used."""
     plateau_from: float | None
-    """The first eps of the widest run with one count of clusters; null if all give none."""
+    """The first eps of the widest run with one count of clusters and under 90% noise; null
+    if no two values make such a run."""
     plateau_to: float | None
     """Its last eps."""
     plateau_cluster_count: int | None
@@ -90,7 +91,8 @@ def _compute(config: EpsSweepConfig, call: Call) -> Result:
         min_pts - 1, call.workers.phase("borders", 0.9, 1.0)
     )
     counts = sweep(forest, joining, eps)
-    first, last, count = widest_plateau(eps, counts.cluster_count, 1) or (None, None, None)
+    size = len(nodes.rows)
+    first, last, count = widest_plateau(eps, counts, size, 1) or (None, None, None)
     stats = EpsSweepStats(
         **node_counts(nodes),
         min_pts=min_pts,
@@ -104,7 +106,7 @@ def _compute(config: EpsSweepConfig, call: Call) -> Result:
         "noiseCount": lambda: counts.noise_count,
         "coreCount": lambda: counts.core_count,
     }
-    notices = nodes.notices + (_split_notice(eps, counts.cluster_count) if count == 1 else [])
+    notices = nodes.notices + (_split_notice(eps, counts, size) if count == 1 else [])
     return Result(table_of(makers, call), stats, notices)
 
 
@@ -116,9 +118,9 @@ def _values(config: EpsSweepConfig, core_distance: Floats) -> Floats:
     return np.array([float(step * place) for place in range(1, _DEFAULT_VALUES + 1)])
 
 
-def _split_notice(eps: Floats, cluster_count: Longs) -> list[Notice]:
-    message = "The widest plateau has one cluster, and no eps here gives more."
-    if split := widest_plateau(eps, cluster_count, 2):
+def _split_notice(eps: Floats, counts: Sweep, size: int) -> list[Notice]:
+    message = "The widest plateau has one cluster, and no plateau here has more."
+    if split := widest_plateau(eps, counts, size, 2):
         message = (
             f"The widest plateau has one cluster. The widest with more has {split.cluster_count}, "
             f"for eps {split.first:g} to {split.last:g}."

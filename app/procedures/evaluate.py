@@ -109,7 +109,7 @@ def _sample_sizes(config: EvaluateConfig, shape: Shape, snapshot: Snapshot) -> t
 def _scores(config: EvaluateConfig, nodes: NodeSpace, found: Labels, call: Call) -> _Scores:
     if len(found.names) < 2 or any(notice.code == "noEdges" for notice in nodes.notices):
         return _Scores()
-    labels, points = found.labels, nodes.points
+    labels, points = found.labels, nodes.data.coordinates
     clustered = np.random.default_rng(0).permutation(np.flatnonzero(labels >= 0).astype(np.int32))
     counts = _sample_sizes(config, Shape(len(labels), nodes.data.dimensions), call.snapshot)
     space, workers = nodes.data.space, call.workers.phase("scoring", 0.95, 1.0)
@@ -118,7 +118,7 @@ def _scores(config: EvaluateConfig, nodes: NodeSpace, found: Labels, call: Call)
     shared = not points and np.array_equal(sources, sample)
     mean, between = silhouette(space, labels, sources, workers, keep_distances=shared)
     if points:
-        among = PointSpace(points.values[sample], config.point_metric)
+        among = PointSpace(points.values[sample], points.metric)
         between = among.distances(np.arange(len(sample), dtype=np.int32), workers)
     elif not shared:
         between = silhouette(space, labels, sample, workers, keep_distances=True).between

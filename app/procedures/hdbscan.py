@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from densigraph.algorithms.hierarchy.selection import Selection
 from densigraph.algorithms.models.hdbscan import HdbscanModel, HdbscanSettings, fit_hdbscan
 from densigraph.app.pipeline.record import Call, Column, Procedure, Result
-from densigraph.app.procedures.degenerate import noise_notices, one_cluster_notice
+from densigraph.app.procedures.degenerate import dominance, noise_notices, one_cluster_notice
 from densigraph.app.procedures.per_node import (
     CLUSTER,
     NODE_ID,
@@ -84,6 +84,9 @@ def hierarchy_notices(config: HierarchyConfig, nodes: NodeSpace, fit: HdbscanMod
             cause = f"Cluster 0 is just {whole}, which allowSingleCluster let win over its parts."
             advice = "Leave allowSingleCluster out to see them."
         notices.append(one_cluster_notice(config, cause, advice))
+    elif crowded := dominance(nodes, sizes):
+        finer = 'Try the procedure auto, or clusterSelectionMethod "leaf".'
+        notices.append(one_cluster_notice(config, crowded, finer))
     elif config.max_cluster_size or config.allow_single_cluster is False:
         advice += " maxClusterSize and allowSingleCluster false also rule clusters out."
     needed = max(config.min_cluster_size, config.min_samples + 1)

@@ -18,7 +18,7 @@ from densigraph.app.spaces.config import DistanceConfig
 from densigraph.app.spaces.memory import shape_of
 from densigraph.app.spaces.node_space import node_space_of
 from densigraph.app.spaces.points import Points
-from densigraph.app.spaces.subgraph import subgraph_of
+from densigraph.app.spaces.subgraph import subgraph_of, subgraph_state
 from densigraph.graph_store.snapshot import Snapshot
 
 MOST_POINTS = 200_000
@@ -65,7 +65,7 @@ def _compute(config: LayoutConfig, call: Call) -> Result:
     else:
         limits = config.max_nodes, config.max_edges
         placed = call.cache.get(
-            ("layout", call.snapshot.fingerprint(), config.distance_key, *limits),
+            ("layout", subgraph_state(config, call.snapshot), config.distance_key, *limits),
             lambda: _graph(config, call),
             lambda made: 32 * len(made.rows) + made.more["links"].nbytes,
         )
@@ -81,10 +81,16 @@ def _points(config: LayoutConfig, call: Call) -> _Placed:
     kept = _sample(size, most)
     kept = kept[np.argsort(nodes.rows[kept])]  # in the snapshot's order, like the labels
     columns = _subspace(config, nodes.points)
-    values = nodes.points.values[kept[:, None], columns]
+    values = nodes.points.values[kept[:, None], columns].astype(np.float64, copy=False)
     rescaled = f" ({', '.join(config.transforms)})" if config.transforms else ""
     names = [nodes.points.dimensions[column] + rescaled for column in columns]
-    on_globe = config.point_metric == "haversine" and len(columns) == 2
+    on_globe = config.point_metric == "haversine" and sorted(columns) == [0, 1]
+    if (
+        len(columns) > 2
+        and not config.subspace
+        and nodes.points.encoding.columns_of("category", "time").any()
+    ):
+        values = nodes.points.encoding.coordinates(values).values
     if config.point_metric == "cosine" and len(columns) > 2:
         values /= np.linalg.norm(values, axis=1, keepdims=True).clip(1e-300)
     places, x_axis, y_axis, aspect = _map(values, names) if on_globe else _flat(values, names, call)
@@ -142,7 +148,8 @@ def _subspace(config: LayoutConfig, points: Points) -> list[int]:
         if name not in columns:
             raise Refusal(unknown("dimension", name, points.dimensions), field="subspace")
     chosen = (columns[str(name)] for name in config.subspace or ())
-    return list(dict.fromkeys(chosen)) or list(range(len(points.dimensions)))
+    shown = 2 if config.point_metric == "haversine" else len(points.dimensions)  # a map has no time
+    return list(dict.fromkeys(chosen)) or list(range(shown))
 
 
 def _graph(config: LayoutConfig, call: Call) -> _Placed:

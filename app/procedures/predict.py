@@ -10,7 +10,6 @@ from densigraph.algorithms.arrays import NOISE, Floats
 from densigraph.algorithms.hierarchy.prediction import LISTED_AT_ONCE
 from densigraph.algorithms.models.dbscan import DbscanModel
 from densigraph.algorithms.models.hdbscan import HdbscanModel
-from densigraph.algorithms.transform import apply
 from densigraph.app.pipeline.record import Call, Column, Procedure, Result
 from densigraph.app.procedures.clustering import ClusteringConfig, clustering_bytes
 from densigraph.app.procedures.dbscan import density_notices, fit_density
@@ -95,7 +94,10 @@ def _new_points(config: PredictConfig, fitted: Points) -> Floats:
     if len(odd := np.flatnonzero(lengths != width)):
         message = f"points[{odd[0]}] has {lengths[odd[0]]} coordinates, and the nodes have {width}."
         raise Refusal(message, field="points")
-    points = apply(np.array(config.points, np.float64).reshape(-1, width), fitted.steps)
+    encoding = fitted.encoding
+    if encoding.columns_of("category", "time").any():
+        raise Refusal("points holds plain numbers, and the distance reads text or a time.")
+    points = encoding.rescaled(np.array(config.points, np.float64).reshape(-1, width))
     check_range(points, fitted.dimensions, config.point_metric, lambda at: f"points[{at}]")
     if config.metric == "cosine" and len(zero := np.flatnonzero(~points.any(axis=1))):
         raise Refusal(f"points[{zero[0]}] is all zeros, so it has no direction.", field="points")

@@ -1,11 +1,12 @@
 """The keys that say which nodes to cluster and how far apart they are."""
 
 from collections.abc import Hashable
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from densigraph.algorithms.transform import Transform
+from densigraph.app.expressions.condition import Condition, parse_condition
 from densigraph.app.schema.models import Config
 
 PointMetric = Literal["euclidean", "manhattan", "cosine", "haversine"]
@@ -14,7 +15,7 @@ Names = str | Annotated[list[str], Field(min_length=1, max_length=10_000)]
 
 _Degree = Annotated[int, Field(ge=1)]
 
-_GRAPH_KEYS = ("weight", "weight_type", "edge_labels", "via", "max_degree")
+_GRAPH_KEYS = ("weight", "weight_type", "edge_labels", "edge_where", "via", "max_degree")
 
 
 def listed(names: Names | None) -> tuple[str, ...]:
@@ -26,11 +27,33 @@ class NodesConfig(Config):
     """Which nodes to take, and their coordinates."""
 
     node_property: Names | None = None
-    """The coordinates: a vector property, or a list of numeric ones."""
+    """The coordinates: a vector property, or a list of properties. Two texts or booleans are 0
+    apart if they are equal, and otherwise 1."""
     transform: Transform | Annotated[list[Transform], Field(max_length=8)] | None = None
-    """Rescalings of each coordinate, applied in order."""
+    """Rescalings of each numeric coordinate, applied in order."""
+    missing: Literal["skip", "median"] = "skip"
+    """`skip` leaves out a node with a missing coordinate. `median` fills the gap with the median
+    of the others, or with their commonest text."""
     node_labels: Names | None = None
     """Take only the nodes with one of these labels."""
+    where: str | None = None
+    """Take only the nodes that pass this GQL test on `n`, such as `n.country = 'DE'`."""
+
+    takes_categories: ClassVar[bool] = False
+
+    @property
+    def coordinate_keys(self) -> tuple[str, ...]:
+        """The key that names each of the `coordinates`."""
+        return ("nodeProperty",) * len(listed(self.node_property))
+
+    @property
+    def seconds_scale(self) -> float:
+        """The distance that a second counts as."""
+        return 1.0
+
+    @property
+    def node_test(self) -> Condition | None:
+        return None if self.where is None else parse_condition(self.where, "n", "where")
 
     @property
     def coordinates(self) -> tuple[str, ...]:
@@ -62,21 +85,45 @@ class DistanceConfig(NodesConfig):
     """The property that holds latitude in degrees. Distances are then in metres."""
     longitude: str | None = None
     """The property that holds longitude in degrees."""
+    time: str | None = None
+    """A property of timestamps, or of seconds, to take as one more coordinate. Places are then
+    measured in straight lines."""
+    time_scale: float | None = Field(None, gt=0, le=1e100)
+    """The distance that one second of `time` counts as: metres, for places. Unset: 1."""
     weight: str | None = None
     """The edge property to take shortest paths over."""
     weight_type: Literal["length", "strength"] | None = None
     """`length` (the default), or `strength`: an edge is then 1 / weight long."""
     edge_labels: Names | None = None
     """Use only the edges with one of these labels."""
+    edge_where: str | None = None
+    """Use only the edges that pass this GQL test on `e`, such as
+    `e.at > datetime() - duration('P30D')`."""
     via: Names | None = None
     """Labels of nodes that paths may cross, but that are not clustered or counted."""
     max_degree: _Degree | Annotated[dict[str, _Degree], Field(max_length=1000)] | None = None
     """Ignore the edges of a node with more distinct neighbours than this. With `via`, one number
     is for the via nodes alone. `{label: n}` gives each label its own cap."""
 
+    takes_categories = True
+
     @property
     def coordinates(self) -> tuple[str, ...]:
-        return listed(self.node_property) + listed(self.latitude) + listed(self.longitude)
+        single = (self.latitude, self.longitude, self.time)
+        return listed(self.node_property) + tuple(name for name in single if name is not None)
+
+    @property
+    def coordinate_keys(self) -> tuple[str, ...]:
+        return super().coordinate_keys + tuple(self.given("latitude", "longitude", "time"))
+
+    @property
+    def seconds_scale(self) -> float:
+        return self.time_scale or 1.0
+
+    @property
+    def edge_test(self) -> Condition | None:
+        text = self.edge_where
+        return None if text is None else parse_condition(text, "e", "edgeWhere")
 
     @property
     def point_metric(self) -> PointMetric:
@@ -87,15 +134,22 @@ class DistanceConfig(NodesConfig):
     @property
     def distance_key(self) -> Hashable:
         """Equal for two configs that give one space."""
-        names = (self.node_labels, self.edge_labels, self.via)
-        points = (self.coordinates, self.point_metric, *self.transforms)
-        paths = (self.metric == "structural", self.weight, self.weight_type, repr(self.max_degree))
-        return points, paths, tuple(frozenset(listed(labels)) for labels in names)
+        own = DistanceConfig.model_fields.keys() - Config.model_fields.keys()
+        keys = {name: getattr(self, name) for name in sorted(own)}
+        for name in ("node_labels", "edge_labels", "via"):
+            keys[name] = sorted(set(listed(keys[name])))
+        keys["node_property"], keys["transform"] = listed(self.node_property), self.transforms
+        keys["metric"] = self.point_metric if self.coordinates else self.metric
+        return repr(keys)
 
     @model_validator(mode="after")
     def _one_distance(self) -> Self:
         if self.metric == "haversine" or (self.latitude, self.longitude) != (None, None):
             self._check_globe()
+        if self.time_scale and self.time is None:
+            raise ValueError("timeScale needs time, the name of a property")
+        if self.time is not None and self.metric == "cosine":
+            raise ValueError("cosine compares directions, which a time has not. Leave one out")
         if not self.coordinates:
             self._check_graph()
         elif self.metric == "structural":
@@ -123,6 +177,8 @@ class DistanceConfig(NodesConfig):
             raise ValueError(f"The {self.metric} metric needs coordinates: give nodeProperty")
         if self.transform:
             raise ValueError("transform rescales coordinates: give nodeProperty")
+        if self.missing != "skip":
+            raise ValueError("missing fills gaps in coordinates: give nodeProperty")
         if self.metric == "structural" and self.weight is not None:
             raise ValueError("The structural metric sets its own edge lengths. Leave weight out")
         if self.weight_type and self.weight is None:

@@ -10,6 +10,7 @@ from densigraph.algorithms.graphs import memory as graph_memory
 from densigraph.algorithms.machine import usable_cores
 from densigraph.algorithms.points import memory as point_memory
 from densigraph.app.spaces.config import DistanceConfig, NodesConfig
+from densigraph.app.spaces.features import MAX_CATEGORIES
 from densigraph.app.spaces.names import node_values
 from densigraph.app.spaces.subgraph import chosen_count
 from densigraph.graph_store.snapshot import Snapshot
@@ -34,9 +35,13 @@ def shape_of(config: NodesConfig, snapshot: Snapshot) -> Shape:
 
 
 def width_of(snapshot: Snapshot, name: str) -> int:
-    """How many numbers a node has in a property, at most."""
-    if not pa.types.is_list(snapshot.node_types.get(name, pa.null())):
-        return 1
+    """How many coordinates a property gives, at most."""
+    kind = snapshot.node_types.get(name, pa.null())
+    if kind == pa.string():
+        categories: int = pc.count_distinct(node_values(snapshot, name, name)).as_py()
+        return 2 * (categories + 1) if categories <= MAX_CATEGORIES else 1  # or it is refused
+    if not pa.types.is_list(kind):
+        return 2 if pa.types.is_timestamp(kind) else 1  # beside a time, a place has three
     return int(pc.max(pc.list_value_length(node_values(snapshot, name, name))).as_py() or 1)
 
 

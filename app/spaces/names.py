@@ -13,9 +13,9 @@ _MOST_NAMED = 5
 
 
 def node_values(snapshot: Snapshot, name: str, key: str) -> pa.Array:
-    """Each node's value of the property that the config's `key` names."""
+    """Each node's value of the property that the config's `key` names. Vectors may be narrow."""
     if name in snapshot.node_types:
-        return snapshot.node_property(name)
+        return snapshot.stored_node_property(name)
     if not snapshot.node_count:
         return pa.array([], pa.int64())
     hint = " Edges have it: did you mean weight?" if name in snapshot.edge_types else ""
@@ -37,12 +37,18 @@ def as_floats(values: pa.Array, name: str, key: str) -> Floats:
     if values.type in (pa.int64(), pa.float64(), pa.null()):
         floats: Floats = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         return floats
+    stray = stray_word(values)
+    cause = f" It is text because of values such as {stray[:60]!r}." if stray else ""
+    kind = type_name(values.type)
+    raise Refusal(f"{key}: {name!r} holds {kind} values, not numbers.{cause}", field=key)
+
+
+def stray_word(values: pa.Array) -> str | None:
+    """In a column of text that is mostly numbers, the first value that is not one."""
     from densigraph.graph_store.files.cells import stray_cell
 
     stray = stray_cell(values) if values.type == pa.string() else None
-    cause = f" It is text because of values such as {stray[1][:60]!r}." if stray else ""
-    kind = type_name(values.type)
-    raise Refusal(f"{key}: {name!r} holds {kind} values, not numbers.{cause}", field=key)
+    return stray[1] if stray else None
 
 
 def labelled(snapshot: Snapshot, labels: tuple[str, ...], key: str) -> Mask:

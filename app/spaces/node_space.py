@@ -8,10 +8,11 @@ import numpy as np
 from densigraph.algorithms.arrays import Rows
 from densigraph.algorithms.models.dataset import Dataset
 from densigraph.app.schema.models import Notice
-from densigraph.app.spaces.config import DistanceConfig, listed
+from densigraph.app.spaces.config import DistanceConfig
 from densigraph.app.spaces.context import Context
 from densigraph.app.spaces.paths import read_graph
 from densigraph.app.spaces.points import Points, read_points, skipped_notices
+from densigraph.app.spaces.subgraph import subgraph_state
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,7 @@ class NodeSpace:
 
 def node_space_of(config: DistanceConfig, context: Context) -> NodeSpace:
     """The space that the config describes, from the cache where nothing it reads has changed."""
-    state = context.snapshot.fingerprint(config.coordinates, listed(config.weight))
-    key = state, config.distance_key
+    key = subgraph_state(config, context.snapshot), config.distance_key
     return context.cache.get(key, lambda: _read(key, config, context), lambda made: made.nbytes)
 
 
@@ -46,6 +46,6 @@ def _read(key: Hashable, config: DistanceConfig, context: Context) -> NodeSpace:
         return NodeSpace(data, rows, np.empty(0, np.int32), notices, None)
     metric = config.point_metric
     points = read_points(config, snapshot, metric)
-    data = replace(Dataset.of_points(points.values, metric), key=key)
+    data = replace(Dataset.of_points(*points.encoding.coordinates(points.values)), key=key)
     notices = skipped_notices(snapshot, points.skipped, metric)
     return NodeSpace(data, points.rows, points.skipped, notices, points)

@@ -1,5 +1,6 @@
 """Which nodes and edges are in a run. Every procedure chooses them here."""
 
+from collections.abc import Collection, Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +9,10 @@ from densigraph.algorithms.arrays import Mask, Rows
 from densigraph.algorithms.graphs.adjacency import degrees
 from densigraph.algorithms.hierarchy.numbering import look_up
 from densigraph.algorithms.workers import Workers
+from densigraph.app.expressions.condition import Condition
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.models import Notice
+from densigraph.app.schema.validation import unknown
 from densigraph.app.spaces.config import DistanceConfig, NodesConfig, listed
 from densigraph.app.spaces.names import labelled, some_nodes
 from densigraph.graph_store.snapshot import Snapshot
@@ -54,6 +57,8 @@ def subgraph_of(config: DistanceConfig, snapshot: Snapshot, workers: Workers) ->
         used = (source >= 0) & (target >= 0)
     if config.edge_labels:
         used &= labelled(snapshot, listed(config.edge_labels), "edgeLabels")
+    if test := config.edge_test:
+        used = _passing(test, snapshot, None if used.all() else used, snapshot.edge_types)
     notices = []
     if config.max_degree:
         degree = degrees(len(rows), source[used], target[used])
@@ -66,11 +71,41 @@ def subgraph_of(config: DistanceConfig, snapshot: Snapshot, workers: Workers) ->
     return Subgraph(rows, size, source, target, used, notices)
 
 
-def _chosen(config: NodesConfig, snapshot: Snapshot) -> Mask | None:
-    """Which nodes to cluster; None for all."""
-    if not config.node_labels:
-        return None
-    return labelled(snapshot, listed(config.node_labels), "nodeLabels")
+def subgraph_state(config: DistanceConfig, snapshot: Snapshot) -> Hashable:
+    """Equal for two snapshots only if the config finds the same nodes, edges and values in both."""
+    node_test, edge_test = config.node_test, config.edge_test
+    if any(
+        test and (test.reads_clock or test.reads_any_property) for test in (node_test, edge_test)
+    ):
+        return object()
+    node_properties = [*sorted(config.reads), *sorted(node_test.properties if node_test else ())]
+    edge_properties = [*listed(config.weight), *sorted(edge_test.properties if edge_test else ())]
+    return snapshot.fingerprint(node_properties, edge_properties)
+
+
+def _chosen(config: NodesConfig, snapshot: Snapshot, crossed: Mask | None = None) -> Mask | None:
+    """Which nodes to cluster; None for all. With no labels, those that are not just `crossed`."""
+    chosen = None if crossed is None else ~crossed
+    if config.node_labels:
+        chosen = labelled(snapshot, listed(config.node_labels), "nodeLabels")
+    if test := config.node_test:
+        return _passing(test, snapshot, chosen, snapshot.node_types)
+    return chosen
+
+
+def _passing(
+    test: Condition, snapshot: Snapshot, among: Mask | None, known: Collection[str]
+) -> Mask:
+    """Which of `among` pass. If none does for want of a property, that is refused."""
+    if among is None:
+        passing = test.mask(snapshot)
+    else:
+        passing = among.copy()
+        passing[among] = test.mask(snapshot, np.flatnonzero(among))
+    absent = test.properties.difference(known)
+    if absent and len(passing) and not passing.any():
+        raise Refusal(f"{test.field}: {unknown('property', min(absent), known)}", field=test.field)
+    return passing
 
 
 def _with_via_nodes(config: DistanceConfig, snapshot: Snapshot) -> tuple[Rows, int]:
@@ -79,11 +114,16 @@ def _with_via_nodes(config: DistanceConfig, snapshot: Snapshot) -> tuple[Rows, i
         rows = chosen_rows(config, snapshot)
         return rows, len(rows)
     crossed = labelled(snapshot, listed(config.via), "via")
-    chosen = _chosen(config, snapshot)
-    chosen = ~crossed if chosen is None else chosen
-    if snapshot.node_count and not chosen.any():
+    if config.node_labels:
+        crossed &= ~labelled(snapshot, listed(config.node_labels), "nodeLabels")
+    if snapshot.node_count and crossed.all():
         raise Refusal("via takes in every node, which leaves none to cluster.", field="via")
-    order, crossed = snapshot.id_order, crossed & ~chosen
+    chosen = _chosen(config, snapshot, crossed)
+    assert chosen is not None
+    if test := config.node_test:  # a via node that lacks what the test reads stays
+        outcome = test.evaluate(snapshot, np.flatnonzero(crossed))
+        crossed[crossed] = np.asarray(outcome.fill_null(True))
+    order = snapshot.id_order
     return np.concatenate([order[chosen[order]], order[crossed[order]]]), int(chosen.sum())
 
 

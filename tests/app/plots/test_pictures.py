@@ -49,7 +49,7 @@ def test_the_knee_and_the_plateau_are_those_of_the_procedures(api, graph):
     knee = answered(api.post(f"{graph}/algo/kDistance/stats", json=config))["knee"]
     curve = spec_of(api, graph, "kDistance", **config)
     assert [row["eps"] for row in rows_of(curve, "line")] == [1, 1, 1, 2, 2, 2, 2, 39]
-    assert rows_of(curve, "circle") == [{"rank": 7, "eps": knee}]
+    assert rows_of(curve, "circle") == [{"rank": 3, "eps": knee}]
     sweep = spec_of(api, graph, "epsSweep", **config, eps=[0.5, 1, 5, 16, 17])
     assert [row["clusterCount"] for row in rows_of(sweep, "line")] == [0, 2, 2, 2, 1]
     assert rows_of(sweep, "rect") == [{"eps": 1, "to": 16}]
