@@ -27,20 +27,19 @@ def find_duplicates(fingerprints: Longs) -> Duplicates:
     return Duplicates(np.delete(ascending, repeats), np.delete(order, repeats), next_copy)
 
 
-def first_equal(duplicates: Duplicates, fingerprints: Longs) -> Rows:
-    """The smallest row with each fingerprint, or -1."""
-    if not len(duplicates.first_rows):
-        return np.full(len(fingerprints), -1, np.int32)
-    place = duplicates.fingerprints.searchsorted(fingerprints)
-    found = duplicates.fingerprints.take(place, mode="clip") == fingerprints
-    return np.where(found, duplicates.first_rows.take(place, mode="clip"), -1)
+def places_among(ascending: Longs, fingerprints: Longs) -> Rows:
+    """Where each fingerprint is among the `ascending` ones, or -1."""
+    places = ascending.searchsorted(fingerprints).astype(np.int32)
+    is_there = places < len(ascending)
+    is_there[is_there] = ascending[places[is_there]] == fingerprints[is_there]
+    return np.where(is_there, places, -1)
 
 
-def with_copies(duplicates: Duplicates, lists: Longs, excluded: Rows, count: int) -> Longs:
+def with_copies(next_copy: Rows, lists: Longs, excluded: Rows, count: int) -> Longs:
     """Lists of first rows as lists of all rows, each without its `excluded` row."""
     full = np.full((len(lists), count), EMPTY)
     if count:
-        _add_copies(duplicates.next_copy, lists, excluded, full)
+        _add_copies(next_copy, lists, excluded, full)
     return full
 
 

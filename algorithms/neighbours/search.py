@@ -15,9 +15,8 @@ from densigraph.algorithms.arrays import Floats, Longs, Rows
 from densigraph.algorithms.errors import InvalidInput
 from densigraph.algorithms.neighbours.cells import Cells, probes_for
 from densigraph.algorithms.neighbours.duplicates import (
-    Duplicates,
     find_duplicates,
-    first_equal,
+    places_among,
     with_copies,
 )
 from densigraph.algorithms.neighbours.lists import distances_of, rows_of
@@ -37,7 +36,7 @@ class Neighbours(NamedTuple):
 
 
 class NeighbourIndex(NamedTuple):
-    """What `nearest_fitted` searches: the vectors, their `Duplicates` and their `Cells`.
+    """What `nearest_fitted` searches: the vectors, the distinct points among them and their cells.
 
     Every field is a plain array, so that it can be stored.
     """
@@ -46,7 +45,6 @@ class NeighbourIndex(NamedTuple):
     scales: Floats
     fingerprints: Longs
     first_rows: Rows
-    next_copy: Rows
     lens_centre: Floats
     lens_zoom: Floats
     budget: Longs
@@ -60,6 +58,17 @@ class NeighbourIndex(NamedTuple):
     member_rows: Rows
 
 
+class DistinctNeighbours(NamedTuple):
+    """The neighbours among distinct points, which are numbered by a hash of their content."""
+
+    fitted: NeighbourIndex
+    first_rows: Rows
+    """For each point, the smallest row that has it."""
+    point_of_row: Rows
+    neighbours: Neighbours
+    """For each point. The lists name points, not rows."""
+
+
 def nearest_neighbours(vectors: Vectors, count: int, metric: str, workers: Workers) -> Neighbours:
     """The `count` nearest other rows of each row. Ties go to the smallest row.
 
@@ -70,37 +79,47 @@ def nearest_neighbours(vectors: Vectors, count: int, metric: str, workers: Worke
     >>> nearest_neighbours(np.array([[0.0], [1.0], [3.0]]), 1, "euclidean", Workers()).rows.tolist()
     [[1], [0], [1]]
     """
-    return index_and_neighbours(vectors, count, metric, workers)[1]
-
-
-def index_and_neighbours(
-    vectors: Vectors, count: int, metric: str, workers: Workers
-) -> tuple[NeighbourIndex, Neighbours]:
-    """An index for `nearest_fitted`, and what `nearest_neighbours` returns."""
-    vectors = readable(vectors)
-    source, fingerprints = survey(vectors, metric, workers.phase(_PHASE, 0, 0.01))
+    source, fingerprints = survey(readable(vectors), metric, workers.phase(_PHASE, 0, 0.01))
     duplicates = find_duplicates(fingerprints)
     distinct = np.sort(duplicates.first_rows)
-    cells, lists = search_among(source, distinct, count + 1, workers.phase(_PHASE, 0.01, 0.99))
-    own_list = distinct.searchsorted(first_equal(duplicates, fingerprints))
-    own_row, stage = np.arange(len(vectors), dtype=np.int32), workers.phase(_PHASE, 0.99, 1)
+    lists = search_among(source, distinct, count + 1, workers.phase(_PHASE, 0.01, 0.99))[1]
+    first_of_row = duplicates.first_rows[places_among(duplicates.fingerprints, fingerprints)]
+    own_list = distinct.searchsorted(first_of_row).astype(np.int32)
+    return _others(lists, own_list, duplicates.next_copy, workers.phase(_PHASE, 0.99, 1))
+
+
+def distinct_neighbours(
+    vectors: Vectors, count: int, metric: str, workers: Workers
+) -> DistinctNeighbours:
+    """`nearest_neighbours` with equal vectors as one point, and an index for `nearest_fitted`.
+
+    Ties go to the smallest point, so the lists are the same for any order of the rows.
+    """
+    vectors = readable(vectors)
+    source, fingerprints = survey(vectors, metric, workers.phase(_PHASE, 0, 0.01))
+    ascending, first_rows, _ = find_duplicates(fingerprints)
+    source, points = source._replace(order=first_rows), np.arange(len(first_rows), dtype=np.int32)
+    cells, lists = search_among(source, points, count + 1, workers.phase(_PHASE, 0.01, 0.99))
+    no_copies = np.full(len(points), -1, np.int32)
+    neighbours = _others(lists, points, no_copies, workers.phase(_PHASE, 0.99, 1))
     index = NeighbourIndex(
         vectors,
         source.scales,
-        *duplicates,
+        ascending,
+        first_rows,
         cells.lens.centre,
         np.array([cells.lens.zoom]),
         np.array([cells.budget]),
         *cells.centres,
         *cells.members,
     )
-    return index, _neighbours(duplicates, lists, own_list, own_row, count, stage)
+    return DistinctNeighbours(index, first_rows, places_among(ascending, fingerprints), neighbours)
 
 
 def nearest_fitted(
     index: NeighbourIndex, queries: Vectors, count: int, metric: str, workers: Workers
 ) -> Neighbours:
-    """The `count` nearest fitted rows of each new vector, by the metric of the fit.
+    """The `count` nearest distinct points of each new vector, by the metric of the fit.
 
     A vector that equals a fitted one always finds it. No answer depends on the other queries.
     """
@@ -110,14 +129,11 @@ def nearest_fitted(
             f"but the fitted ones have {index.vectors.shape[1]}."
         )
     source, fingerprints = survey(readable(queries), metric, workers.phase(_PHASE, 0, 0.01))
-    duplicates, cells = _parts(index)
-    fitted = Fitted(as_source(index.vectors, index.scales, metric), cells)
-    rows = np.arange(len(queries), dtype=np.int32)
-    probes = probes_for(cells, source, rows, workers.phase(_PHASE, 0.01, 0.2))
-    asked = Queries(rows, probes, first_equal(duplicates, fingerprints))
-    lists = look_up(fitted, source, asked, count, workers.phase(_PHASE, 0.2, 0.99)).lists
-    no_row, stage = np.full(len(rows), -1, np.int32), workers.phase(_PHASE, 0.99, 1)
-    return _neighbours(duplicates, lists, rows, no_row, count, stage)
+    fitted, rows = _fitted(index, metric), source.order
+    probes = probes_for(fitted.cells, source, rows, workers.phase(_PHASE, 0.01, 0.2))
+    asked = Queries(rows, probes, places_among(index.fingerprints, fingerprints))
+    lists = look_up(fitted, source, asked, count, workers.phase(_PHASE, 0.2, 1)).lists
+    return Neighbours(rows_of(lists), distances_of(lists))
 
 
 def search_bytes(size: int, dimensions: int, count: int) -> int:
@@ -127,31 +143,25 @@ def search_bytes(size: int, dimensions: int, count: int) -> int:
     return int(size * (codes + lists + probes_and_rows)) + chunks_at_work
 
 
-def _parts(index: NeighbourIndex) -> tuple[Duplicates, Cells]:
+def _fitted(index: NeighbourIndex, metric: str) -> Fitted:
     cells = Cells(
         Lens(index.lens_centre, float(index.lens_zoom[0])),
         Table(index.centre_first_block, index.centre_pairs, index.centre_norms, index.centre_rows),
         Table(index.member_first_block, index.member_pairs, index.member_norms, index.member_rows),
         int(index.budget[0]),
     )
-    return Duplicates(index.fingerprints, index.first_rows, index.next_copy), cells
+    return Fitted(as_source(index.vectors, index.first_rows, index.scales, metric), cells)
 
 
-def _neighbours(
-    duplicates: Duplicates,
-    lists: Longs,
-    own_list: Rows | Longs,
-    own_row: Rows,
-    count: int,
-    workers: Workers,
-) -> Neighbours:
-    """For each query, its list of distinct points as all the rows that have them but its own."""
-    shape = len(own_row), count
-    found = Neighbours(np.empty(shape, np.int32), np.empty(shape, np.float32))
+def _others(lists: Longs, own_list: Rows, next_copy: Rows, workers: Workers) -> Neighbours:
+    """For each row, its own list with the copies of those listed, and without the row itself."""
+    size, count = len(own_list), lists.shape[1] - 1
+    found = Neighbours(np.empty((size, count), np.int32), np.empty((size, count), np.float32))
 
     def fill(start: int, stop: int) -> None:
-        full = with_copies(duplicates, lists[own_list[start:stop]], own_row[start:stop], count)
+        rows = np.arange(start, stop, dtype=np.int32)
+        full = with_copies(next_copy, lists[own_list[start:stop]], rows, count)
         found.rows[start:stop], found.distances[start:stop] = rows_of(full), distances_of(full)
 
-    workers.over(len(own_row), 4096, fill)
+    workers.over(size, 4096, fill)
     return found

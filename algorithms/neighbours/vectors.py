@@ -28,6 +28,8 @@ class Source(NamedTuple):
 
     numbers: Vectors
     """Read-only. numba has no float16, so those are given as their bits."""
+    order: Rows
+    """Which vector each row of the source is, so that picking or sorting them copies none."""
     scales: Floats
     """For cosine, one over each length. Otherwise 1."""
     float16_values: NDArray[np.float32]
@@ -42,7 +44,7 @@ def readable(vectors: Vectors) -> Vectors:
     return np.require(vectors, dtype, ["C", "A"])
 
 
-def as_source(vectors: Vectors, scales: Floats, metric: str) -> Source:
+def as_source(vectors: Vectors, order: Rows, scales: Floats, metric: str) -> Source:
     """A view of `readable` vectors."""
     if metric not in ("cosine", "euclidean", "manhattan"):
         raise InvalidInput(
@@ -50,12 +52,15 @@ def as_source(vectors: Vectors, scales: Floats, metric: str) -> Source:
         )
     numbers = vectors.view(np.uint16 if vectors.dtype == np.float16 else vectors.dtype)
     numbers.flags.writeable = False
-    return Source(numbers, scales, _FLOAT16_VALUES, metric == "cosine", metric == "manhattan")
+    return Source(
+        numbers, order, scales, _FLOAT16_VALUES, metric == "cosine", metric == "manhattan"
+    )
 
 
 def survey(vectors: Vectors, metric: str, workers: Workers) -> tuple[Source, Longs]:
     """The checked vectors, and a 64-bit fingerprint of each that equal points share."""
-    source = as_source(vectors, np.ones(len(vectors)), metric)
+    order = np.arange(len(vectors), dtype=np.int32)
+    source = as_source(vectors, order, np.ones(len(vectors)), metric)
     lengths, fingerprints = np.empty(len(vectors)), np.empty(len(vectors), np.int64)
 
     def survey_chunk(start: int, stop: int) -> None:
@@ -84,7 +89,7 @@ def new_point(source: Source) -> Floats:
 @inline
 def read_point(source: Source, row: int, point: Floats) -> None:
     """Write the point of `row` into `point`."""
-    numbers, scale = source.numbers[row], source.scales[row]
+    numbers, scale = source.numbers[source.order[row]], source.scales[source.order[row]]
     if numbers.itemsize == 2:
         for dimension in range(len(numbers)):
             point[dimension] = source.float16_values[np.uint16(numbers[dimension])] * scale
@@ -97,7 +102,7 @@ def read_point(source: Source, row: int, point: Floats) -> None:
 def prefetch_row(source: Source, row: int) -> None:
     numbers = source.numbers
     for dimension in range(0, numbers.shape[1], CACHE_LINE // numbers.itemsize):
-        prefetch(numbers, row * numbers.shape[1] + dimension)
+        prefetch(numbers, source.order[row] * numbers.shape[1] + dimension)
 
 
 @inline
@@ -167,7 +172,7 @@ def _measure(
     for place in range(len(rows)):
         read_point(queries, rows[place], query)
         for rank in range(width):
-            if rank + 2 < width:
+            if rank + 2 < width and candidates[place, rank + 2] >= 0:
                 prefetch_row(fitted, candidates[place, rank + 2])
             row = candidates[place, rank]
             if row >= 0:

@@ -12,7 +12,7 @@ from densigraph.algorithms.errors import Cancelled, InvalidInput
 from densigraph.algorithms.neighbours import lookup
 from densigraph.algorithms.neighbours.search import (
     NeighbourIndex,
-    index_and_neighbours,
+    distinct_neighbours,
     nearest_fitted,
     nearest_neighbours,
     search_bytes,
@@ -78,7 +78,8 @@ def test_ties_and_copies_go_to_the_smallest_row(metric, seed):
 @pytest.mark.parametrize("size", [0, 1, 2, 5])
 def test_too_few_vectors_leave_the_lists_short(size):
     vectors = np.random.default_rng(0).normal(size=(size, 3))
-    index, found = index_and_neighbours(vectors, 6, "cosine", Workers())
+    found = nearest_neighbours(vectors, 6, "cosine", Workers())
+    index = distinct_neighbours(vectors, 6, "cosine", Workers()).fitted
     new = nearest_fitted(index, np.ones((1, 3)), 6, "cosine", Workers())
     assert found.rows.shape == (size, 6)
     assert ((found.rows >= 0).sum(axis=1) == size - 1).all()
@@ -131,11 +132,34 @@ def test_a_few_wild_vectors_have_the_right_neighbours_and_spoil_no_others():
 
 
 def test_the_answer_is_the_same_on_any_number_of_threads(topics):
-    alone = index_and_neighbours(topics, 30, "cosine", Workers())
+    alone = distinct_neighbours(topics, 30, "cosine", Workers())
     with ThreadPoolExecutor(3) as pool:
-        together = index_and_neighbours(topics, 30, "cosine", Workers(pool, 3))
-    for one, other in zip((*alone[0], *alone[1]), (*together[0], *together[1]), strict=True):
+        together = distinct_neighbours(topics, 30, "cosine", Workers(pool, 3))
+    for one, other in zip((*alone[0], *alone[3]), (*together[0], *together[3]), strict=True):
         np.testing.assert_array_equal(one, other)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("shape", ["topics", "ties", "clumps"])
+def test_distinct_points_have_the_same_lists_in_any_order_of_rows(topics, shape, metric):
+    random = np.random.default_rng(0)
+    ties = random.integers(1, 6, (LARGE, 7)).astype(np.float32)
+    vectors = {"topics": topics, "ties": ties, "clumps": far_clumps(random)}[shape]
+    order = random.permutation(len(vectors) + 500) % len(vectors)
+    given, shuffled = (
+        distinct_neighbours(rows, 10, metric, Workers()) for rows in (vectors, vectors[order])
+    )
+    assert given.fitted.vectors is vectors
+    np.testing.assert_array_equal(given.point_of_row[order], shuffled.point_of_row)
+    np.testing.assert_array_equal(given.neighbours, shuffled.neighbours)
+    new = [
+        nearest_fitted(fit.fitted, vectors[:50] + 1, 10, metric, Workers())
+        for fit in (given, shuffled)
+    ]
+    np.testing.assert_array_equal(*new)
+    points, some = vectors[given.first_rows], np.arange(100)
+    if (shape, metric) != ("clumps", "cosine"):  # those angles are too fine for the judge
+        assert recall(given.neighbours.rows[some], points[some], points, metric, some) > 0.9
 
 
 class CopyingCluster:
@@ -174,11 +198,11 @@ def test_many_neighbours_fill_their_lists(topics):
 @pytest.mark.parametrize("metric", METRICS)
 def test_a_stored_index_finds_the_neighbours_of_new_vectors(topics, metric, tmp_path):
     fitted, new = topics[:LARGE], topics[LARGE:]
-    np.savez(tmp_path / "index", **index_and_neighbours(fitted, 15, metric, Workers())[0]._asdict())
+    np.savez(tmp_path / "index", **distinct_neighbours(fitted, 15, metric, Workers())[0]._asdict())
     with np.load(tmp_path / "index.npz") as stored:
         index = NeighbourIndex(**stored)
     found = nearest_fitted(index, new, 15, metric, Workers())
-    assert recall(found.rows, new, fitted, metric) > 0.9
+    assert recall(index.first_rows[found.rows], new, fitted, metric) > 0.9
     single = nearest_fitted(index, new[7:8].astype(float), 15, metric, Workers())
     np.testing.assert_array_equal(single.rows[0], found.rows[7])
 
@@ -186,9 +210,9 @@ def test_a_stored_index_finds_the_neighbours_of_new_vectors(topics, metric, tmp_
 @pytest.mark.parametrize("metric", METRICS)
 def test_a_fitted_vector_always_finds_itself(metric):
     vectors = far_clumps(np.random.default_rng(0))
-    index = index_and_neighbours(vectors, 5, metric, Workers())[0]
+    index = distinct_neighbours(vectors, 5, metric, Workers())[0]
     found = nearest_fitted(index, vectors[::9], 1, metric, Workers())
-    np.testing.assert_array_equal(found.rows[:, 0], np.arange(0, LARGE, 9))
+    np.testing.assert_array_equal(index.first_rows[found.rows[:, 0]], np.arange(0, LARGE, 9))
     assert not found.distances.any()
 
 
@@ -207,7 +231,7 @@ def test_vectors_with_no_distances_are_refused(value, metric, cause):
 
 
 def test_new_vectors_of_another_length_are_refused():
-    index = index_and_neighbours(np.eye(3), 1, "cosine", Workers())[0]
+    index = distinct_neighbours(np.eye(3), 1, "cosine", Workers())[0]
     with pytest.raises(InvalidInput, match="have 4 dimensions"):
         nearest_fitted(index, np.eye(4), 1, "cosine", Workers())
 
