@@ -45,6 +45,7 @@ services:
       - tcp://scheduler:8786
       - --preload=densigraph.app.distributed.worker
       - --nthreads=${DENSIGRAPH_WORKER_THREADS:-2}
+      - --memory-limit=${DENSIGRAPH_WORKER_MEMORY:-4g}
       - --no-dashboard
       - --dashboard-address=127.0.0.1:0
     volumes:
