@@ -1,15 +1,18 @@
 """Procedures: finding them, and calling them on a stored graph or on the body's own rows."""
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
+import pyarrow as pa
 from fastapi import APIRouter, Request, Response
 from starlette.routing import BaseRoute, Route
 
-from densigraph.app.http.bodies import JSON_EXPANSION, json_body, json_with_rows, receive_json
+from densigraph.app.http.bodies import Body
 from densigraph.app.http.calls import respond
 from densigraph.app.http.context import engine_of, require_write
+from densigraph.app.http.json_bodies import admitted_object, json_body, receive_json, split_rows
 from densigraph.app.http.replies import Document, Reply, Rows, negotiate, to_json
+from densigraph.app.http.uploads import read_tables, storing_bytes
 from densigraph.app.pipeline.modes import (
     ROW_MODES,
     Answer,
@@ -23,12 +26,14 @@ from densigraph.app.procedures.registry import PROCEDURES, find_procedure
 from densigraph.app.schema.errors import Refusal, TooLarge
 from densigraph.app.schema.models import Model
 from densigraph.app.service.engine import Engine
-from densigraph.app.service.task import Task
+from densigraph.app.service.task import Lane, Task
 from densigraph.graph_store.files.tables import MEDIA_TYPES, read_edges, read_nodes
 from densigraph.graph_store.snapshot import Snapshot
 from densigraph.graph_store.transaction import Transaction
 
 router = APIRouter(prefix="/v1", tags=["procedures"])
+
+_READERS = {"nodes": read_nodes, "edges": read_edges}
 
 
 class ColumnInfo(Model):
@@ -88,13 +93,14 @@ async def call_on_graph(request: Request) -> Response:
     procedure, mode, accept = _called(request)
     if mode == "write":
         require_write(request)
-    config = parse_config(procedure, mode, await json_body(request))
+    config = await json_body(request, partial(parse_config, procedure, mode))
     engine.require_graph(graph)
 
     def work(task: Task) -> Reply:
         return _reply(engine, mode, engine.call(graph, procedure, mode, config, task))
 
-    return await respond(request, work, procedure.name, graph, mode, accept=accept)
+    lane: Lane = "change" if mode == "write" else "call"
+    return await respond(request, work, procedure.name, graph, mode, accept=accept, lane=lane)
 
 
 async def call_on_body(request: Request) -> Response:
@@ -105,10 +111,12 @@ async def call_on_body(request: Request) -> Response:
     body = await receive_json(request)
 
     def work(task: Task) -> Reply:
-        with engine.budget.reserve(task, body.size * JSON_EXPANSION):
-            data, rows = json_with_rows(body.take(), "nodes", "edges")
-            config = parse_config(procedure, mode, data)
-            snapshot = _snapshot(rows)
+        config_text, snapshot = _graph_in_body(engine, task, body)
+        config = parse_config(procedure, mode, admitted_object(request, task, config_text))
+        if snapshot is None:
+            raise Refusal(
+                'The body needs "nodes" or "edges", each an array of rows.', field="nodes"
+            )
         answer = engine.call_on(snapshot, procedure, mode, config, task, once=True)
         return _reply(engine, mode, answer)
 
@@ -134,15 +142,25 @@ def _called(request: Request) -> tuple[Procedure[Any], str, str]:
     return procedure, mode, MEDIA_TYPES[format] if format else ""
 
 
-def _snapshot(rows: dict[str, bytes]) -> Snapshot:
-    if not rows:
-        raise Refusal('The body needs "nodes" or "edges", each an array of rows.', field="nodes")
+def _graph_in_body(engine: Engine, task: Task, body: Body) -> tuple[bytes, Snapshot | None]:
+    """The text of a body's config, and the graph of its rows, whose memory stays reserved."""
+    config_text, kinds = b"", list[str]()
+
+    def read(data: bytes) -> tuple[pa.Table, ...]:
+        nonlocal config_text, kinds
+        config_text, rows = split_rows(data, "nodes", "edges")
+        kinds = list(rows)
+        return tuple(_READERS[kind](rows.pop(kind), "json") for kind in kinds)
+
+    tables = read_tables(
+        engine, task, body, "json", read, lambda tables: storing_bytes(tables) + len(config_text)
+    )
     transaction = Transaction(Snapshot.empty())
-    if "nodes" in rows:
-        transaction.add_nodes(read_nodes(rows.pop("nodes"), "json"))
-    if "edges" in rows:
-        transaction.add_edges(read_edges(rows.pop("edges"), "json"))
-    return transaction.snapshot
+    for kind, table in zip(kinds, tables, strict=True):
+        add = transaction.add_nodes if kind == "nodes" else transaction.add_edges
+        add(table)
+    engine.budget.count(task.memory, transaction.snapshot.nbytes + len(config_text))
+    return config_text, transaction.snapshot if kinds else None
 
 
 def _reply(engine: Engine, mode: str, answer: Answer) -> Reply:

@@ -19,6 +19,7 @@ from densigraph.app.http import (
     transfer,
 )
 from densigraph.app.http.access import Access
+from densigraph.app.http.admission import Admission
 from densigraph.app.http.metrics import Metrics
 from densigraph.app.http.observer import Observer
 from densigraph.app.http.openapi import describe_api
@@ -65,6 +66,7 @@ def create_app(engine: Engine) -> FastAPI:
     """The API of an engine."""
     app = routes()
     app.state.engine, app.state.metrics = engine, Metrics(engine)
+    app.add_middleware(Admission, budget=engine.budget)
     app.add_middleware(Access, settings=engine.settings)
     app.add_middleware(Observer, metrics=app.state.metrics)
     return app

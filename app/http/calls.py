@@ -2,14 +2,20 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
 
 from fastapi import Request, Response
 from starlette.requests import ClientDisconnect
 
+from densigraph.app.http.admission import UNCOUNTED_BYTES, reservation_of
 from densigraph.app.http.context import engine_of, is_read_only
 from densigraph.app.http.failures import problem_response
-from densigraph.app.http.replies import Document, Reply, Rows, Stream, to_json
-from densigraph.app.service.task import Task, TaskRecord
+from densigraph.app.http.replies import Document, Reply, to_json
+from densigraph.app.schema.errors import Busy, TooLarge
+from densigraph.app.service.budget import Budget
+from densigraph.app.service.problems import HttpRefusal
+from densigraph.app.service.task import Lane, Task, TaskRecord
 
 ACCEPTED: dict[int | str, dict[str, object]] = {
     202: {"model": TaskRecord, "description": "The task, after `Prefer: respond-async`."}
@@ -17,6 +23,8 @@ ACCEPTED: dict[int | str, dict[str, object]] = {
 """The `responses` of a route that calls `respond`."""
 
 _HANG_UP_CHECK_SECONDS = 0.1
+
+Result = TypeVar("Result")
 
 
 async def respond(
@@ -27,29 +35,60 @@ async def respond(
     mode: str | None = None,
     *,
     accept: str | None = None,
+    lane: Lane = "call",
 ) -> Response:
     """The response to a request whose `work` runs on a task's thread, rendering included."""
-    tasks = engine_of(request).tasks
+    engine = engine_of(request)
     later = "respond-async" in ",".join(request.headers.getlist("prefer")).lower()
-    task = Task(procedure, graph, mode, read_only=is_read_only(request), keep=later)
+    task = _task(request, procedure, graph, mode, lane, keep=later)
     request.state.task_id = task.id
     if later:
-        await asyncio.to_thread(tasks.start, task, lambda task: _kept(task, work(task)))
+        await asyncio.to_thread(engine.tasks.start, task, lambda task: _kept(task, work(task)))
+        request.state.task = task
         headers = {"Location": f"/v1/tasks/{task.id}", "Preference-Applied": "respond-async"}
         return Document(to_json(task.record()), 202, headers=headers).render()
     wanted = request.headers.get("accept", "") if accept is None else accept
-    await _wait(request, tasks.start(task, lambda task: _rendered(work(task), wanted)))
+    await _run(request, task, lambda task: rendered(engine.budget, task, work(task), wanted))
     response: Response = problem_response(task.error) if task.error else task.take_result()
     response.headers["X-Task-Id"] = task.id
     return response
 
 
-def _rendered(reply: Reply, accept: str) -> Response:
-    """Rows that were made for this response alone stay in the budget until they are sent."""
-    response = reply.render(accept)
-    if isinstance(reply, Rows) and isinstance(response, Stream):
-        response.own_bytes = reply.nbytes
-    return response
+async def read(
+    request: Request, work: Callable[[Task], Result], graph: str | None = None
+) -> Result:
+    """The result of work that needs memory or time, but no record: a page, or parsing a body."""
+    task = _task(request, "read", graph, None, "read", keep=False)
+    await _run(request, task, work)
+    if error := task.error:
+        raise HttpRefusal(error.status, error.detail, field=error.field)
+    result: Result = task.take_result()
+    return result
+
+
+def rendered(budget: Budget, task: Task, reply: Reply, accept: str) -> Response:
+    """A reply as a response, with the memory to hold it and to send it reserved."""
+    needed = reply.nbytes + sending_bytes(budget, reply)
+    if needed > task.memory.size and needed > UNCOUNTED_BYTES and not task.committed:
+        budget.count(task.memory, reply.nbytes)
+        with suppress(Busy, TooLarge):  # the work is done, and sending it is what frees its memory
+            budget.hold(task, needed)
+    budget.count(task.memory, needed if needed > UNCOUNTED_BYTES else 0)
+    return reply.render(accept)
+
+
+def sending_bytes(budget: Budget, reply: Reply) -> int:
+    """What to reserve for sending a reply. A small budget still sends, a piece at a time."""
+    return min(reply.sending_bytes, budget.total // 4)
+
+
+def _task(
+    request: Request, procedure: str, graph: str | None, mode: str | None, lane: Lane, *, keep: bool
+) -> Task:
+    read_only, memory = is_read_only(request), reservation_of(request)
+    if read_only and lane == "change":  # it is about to be refused, and gets no precedence
+        lane = "call"
+    return Task(procedure, graph, mode, read_only=read_only, keep=keep, lane=lane, memory=memory)
 
 
 def _kept(task: Task, reply: Reply) -> Reply:
@@ -57,8 +96,9 @@ def _kept(task: Task, reply: Reply) -> Reply:
     return reply
 
 
-async def _wait(request: Request, task: Task) -> None:
-    """Wait for a task's end, and stop it if its caller hangs up."""
+async def _run(request: Request, task: Task, work: Callable[[Task], object]) -> None:
+    """Start a task and wait for its end. Stop it if its caller hangs up."""
+    request.state.task = engine_of(request).tasks.start(task, work)
     done = asyncio.wrap_future(task.done)
     try:
         while not (await asyncio.wait([done], timeout=_HANG_UP_CHECK_SECONDS))[0]:

@@ -9,10 +9,10 @@ from pydantic import Field
 
 from densigraph.algorithms.arrays import Mask
 from densigraph.app.http import uploads
-from densigraph.app.http.bodies import table_format
 from densigraph.app.http.calls import ACCEPTED, respond
 from densigraph.app.http.context import engine_of, require_write
-from densigraph.app.http.pages import Page, page_content, page_of
+from densigraph.app.http.media import table_format
+from densigraph.app.http.pages import SCAN_BYTES_A_ROW, Page, page_content, page_response
 from densigraph.app.http.replies import Document, Reply, to_json
 from densigraph.app.http.schemas import array_of, request_body, table_content
 from densigraph.app.schema.errors import Refusal
@@ -82,11 +82,16 @@ async def add_edges(
 
 
 @router.get("", responses={200: {"content": page_content("Edge")}})
-def list_edges(request: Request, graph: str, page: Annotated[EdgePage, Query()]) -> Response:
+async def list_edges(request: Request, graph: str, page: Annotated[EdgePage, Query()]) -> Response:
     """A page of edges, in the order that they were added."""
-    snapshot = engine_of(request).snapshot(graph)
-    edges = snapshot.edges.filter(page.mask(snapshot)) if page.narrows else snapshot.edges
-    return page_of(request, edges, page)
+    return await page_response(
+        request,
+        graph,
+        page,
+        Snapshot.select_edges,
+        lambda snapshot: snapshot.edge_count,
+        page.mask if page.narrows else None,
+    )
 
 
 @router.delete("", response_model=EdgesDeleted, responses=ACCEPTED)
@@ -100,8 +105,10 @@ async def delete_edges(
 
     def work(task: Task) -> Reply:
         with engine_of(request).write(graph, task) as transaction:
+            scanned = transaction.snapshot.edge_count * SCAN_BYTES_A_ROW
+            engine_of(request).budget.hold(task, scanned)
             rows = np.flatnonzero(chosen.mask(transaction.snapshot))
             transaction.delete_edges(rows)
         return Document(to_json(EdgesDeleted(deleted=len(rows))))
 
-    return await respond(request, work, "deleteEdges", graph)
+    return await respond(request, work, "deleteEdges", graph, lane="change")

@@ -1,5 +1,6 @@
 """The explorer page, and the two routes by which it opens any file as the command line does."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,16 +9,16 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse
 
 from densigraph.app.http import uploads
-from densigraph.app.http.calls import ACCEPTED
+from densigraph.app.http.calls import ACCEPTED, read
 from densigraph.app.http.context import engine_of
+from densigraph.app.http.pages import SCAN_BYTES_A_ROW
 from densigraph.app.http.schemas import BINARY, request_body
 from densigraph.app.http.transfer import Imported, add_graph
 from densigraph.app.plots.theme import THEME_FILE
 from densigraph.app.schema.errors import NotFound, Refusal
 from densigraph.app.schema.models import Model
-from densigraph.app.schema.validation import keys_of
-from densigraph.app.spaces.config import DistanceConfig
-from densigraph.app.spaces.suggestion import with_distance
+from densigraph.app.service.task import Task
+from densigraph.app.spaces import suggestion
 from densigraph.graph_store.files import detection
 from densigraph.graph_store.files.options import ReadOptions
 
@@ -71,14 +72,18 @@ async def add_file(
     """Add a table of nodes or of edges, or a graph file, as `densigraph import` would."""
     path = Path(options.name)
 
-    def read(data: bytes) -> tuple[pa.Table, ...]:
+    def read_file(data: bytes) -> tuple[pa.Table, ...]:
         file = detection.parse(path, data, None, options.kind, options, merge=not options.alone)
         if options.alone:
             file = detection.with_row_numbers(file)
         return file.nodes or _NO_NODES, file.edges or _NO_EDGES
 
     return await uploads.upload(
-        request, "import", detection.format_of(path) or "csv", read, add_graph
+        request,
+        "import",
+        detection.format_of(path) or "csv",
+        read_file,
+        partial(add_graph, overwrite=options.overwrite),
     )
 
 
@@ -92,11 +97,16 @@ class Suggestion(Model):
 
 
 @router.get("/v1/graphs/{graph}/distance", tags=["graphs"])
-def suggest_distance(request: Request, graph: str) -> Suggestion:
+async def suggest_distance(request: Request, graph: str) -> Suggestion:
     """The distance that `densigraph cluster` would choose for these nodes and edges."""
-    snapshot = engine_of(request).snapshot(graph)
-    try:
-        config, _ = with_distance({}, keys_of(DistanceConfig), snapshot, snapshot.edge_count > 0)
-    except Refusal:
-        config = {}
-    return Suggestion(config=config)
+    engine = engine_of(request)
+
+    def work(task: Task) -> Suggestion:
+        snapshot = engine.snapshot(graph, task)
+        with engine.budget.reserve(task, snapshot.node_count * SCAN_BYTES_A_ROW):
+            try:
+                return Suggestion(config=suggestion.suggest_distance(snapshot).config)
+            except Refusal:
+                return Suggestion(config={})
+
+    return await read(request, work, graph)

@@ -1,12 +1,15 @@
 """Graphs: creating, describing and dropping them."""
 
 from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
 
-from densigraph.app.http.calls import ACCEPTED, respond
+from densigraph.app.http.calls import ACCEPTED, read, respond
 from densigraph.app.http.context import engine_of, require_write
+from densigraph.app.http.pages import SCAN_BYTES_A_ROW
 from densigraph.app.http.replies import NO_CONTENT, Reply
 from densigraph.app.schema.models import Model
 from densigraph.app.service.task import Task
+from densigraph.graph_store.snapshot import Snapshot
 
 router = APIRouter(prefix="/v1/graphs", tags=["graphs"])
 
@@ -37,17 +40,31 @@ async def list_graphs(request: Request) -> GraphList:
 
 
 @router.put("/{graph}", responses={201: {"model": Graph, "description": "The new graph."}})
-def create_graph(request: Request, response: Response, graph: str) -> Graph:
+async def create_graph(request: Request, response: Response, graph: str) -> Graph:
     """Create an empty graph. One that exists is left as it is."""
     require_write(request)
-    response.status_code = 201 if engine_of(request).store.create(graph) else 200
-    return describe_graph(request, graph)
+    if await run_in_threadpool(engine_of(request).store.create, graph):
+        response.status_code = 201
+        return _described(graph, Snapshot.empty())
+    return await describe_graph(request, graph)
 
 
 @router.get("/{graph}")
-def describe_graph(request: Request, graph: str) -> Graph:
+async def describe_graph(request: Request, graph: str) -> Graph:
     """Counts, labels and property types."""
-    return Graph.model_validate({"name": graph, **engine_of(request).snapshot(graph).describe()})
+    engine = engine_of(request)
+
+    def work(task: Task) -> Graph:
+        snapshot = engine.snapshot(graph, task)
+        scanned = max(snapshot.node_count, snapshot.edge_count) * SCAN_BYTES_A_ROW
+        with engine.budget.reserve(task, scanned):
+            return _described(graph, snapshot)
+
+    return await read(request, work, graph)
+
+
+def _described(name: str, snapshot: Snapshot) -> Graph:
+    return Graph.model_validate({"name": name, **snapshot.describe()})
 
 
 @router.delete("/{graph}", status_code=204, responses=ACCEPTED)
@@ -57,6 +74,7 @@ async def drop_graph(request: Request, graph: str) -> Response:
 
     def work(task: Task) -> Reply:
         engine_of(request).store.drop(graph, task.checkpoint)
+        task.committed = True
         return NO_CONTENT
 
-    return await respond(request, work, "dropGraph", graph)
+    return await respond(request, work, "dropGraph", graph, lane="change")

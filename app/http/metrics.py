@@ -41,7 +41,7 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         engine = self._engine
-        statuses = [task.status for task in engine.tasks.active()]
+        statuses = [task.status for task in engine.tasks.active() if task.lane != "read"]
         active = GaugeMetricFamily("densigraph_tasks", "Unfinished tasks.", labels=["status"])
         for status in UNFINISHED:
             active.add_metric([status], statuses.count(status))

@@ -1,15 +1,18 @@
 """A graph's nodes."""
 
+from functools import partial
 from typing import Annotated
 
+import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from densigraph.app.http import uploads
-from densigraph.app.http.bodies import json_body, table_format
-from densigraph.app.http.calls import ACCEPTED, respond
+from densigraph.app.http.calls import ACCEPTED, read, respond
 from densigraph.app.http.context import engine_of, require_write
-from densigraph.app.http.pages import Page, page_content, page_of
+from densigraph.app.http.json_bodies import json_body
+from densigraph.app.http.media import table_format
+from densigraph.app.http.pages import SCAN_BYTES_A_ROW, Page, page_content, page_response
 from densigraph.app.http.replies import NO_CONTENT, Document, Reply, to_json
 from densigraph.app.http.schemas import (
     array_of,
@@ -18,8 +21,11 @@ from densigraph.app.http.schemas import (
     request_body,
     table_content,
 )
+from densigraph.app.service.engine import Engine
 from densigraph.app.service.task import Task
+from densigraph.graph_store.column import Mask
 from densigraph.graph_store.files.tables import read_nodes
+from densigraph.graph_store.snapshot import Snapshot
 
 
 class _AnyText(PathConvertor):
@@ -32,6 +38,8 @@ register_url_convertor("text", _AnyText())
 router = APIRouter(prefix="/v1/graphs/{graph}/nodes", tags=["nodes"])
 
 _NODE = json_content(reference("Node"))
+_OBJECT_EXPANSION = 8
+"""The memory that a value takes as Python objects and then as JSON, for each byte stored."""
 
 
 class NodeBatchAdded(uploads.Noticed, uploads.NodesAdded):
@@ -54,24 +62,47 @@ async def add_nodes(
         "addNodes",
         format,
         lambda data: (read_nodes(data, format, options),),
-        uploads.add_nodes,
+        partial(uploads.add_nodes, overwrite=options.overwrite),
     )
 
 
 @router.get("", responses={200: {"content": page_content("Node")}})
-def list_nodes(request: Request, graph: str, page: Annotated[Page, Query()]) -> Response:
+async def list_nodes(request: Request, graph: str, page: Annotated[Page, Query()]) -> Response:
     """A page of nodes, in the order that they were added."""
-    snapshot = engine_of(request).snapshot(graph)
-    nodes = snapshot.nodes
-    if page.label:
-        nodes = nodes.filter(snapshot.nodes_labelled(page.label))
-    return page_of(request, nodes, page)
+
+    def labelled(snapshot: Snapshot) -> Mask:
+        return snapshot.nodes_labelled(page.label)
+
+    return await page_response(
+        request,
+        graph,
+        page,
+        Snapshot.select_nodes,
+        lambda snapshot: snapshot.node_count,
+        labelled if page.label else None,
+    )
 
 
 @router.get("/{id:text}", responses={200: {"content": _NODE}})
-def get_node(request: Request, graph: str, id: str) -> Response:
+async def get_node(request: Request, graph: str, id: str) -> Response:
     """One node, with only the properties that it has."""
-    return Document(to_json(engine_of(request).snapshot(graph).node(id))).render()
+    engine = engine_of(request)
+
+    def work(task: Task) -> Response:
+        return _node(engine, task, engine.snapshot(graph, task), id).render()
+
+    return await read(request, work, graph)
+
+
+def _node(engine: Engine, task: Task, snapshot: Snapshot, id: str) -> Document:
+    """A node as JSON, whose memory stays reserved."""
+    snapshot.key_of(id)
+    row = snapshot.select_nodes(snapshot.rows_of(pa.array([id]))).without_empty()
+    before = task.memory.size
+    engine.budget.hold(task, before + _OBJECT_EXPANSION * row.nbytes)
+    document = Document(to_json(snapshot.node(id)))
+    engine.budget.count(task.memory, before + document.nbytes)
+    return document
 
 
 @router.patch(
@@ -80,14 +111,16 @@ def get_node(request: Request, graph: str, id: str) -> Response:
 async def patch_node(request: Request, graph: str, id: str) -> Response:
     """Set properties. Null removes one, and `_labels` replaces the labels."""
     require_write(request)
-    changes = await json_body(request)
+    changes = await json_body(request, dict)
 
     def work(task: Task) -> Reply:
         with engine_of(request).write(graph, task) as transaction:
+            merging = transaction.snapshot.write_bytes(1, changes)
+            engine_of(request).budget.hold(task, task.memory.size + merging)
             transaction.patch_node(id, changes)
-            return Document(to_json(transaction.snapshot.node(id)))
+            return _node(engine_of(request), task, transaction.snapshot, id)
 
-    return await respond(request, work, "patchNode", graph)
+    return await respond(request, work, "patchNode", graph, lane="change")
 
 
 @router.delete("/{id:text}", status_code=204, responses=ACCEPTED)
@@ -97,7 +130,9 @@ async def delete_node(request: Request, graph: str, id: str) -> Response:
 
     def work(task: Task) -> Reply:
         with engine_of(request).write(graph, task) as transaction:
+            scanned = transaction.snapshot.edge_count * SCAN_BYTES_A_ROW
+            engine_of(request).budget.hold(task, scanned)
             transaction.delete_node(id)
         return NO_CONTENT
 
-    return await respond(request, work, "deleteNode", graph)
+    return await respond(request, work, "deleteNode", graph, lane="change")

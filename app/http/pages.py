@@ -1,17 +1,28 @@
 """Reading a graph's nodes or edges a page at a time."""
 
-import pyarrow as pa
+from collections.abc import Callable, Sequence
+
+import numpy as np
 from fastapi import Request, Response
 from pydantic import Field
 
-from densigraph.app.http.replies import Rows, negotiate
+from densigraph.app.http.calls import read
+from densigraph.app.http.context import engine_of
+from densigraph.app.http.replies import TEXT_EXPANSION, negotiate, piece_bytes, rows_response
 from densigraph.app.http.schemas import Schema, array_of, table_content
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.models import Model
 from densigraph.app.schema.validation import unknown
-from densigraph.graph_store.files.tables import MEDIA_TYPES, TableFormat
+from densigraph.app.service.task import Task
+from densigraph.graph_store.column import Mask, Rows
+from densigraph.graph_store.files.tables import TableFormat
+from densigraph.graph_store.files.writers import write_parts
+from densigraph.graph_store.selection import Selection
+from densigraph.graph_store.snapshot import Snapshot
 
 JSON_PAGE_ROWS = 1000
+SCAN_BYTES_A_ROW = 32
+"""The memory that it takes to look through a graph's nodes or edges, as a filter does."""
 
 
 class Page(Model):
@@ -37,19 +48,50 @@ def page_content(row: str) -> Schema:
     return table_content({"type": "object", "properties": properties, "required": [*properties]})
 
 
-def page_of(request: Request, table: pa.Table, page: Page) -> Response:
-    """The page of a table that a request asks for."""
-    for name in page.column:
-        if name not in table.column_names:
-            raise Refusal(unknown("column", name, table.column_names), field="column")
+async def page_response(
+    request: Request,
+    graph: str,
+    page: Page,
+    select: Callable[[Snapshot, Rows, Sequence[str] | None], Selection],
+    count: Callable[[Snapshot], int],
+    mask: Callable[[Snapshot], Mask] | None,
+) -> Response:
+    """The page that a request asks for, of the `count` rows that `mask` marks.
+
+    Its rows and columns are picked first, and then built a part at a time as they are sent.
+    """
+    engine, budget = engine_of(request), engine_of(request).budget
     format = page.format or negotiate(request.headers.get("accept", "")) or "json"
     limit = page.limit if page.limit is not None else JSON_PAGE_ROWS if format == "json" else -1
-    total = table.num_rows
-    start = min(page.offset, total)
-    stop = total if limit < 0 else min(start + limit, total)
-    columns = list(dict.fromkeys(page.column or table.column_names))
-    return Rows(
-        table.select(columns).slice(start, stop - start),
-        {"total": total, "nextOffset": stop if stop < total else None},
-        headers={"X-Total-Count": str(total)},
-    ).render(MEDIA_TYPES[format])
+    columns = list(dict.fromkeys(page.column)) or None
+
+    def pick(snapshot: Snapshot) -> tuple[Selection, int, int]:
+        """The page, the number of rows that match, and the offset of the next page."""
+        matching = np.flatnonzero(mask(snapshot)) if mask else None
+        total = count(snapshot) if matching is None else len(matching)
+        start = min(page.offset, total)
+        stop = total if limit < 0 else min(start + limit, total)
+        rows = np.arange(start, stop) if matching is None else matching[start:stop]
+        return select(snapshot, rows.astype(np.int32), columns), total, stop
+
+    def work(task: Task) -> Response:
+        snapshot = engine.snapshot(graph, task)
+        _check_columns(columns or (), select(snapshot, np.empty(0, np.int32), None).names)
+        scanned = count(snapshot) if mask or limit < 0 else min(limit, count(snapshot))
+        budget.hold(task, scanned * SCAN_BYTES_A_ROW)
+        rows, total, stop = pick(snapshot)
+        part_bytes = piece_bytes(len(rows.names))
+        keys_bytes = sum(map(len, rows.names)) * len(rows)
+        sending = TEXT_EXPANSION * min(rows.nbytes + keys_bytes, part_bytes)
+        budget.hold(task, rows.keys.nbytes + min(sending, budget.total // 4))
+        pieces = write_parts(lambda: rows.batches(part_bytes // 2), format)
+        envelope = {"total": total, "nextOffset": stop if stop < total else None}
+        return rows_response(pieces, format, len(rows), envelope, {"X-Total-Count": str(total)})
+
+    return await read(request, work, graph)
+
+
+def _check_columns(wanted: Sequence[str], known: list[str]) -> None:
+    for name in wanted:
+        if name not in known:
+            raise Refusal(unknown("column", name, known), field="column")

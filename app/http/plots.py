@@ -1,13 +1,13 @@
 """Pictures of results."""
 
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
-from densigraph.app.http.bodies import json_body
 from densigraph.app.http.calls import ACCEPTED, respond
 from densigraph.app.http.context import engine_of
+from densigraph.app.http.json_bodies import json_body
 from densigraph.app.http.replies import Document, Reply
 from densigraph.app.http.schemas import json_content, request_body
 from densigraph.app.pipeline.modes import parse_config
@@ -40,13 +40,18 @@ async def plot(
     request: Request, graph: str, procedure: Pictured, options: Annotated[PlotOptions, Query()]
 ) -> Response:
     """Draw a procedure's result. The body is that procedure's config."""
-    engine, name, config = engine_of(request), str(procedure), await json_body(request)
+    engine, name = engine_of(request), str(procedure)
+
+    def checked(config: dict[str, Any]) -> dict[str, Any]:
+        parse_config(find_procedure(name), "run", config)
+        return config
+
+    config = await json_body(request, checked)
     format = options.format or ("png" if request.headers.get("accept") == "image/png" else "svg")
-    parse_config(find_procedure(name), "run", config)
     engine.require_graph(graph)
 
     def work(task: Task) -> Reply:
-        snapshot = engine.snapshot(graph)
+        snapshot = engine.snapshot(graph, task)
         spec = picture_of(
             name, config, lambda each, its: engine.call_on(snapshot, each, "run", its, task)
         )

@@ -141,7 +141,8 @@ def _operation(procedure: Procedure[Any], mode: str, body: Schema, suffix: str) 
 def _content(procedure: Procedure[Any], mode: str) -> Schema:
     title = _title(procedure)
     if mode not in ROW_MODES:
-        return json_content(reference(f"{title * (mode != 'estimate')}{mode.title()}Answer"))
+        name = "EstimateAnswer" if mode == "estimate" else f"{title}{mode.title()}Answer"
+        return json_content(reference(name))
     properties = {
         "rows": array_of(f"{title}Row"),
         "stats": reference(f"{title}RunStats"),

@@ -1,20 +1,26 @@
 """The GQL route."""
 
+import re
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from densigraph.app.http.bodies import json_body
 from densigraph.app.http.calls import ACCEPTED, respond
 from densigraph.app.http.context import engine_of
+from densigraph.app.http.json_bodies import json_body
 from densigraph.app.http.replies import Rows, negotiate
 from densigraph.app.http.schemas import json_content, request_body, table_content
 from densigraph.app.schema.models import Model, Notice
 from densigraph.app.schema.validation import validated
-from densigraph.app.service.task import Task
+from densigraph.app.service.task import Lane, Task
 
 router = APIRouter(prefix="/v1", tags=["GQL"])
+
+_GLANCE_CHARACTERS = 10_000
+_ABOUT_TASKS = re.compile(r"\s*(STOP|SHOW)\b", re.IGNORECASE)
+_CHANGING = re.compile(r"\b(INSERT|SET|REMOVE|DELETE|write)\b", re.IGNORECASE)
 
 
 class Query(Model):
@@ -43,16 +49,31 @@ _RESULT = {
 )
 async def run_query(graph: str, request: Request) -> Response:
     """Run one GQL statement as one transaction. Each row is an object keyed by column."""
-    engine, body = engine_of(request), validated(Query, await json_body(request))
-    negotiate(request.headers.get("accept", ""))  # refuse the format before anything is changed
+    engine = engine_of(request)
+    negotiate(request.headers.get("accept", ""))
+    body = await json_body(request, partial(validated, Query))
 
     def work(task: Task) -> Rows:
         from densigraph.app.gql.execution import (
             execute,  # DuckDB and lark load with the first query
         )
 
-        table, notices = execute(engine, graph, body.query, body.parameters or {}, task)
+        table, notices = execute(
+            engine,
+            graph,
+            body.query,
+            body.parameters or {},
+            task,
+        )
         envelope = {"columns": table.column_names}
         return Rows(table, envelope | {"notices": notices} if notices else envelope)
 
-    return await respond(request, work, "query", graph)
+    return await respond(request, work, "query", graph, lane=_lane(body.query))
+
+
+def _lane(statement: str) -> Lane:
+    """The queue for a statement, by a glance at it. A wrong guess changes only where it waits."""
+    start = statement[:_GLANCE_CHARACTERS]
+    if _ABOUT_TASKS.match(start):
+        return "stop"
+    return "change" if _CHANGING.search(start) else "call"

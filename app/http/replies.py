@@ -1,5 +1,6 @@
 """What a task gives back, and how it goes on the wire."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -8,18 +9,19 @@ from typing import Any, Protocol
 
 import orjson
 import pyarrow as pa
-from fastapi import Request, Response
+from fastapi import Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
-from starlette.types import Receive, Scope, Send
 
-from densigraph.app.http.bodies import FORMATS
-from densigraph.app.http.context import engine_of
+from densigraph.app.http.media import FORMATS
 from densigraph.app.service.problems import HttpRefusal
 from densigraph.graph_store.files.tables import MEDIA_TYPES, TableFormat
 from densigraph.graph_store.files.writers import write_table
 
 _WHOLE_BYTES = 1 << 20
+TEXT_EXPANSION = 6
+"""The memory that formatting takes for each byte of a table: the text, and the steps to it."""
+_PIECES_IN_FLIGHT = 4
 
 
 class Reply(Protocol):
@@ -28,6 +30,10 @@ class Reply(Protocol):
     @property
     def nbytes(self) -> int:
         """The memory that it holds."""
+
+    @property
+    def sending_bytes(self) -> int:
+        """The memory that sending it takes besides, however slowly the caller reads."""
 
     def render(self, accept: str) -> Response:
         """The response to an `Accept` header. This may be slow: keep it off the event loop."""
@@ -53,6 +59,10 @@ class Document:
     def nbytes(self) -> int:
         return len(self.content)
 
+    @property
+    def sending_bytes(self) -> int:
+        return 0
+
     def render(self, accept: str = "") -> Response:
         return Response(self.content, self.status, self.headers, self.media_type)
 
@@ -73,16 +83,16 @@ class Rows:
     def nbytes(self) -> int:
         return int(self.table.get_total_buffer_size())
 
+    @property
+    def sending_bytes(self) -> int:
+        names = sum(map(len, self.table.column_names))
+        whole = self.table.nbytes + names * self.table.num_rows
+        return TEXT_EXPANSION * min(whole, _PIECES_IN_FLIGHT * piece_bytes(self.table.num_columns))
+
     def render(self, accept: str) -> Response:
         format = negotiate(accept) or self.default
-        pieces = self._object() if format == "json" else write_table(self.table, format)
-        headers = {**self.headers, "X-Row-Count": str(self.table.num_rows), "Vary": "Accept"}
-        return _sent(pieces, self.table.nbytes, MEDIA_TYPES[format], headers)
-
-    def _object(self) -> Iterator[bytes]:
-        yield b'{"rows":'
-        yield from write_table(self.table, "json")
-        yield b"," + to_json(self.envelope)[1:] if self.envelope else b"}"
+        pieces = write_table(self.table, format)
+        return rows_response(pieces, format, self.table.num_rows, self.envelope, self.headers)
 
 
 @dataclass(frozen=True)
@@ -94,26 +104,46 @@ class File:
     media_type: str
     headers: Mapping[str, str]
 
+    @property
+    def sending_bytes(self) -> int:
+        return TEXT_EXPANSION * min(self.nbytes, _PIECES_IN_FLIGHT * piece_bytes(1))
+
     def render(self, accept: str) -> Response:
-        return _sent(self.pieces(), self.nbytes, self.media_type, self.headers)
+        return _response(self.pieces(), self.media_type, self.headers)
 
 
-class Stream(StreamingResponse):
-    """A response in pieces, whose `own_bytes` count against the budget while it is sent."""
-
-    own_bytes = 0
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        with engine_of(Request(scope)).budget.count(self.own_bytes):
-            await super().__call__(scope, receive, send)
+def piece_bytes(columns: int) -> int:
+    """How much of a table is formatted at a time: more where there are many columns to pay for."""
+    return min(max(1 << 20, columns << 14), 16 << 20)
 
 
-def _sent(pieces: Iterator[bytes], size: int, media: str, headers: Mapping[str, str]) -> Response:
-    """A small answer goes whole, which saves a change of thread for each piece."""
-    if size <= _WHOLE_BYTES:
-        return Response(b"".join(pieces), 200, headers, media)
-    first = next(pieces)  # a refusal comes here, while it can still be a problem document
-    return Stream(chain([first], pieces), 200, headers, media)
+def rows_response(
+    pieces: Iterator[bytes],
+    format: TableFormat,
+    count: int,
+    envelope: Mapping[str, Any],
+    headers: Mapping[str, str],
+) -> Response:
+    """The response for a table's file. As JSON it is an object of `rows` and the `envelope`."""
+    if format == "json":
+        ending = b"," + to_json(envelope)[1:] if envelope else b"}"
+        pieces = chain([b'{"rows":'], pieces, [ending])
+    headers = {**headers, "X-Row-Count": str(count), "Vary": "Accept"}
+    return _response(pieces, MEDIA_TYPES[format], headers)
+
+
+def _response(pieces: Iterator[bytes], media: str, headers: Mapping[str, str]) -> Response:
+    """A small answer goes whole, which saves a change of thread for each piece.
+
+    The start of a large one is made here too, while a refusal can still be a problem document.
+    """
+    start: deque[bytes] = deque()
+    for piece in pieces:
+        start.append(piece)
+        if sum(map(len, start)) > _WHOLE_BYTES:
+            sent_once = (start.popleft() for _ in range(len(start)))
+            return StreamingResponse(chain(sent_once, pieces), 200, headers, media)
+    return Response(b"".join(start), 200, headers, media)
 
 
 @lru_cache(64)

@@ -7,6 +7,9 @@ from densigraph.graph_store.files.tables import MEDIA_TYPES
 Schema = dict[str, Any]
 
 BINARY: Schema = {"type": "string", "format": "binary"}
+TEXT: Schema = {"type": "string"}
+"""Client generators read a text format as a string, and fail if it is said to be binary."""
+_TEXT_FORMATS = ("ndjson", "csv", "geojson")
 
 _SCALAR: Schema = {"type": ["boolean", "number", "string", "null"]}
 _VALUE: Schema = {"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR}]}
@@ -46,7 +49,9 @@ def json_content(schema: Schema) -> Schema:
 def table_content(as_json: Schema) -> Schema:
     """A table in each of its formats."""
     return json_content(as_json) | {
-        media: {"schema": BINARY} for format, media in MEDIA_TYPES.items() if format != "json"
+        media: {"schema": TEXT if format in _TEXT_FORMATS else BINARY}
+        for format, media in MEDIA_TYPES.items()
+        if format != "json"
     }
 
 

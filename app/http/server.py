@@ -8,11 +8,11 @@ import signal
 import socket
 import sys
 from threading import Thread, Timer
-from time import monotonic
 
 import uvicorn
 
 from densigraph.app.http.application import create_app
+from densigraph.app.http.connections import Connection, allow_many_connections, close_stalled
 from densigraph.app.pipeline.allocator import share_one_heap
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.settings import Settings, is_loopback
@@ -35,6 +35,7 @@ def run_server(settings: Settings) -> None:
             "Set DENSIGRAPH_API_KEY to a long random secret, or listen on 127.0.0.1."
         )
     share_one_heap()
+    allow_many_connections()
     configure_logs(settings)
     sys.setswitchinterval(0.001)  # a task that runs Python delays the event loop by no more
     engine = Engine(settings)
@@ -52,13 +53,12 @@ def run_server(settings: Settings) -> None:
 class _Server(uvicorn.Server):
     def __init__(self, engine: Engine) -> None:
         self._engine, self.failed = engine, False
-        self._unsent: dict[object, tuple[int, float]] = {}
-        """For a connection with bytes left to send: how many, and since when."""
         super().__init__(
             uvicorn.Config(
                 create_app(engine),
                 engine.settings.host,
                 engine.settings.port,
+                http=Connection,
                 lifespan="off",
                 ws="none",
                 log_config=None,
@@ -99,14 +99,8 @@ class _Server(uvicorn.Server):
             self.failed = self.should_exit = True
 
     async def on_tick(self, counter: int) -> bool:
-        """Break off a response that is not being read, as it holds its rows in memory."""
-        now, before, self._unsent = monotonic(), self._unsent, {}
-        for connection in list(self.server_state.connections):
-            if size := connection.transport.get_write_buffer_size():
-                last, since = before.get(connection, (0, now))
-                self._unsent[connection] = size, since if size == last else now
-                if size == last and now - since > self._engine.settings.stall_timeout:
-                    connection.transport.abort()
+        connections = [each for each in self.server_state.connections if type(each) is Connection]
+        close_stalled(connections, self._engine.settings.stall_timeout)
         return await super().on_tick(counter)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:

@@ -1,5 +1,6 @@
 """Whole graphs in and out, as the files of other graph tools."""
 
+from functools import partial
 from typing import Annotated
 from urllib.parse import quote
 
@@ -9,8 +10,9 @@ from fastapi import APIRouter, Query, Request, Response
 from densigraph.app.http import uploads
 from densigraph.app.http.calls import ACCEPTED, respond
 from densigraph.app.http.context import engine_of
+from densigraph.app.http.pages import SCAN_BYTES_A_ROW
 from densigraph.app.http.replies import File, Reply
-from densigraph.app.http.schemas import BINARY, request_body
+from densigraph.app.http.schemas import BINARY, TEXT, request_body
 from densigraph.app.schema.models import Model
 from densigraph.app.service.task import Task
 from densigraph.graph_store.files.graphs import (
@@ -24,7 +26,7 @@ from densigraph.graph_store.transaction import Transaction
 
 router = APIRouter(prefix="/v1/graphs/{graph}", tags=["files"])
 
-_SUFFIXES = {"node-link": "json", "edge-list": "txt"}
+_SUFFIXES = {"node-link": "json", "edge-list": "txt", "apoc-json": "jsonl"}
 
 
 class ImportOptions(ReadOptions):
@@ -59,32 +61,46 @@ async def import_graph(
         "import",
         options.format,
         lambda data: read_graph(data, options.format, options),
-        add_graph,
+        partial(add_graph, overwrite=options.overwrite),
     )
 
 
-def add_graph(transaction: Transaction, nodes: pa.Table, edges: pa.Table) -> GraphAdded:
+def add_graph(
+    transaction: Transaction, nodes: pa.Table, edges: pa.Table, *, overwrite: bool = False
+) -> GraphAdded:
     return GraphAdded(
-        nodes=uploads.add_nodes(transaction, nodes), edges=uploads.add_edges(transaction, edges)
+        nodes=uploads.add_nodes(transaction, nodes, overwrite=overwrite),
+        edges=uploads.add_edges(transaction, edges),
     )
 
 
 @router.get(
     "/export",
-    responses={200: {"content": {media: {} for media in GRAPH_MEDIA_TYPES.values()}}, **ACCEPTED},
+    response_class=Response,
+    responses={
+        200: {"content": {media: {"schema": TEXT} for media in GRAPH_MEDIA_TYPES.values()}},
+        **ACCEPTED,
+    },
 )
 async def export_graph(
     request: Request, graph: str, options: Annotated[ExportOptions, Query()]
 ) -> Response:
     """The graph as a file, with the labels that were written back."""
-    format = options.format
+    engine, format = engine_of(request), options.format
     name = f"{quote(graph)}.{_SUFFIXES.get(format, format)}"
 
     def work(task: Task) -> Reply:
-        snapshot = engine_of(request).snapshot(graph)
+        snapshot = engine.snapshot(graph, task)
+        rows = snapshot.node_count + snapshot.edge_count
+        with engine.budget.reserve(task, rows * SCAN_BYTES_A_ROW):
+            nodes, edges = snapshot.select_nodes(), snapshot.select_edges()
+            needed = nodes.nbytes + edges.nbytes
+        engine.budget.check(needed, "Exporting this graph")
+        with engine.budget.reserve(task, needed):
+            tables = nodes.table(), edges.table()
         return File(
-            lambda: graph_pieces(snapshot.nodes, snapshot.edges, format),
-            snapshot.nbytes,
+            lambda: graph_pieces(*tables, format),
+            needed,
             GRAPH_MEDIA_TYPES[format],
             {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"},
         )

@@ -2,35 +2,41 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 
 import pyarrow as pa
 from fastapi import Request, Response
 from pydantic import BaseModel
 
-from densigraph.app.http.bodies import JSON_EXPANSION, receive
+from densigraph.app.http.bodies import Body, receive
 from densigraph.app.http.calls import respond
 from densigraph.app.http.context import engine_of, require_write
 from densigraph.app.http.replies import Document, Reply, to_json
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.models import Model, Notice
+from densigraph.app.service.budget import Budget
+from densigraph.app.service.engine import Engine
 from densigraph.app.service.task import Task
-from densigraph.graph_store.files.binary import unpacked_arrow_size
+from densigraph.graph_store.files.allowance import NeedsMemory, allowing
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.source import content
-from densigraph.graph_store.files.tables import TableFormat, notes_of
+from densigraph.graph_store.files.tables import ReadableFormat, notes_of
 from densigraph.graph_store.transaction import Transaction
 
-_EXPANSION = {
+_READING_EXPANSION = {
     "arrow": 2,
     "parquet": 3,
+    "npy": 3,
     "csv": 8,
     "edge-list": 8,
-    "json": JSON_EXPANSION,
-    "ndjson": JSON_EXPANSION,
+    "json": 16,
+    "ndjson": 16,
 }
 """The memory that reading takes for each byte read."""
-_OTHER_EXPANSION = 24
+_OTHER_READING_EXPANSION = 24
+_UNPACKING_EXPANSION = 2
+_DECODING_EXPANSION = 3
+"""The memory that a reader takes for each byte that it says a file expands to."""
+_LEAST_BYTES = 256 << 10
 _STORING_EXPANSION = 4
 _STORING_BYTES_A_ROW = 100
 _JSON_START = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*[\[{]")
@@ -38,7 +44,7 @@ _JSON_START = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*[\[{]")
 
 
 class BatchOptions(ReadOptions):
-    format: TableFormat | None = None
+    format: ReadableFormat | None = None
     """The body's format, in place of `Content-Type`."""
 
 
@@ -59,28 +65,91 @@ class Noticed(Model):
     """What the reader skipped or assumed."""
 
 
-def add_nodes(transaction: Transaction, table: pa.Table) -> NodesAdded:
-    return NodesAdded.model_construct(**transaction.add_nodes(table)._asdict())
+def add_nodes(transaction: Transaction, table: pa.Table, *, overwrite: bool = False) -> NodesAdded:
+    counts = transaction.add_nodes(table, "always" if overwrite else "same label")
+    return NodesAdded.model_construct(**counts._asdict())
 
 
 def add_edges(transaction: Transaction, table: pa.Table) -> EdgesAdded:
     return EdgesAdded.model_construct(**transaction.add_edges(table)._asdict())
 
 
-def _reading_bytes(data: bytes, format: str) -> int:
-    """The peak of reading a file. One that packs its columns is judged by what they hold."""
-    size = len(data)
-    if format == "arrow":
-        size += unpacked_arrow_size(data)
-    elif format == "parquet":
-        from pyarrow import parquet
+def _held_bytes(tables: tuple[pa.Table, ...]) -> int:
+    return sum(table.nbytes for table in tables)
 
-        with suppress(pa.ArrowException, OSError, ValueError):  # the reader says what is wrong
-            file = parquet.read_metadata(pa.BufferReader(data))
-            for group in map(file.row_group, range(file.num_row_groups)):
-                values = sum(group.column(at).num_values for at in range(group.num_columns))
-                size += max(8 * values, group.total_byte_size)
-    return size * _EXPANSION.get(format, _OTHER_EXPANSION)
+
+async def receive_file(request: Request, format: str) -> Body:
+    """A body that is a table or a graph file, not yet read."""
+    return await receive(request, "max_body_size", _expansion(format))
+
+
+def read_tables(
+    engine: Engine,
+    task: Task,
+    body: Body,
+    format: str,
+    read: Callable[[bytes], tuple[pa.Table, ...]],
+    then: Callable[[tuple[pa.Table, ...]], int] = _held_bytes,
+) -> tuple[pa.Table, ...]:
+    """The tables that `read` makes of a body, admitted as it expands.
+
+    `then` tells what to keep reserved for them. A reading that needs more than is free lets go of
+    everything, waits, and starts again, so that two uploads never wait for each other.
+    """
+    budget, before, expansion = engine.budget, task.memory.size, _expansion(format)
+
+    def require(needed: int) -> None:
+        budget.check(needed, "Reading this body")
+        if not budget.try_hold(task, before + needed):
+            raise NeedsMemory(needed)
+
+    def attempt(reserved: int) -> tuple[pa.Table, ...]:
+        try:
+            with allowing((reserved - body.size) // _UNPACKING_EXPANSION):
+                data = content(body.read())
+        except NeedsMemory as more:
+            budget.check(more.needed * expansion, "Unpacking this body")
+            raise NeedsMemory(
+                _ample(budget, body.size + more.needed * _UNPACKING_EXPANSION)
+            ) from None
+        require(reserved := max(reserved, len(data) * expansion))
+        try:
+            with allowing(reserved // _DECODING_EXPANSION):
+                tables = read(data)
+        except NeedsMemory as more:
+            budget.check(needed := more.needed * _DECODING_EXPANSION, "Reading this body")
+            raise NeedsMemory(max(needed, _ample(budget, reserved))) from None
+        del data
+        require(then(tables))
+        return tables
+
+    needed = body.size * expansion + _LEAST_BYTES
+    while True:
+        budget.hold(task, before + needed)
+        try:
+            tables = attempt(needed)
+        except NeedsMemory as more:
+            needed = max(needed, more.needed)
+        else:
+            body.close()
+            return tables
+        budget.hold(task, before)
+
+
+def storing_bytes(tables: tuple[pa.Table, ...]) -> int:
+    """The memory that adding these tables to a graph takes, with the tables themselves."""
+    return sum(
+        table.nbytes * _STORING_EXPANSION + len(table) * _STORING_BYTES_A_ROW for table in tables
+    )
+
+
+def _expansion(format: str) -> int:
+    return _READING_EXPANSION.get(format, _OTHER_READING_EXPANSION)
+
+
+def _ample(budget: Budget, needed: int) -> int:
+    """More than is needed so far, so that a file that goes on expanding is begun few times."""
+    return needed + min(needed, (budget.total - needed) // 4)
 
 
 async def upload(
@@ -94,36 +163,35 @@ async def upload(
     engine, graph = engine_of(request), request.path_params["graph"]
     require_write(request)
     engine.require_graph(graph)
-    expansion = _EXPANSION.get(format, _OTHER_EXPANSION)
-    body = await receive(request, "max_body_size", expansion)
+    body = await receive_file(request, format)
 
-    def work(task: Task) -> Reply:
-        task.workers.phase("reading", 0.0, 0.5)
-        unpacked = body.unpacked_size
-        engine.budget.check(unpacked, "Unpacking this body")
-        with engine.budget.reserve(task, unpacked):
-            data = content(body.take())
-        needed = _reading_bytes(data, format)
-        engine.budget.check(needed, "Reading this body")
+    def read_checked(data: bytes) -> tuple[pa.Table, ...]:
         if format == "json" and not _JSON_START.match(data):
             raise Refusal(
                 "The body is not a JSON array of rows. For another format, set Content-Type (such "
                 "as text/csv) or ?format=, and with curl send it by --data-binary."
             )
-        with engine.budget.reserve(task, needed):
-            tables = read(data)
-        del data
-        needed = sum(
-            table.nbytes * _STORING_EXPANSION + len(table) * _STORING_BYTES_A_ROW
-            for table in tables
-        )
-        engine.budget.check(needed + engine.snapshot(graph).nbytes, "The graph with these rows")
-        with engine.budget.reserve(task, needed), engine.write(graph, task) as transaction:
-            task.workers.phase("storing", 0.5, 1.0)
-            counts = add(transaction, *tables)
-        task.stats = counts.model_dump()
-        notes = dict.fromkeys(note for table in tables for note in notes_of(table))
-        notices = [Notice(code="file", message=note) for note in notes]
-        return Document(to_json(task.stats | {"notices": notices}))
+        return read(data)
 
-    return await respond(request, work, name, graph)
+    def work(task: Task) -> Reply:
+        task.workers.phase("reading", 0.0, 0.5)
+        engine.snapshot(graph, task)
+
+        def needed(tables: tuple[pa.Table, ...]) -> int:
+            snapshot = engine.snapshot(graph, task)
+            merging = sum(snapshot.write_bytes(len(each), each.column_names) for each in tables)
+            total = storing_bytes(tables) + merging
+            engine.budget.check(total + snapshot.nbytes, "The graph with these rows")
+            return total
+
+        tables = read_tables(engine, task, body, format, read_checked, needed)
+        with engine.write(graph, task) as transaction:
+            task.workers.phase("storing", 0.5, 1.0)
+            stats = add(transaction, *tables).model_dump()
+            notes = [note for table in tables for note in notes_of(table)] + transaction.notes
+            notices = [Notice(code="file", message=note) for note in dict.fromkeys(notes)]
+            answer = Document(to_json(stats | {"notices": notices}))
+        task.stats = stats
+        return answer
+
+    return await respond(request, work, name, graph, lane="change")

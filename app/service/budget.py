@@ -1,16 +1,29 @@
-"""The memory budget: what may start now, what must wait, and what can never fit."""
+"""The memory budget: what may start now, what must wait, and what can never fit.
 
+Every request has one `Reservation`, which it raises before it allocates. No request waits for
+ever: one that waits is served once those that came before it have ended, and when all the holders
+wait for each other, one of them is refused and lets its memory go.
+"""
+
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from threading import Condition
 
 from pydantic import ByteSize
 
+from densigraph.app.pipeline.allocator import give_back
 from densigraph.app.schema.errors import Busy, TooLarge
-from densigraph.app.service.task import Task
+from densigraph.app.service.task import Reservation, Task
 
 LARGE_BYTES = 16 << 20
-"""A run that needs more than this takes its turn; a smaller one starts at once."""
+"""Work that needs more than this takes its turn. Smaller work goes past it, if it fits."""
+_TINY_BYTES = 1 << 20
+_TINY_OVERDRAFT = 16 << 20
+"""What each key's tiny requests may hold together, however full the budget is."""
+_CHANGES_SHARE, _MOST_FOR_CHANGES = 1 / 8, 256 << 20
+"""The part of the budget that a crowd of readers leaves to the requests that change a graph."""
+_READ_KEY_SHARE = 1 / 2
 
 
 def readable(size: int) -> str:
@@ -28,7 +41,7 @@ def require_fit(needed: int, total: int, what: str) -> None:
 
 
 class Budget:
-    """Shares memory among tasks. A task holds one reservation at a time, so none deadlock."""
+    """Shares memory among requests."""
 
     def __init__(
         self,
@@ -42,7 +55,13 @@ class Budget:
         self.reserved = 0
         self._held, self._free = held, free
         self._large_runs = large_runs
-        self._line: list[Task] = []
+        self._holders: set[Reservation] = set()
+        self._wanted: dict[Reservation, int] = {}
+        """The reservations that wait for memory, and the size that each asks for."""
+        self._lines: defaultdict[bool, list[Task]] = defaultdict(list)
+        """Each key's large runs, in order of arrival."""
+        self._let_go = 0
+        """Bytes that were freed, and that the allocator may not have returned to the system."""
         self._changed = Condition()
 
     def check(self, needed: int, what: str) -> None:
@@ -51,50 +70,156 @@ class Budget:
 
     @contextmanager
     def reserve(self, task: Task, needed: int, *, run: bool = False) -> Iterator[None]:
-        """Hold `needed` bytes, waiting for them. A large `run` also waits its turn at the cores."""
-        with ExitStack() as stack:
-            with self._changed:
-                if run and needed > LARGE_BYTES and not task.writing:
-                    self._line.append(task)
-                    stack.callback(self._leave_line, task)
-                while task in self._line[self._large_runs :] or not self._make_room(task, needed):
-                    task.status = "pending"
-                    task.workers.phase("queued", 0.0, 1.0)
-                    self._changed.wait(0.1)
-                task.status = "running"
-                stack.enter_context(self.count(needed))
-            yield
+        """Hold `needed` more bytes in the block. A large `run` also waits its turn at the cores."""
+        before = task.memory.size
+        with self._turn(task, run and needed > LARGE_BYTES and not task.writing):
+            try:
+                self.hold(task, before + needed)
+                yield
+            finally:
+                self.count(task.memory, before)
+
+    def hold(self, task: Task, size: int) -> None:
+        """Make the task's reservation `size` bytes, waiting until they are free."""
+        self.check(size, "This request")
+        memory = task.memory
+        with self._changed:
+            try:
+                while not self._admit(memory, size):
+                    self._refuse_if_stuck(memory, size)
+                    self._wanted[memory] = size
+                    self._wait(task)
+            finally:
+                if self._wanted.pop(memory, None):
+                    self._changed.notify_all()
+        self._return_freed_memory()
+
+    def try_hold(self, task: Task, size: int) -> bool:
+        """Make the task's reservation `size` bytes if they are free now, and say whether."""
+        with self._changed:
+            return self._admit(task.memory, size)
+
+    def count(self, memory: Reservation, size: int) -> None:
+        """Set a reservation without waiting: to lower it, or for memory that is in use already."""
+        with self._changed:
+            freed = memory.size - size
+            self.reserved -= freed
+            memory.size = size
+            if size:
+                self._holders.add(memory)
+            else:
+                self._holders.discard(memory)
+            self._let_go += max(freed, 0)
+            if freed > _TINY_BYTES:
+                self._changed.notify_all()
+
+    def graphs_in_use(self) -> set[str | None]:
+        """The graphs of the requests that hold memory, such as pages that are being sent."""
+        with self._changed:
+            return {memory.graph for memory in self._holders}
 
     @contextmanager
-    def count(self, size: int) -> Iterator[None]:
-        """Count memory that is in use already, and that tasks can wait for."""
-        self._add(size)
+    def _turn(self, task: Task, is_large_run: bool) -> Iterator[None]:
+        if not is_large_run:
+            yield
+            return
+        line = self._lines[task.read_only]
         try:
+            with self._changed:
+                line.append(task)
+                while task in line[self._large_runs :]:
+                    self._wait(task)
             yield
         finally:
-            self._add(-size)
+            with self._changed:
+                line.remove(task)
+                self._changed.notify_all()
 
-    def _add(self, size: int) -> None:
-        with self._changed:
-            self.reserved += size
-            self._changed.notify_all()
+    def _wait(self, task: Task) -> None:
+        task.status, task.memory.waiting = "pending", True
+        try:
+            task.workers.phase("queued", 0.0, 1.0)
+            self._changed.wait(0.1)
+        finally:
+            task.status, task.memory.waiting = "running", False
 
-    def _leave_line(self, task: Task) -> None:
-        with self._changed:
-            self._line.remove(task)
-            self._changed.notify_all()
+    def _admit(self, memory: Reservation, size: int) -> bool:
+        if size > memory.size:
+            others = [other for other in self._holders if other is not memory]
+            fits = self._within_share(memory, size, others) and self._make_room(
+                memory, size, others
+            )
+            if not fits and not self._within_overdraft(memory, size, others):
+                return False
+        self.count(memory, size)
+        return True
 
-    def _make_room(self, task: Task, needed: int) -> bool:
-        """Whether `needed` bytes are free now. False means that waiting will help."""
-        room = self.total - self.reserved - needed
-        if 0 <= room < self._held():
-            self._free(self._held() - room)
-        if self._held() <= room:
+    def _within_overdraft(self, memory: Reservation, size: int, others: list[Reservation]) -> bool:
+        alike = (other.size for other in others if other.read_only == memory.read_only)
+        tiny = sum(held for held in alike if held <= _TINY_BYTES)
+        return size <= _TINY_BYTES and tiny + size <= _TINY_OVERDRAFT
+
+    def _within_share(self, memory: Reservation, size: int, others: list[Reservation]) -> bool:
+        """Whether this leaves enough for the read-write key, and for whoever has waited longest."""
+        if memory.size > _TINY_BYTES and not _can_wait_for(memory, others):
+            return True  # those that it would stand back for may be waiting for what it holds
+        if memory.read_only and size > _TINY_BYTES:
+            same_key = sum(other.size for other in others if other.read_only)
+            if same_key > _TINY_OVERDRAFT and same_key + size > self.total * _READ_KEY_SHARE:
+                return False
+        is_small = size <= LARGE_BYTES
+        earlier = [
+            other
+            for other, wanted in self._wanted.items()
+            if other.rank < memory.rank and (wanted <= LARGE_BYTES or not is_small)
+        ]
+        if not earlier:
             return True
-        if self.reserved and not task.writing:
-            return False
-        raise Busy(
-            f"This needs about {readable(needed)} of memory, and graphs, tasks and waiting results "
-            f"hold {readable(self._held() + self.reserved)} of the {readable(self.total)} budget. "
-            "Delete the tasks whose results you have read, or try again later.",
-        )
+        first = min(earlier, key=lambda other: other.rank)
+        passed = sum(other.size for other in others if other.rank > first.rank)
+        return self._held() + self._wanted[first] + passed + size <= self.total
+
+    def _make_room(self, memory: Reservation, size: int, others: list[Reservation]) -> bool:
+        """Whether `size` bytes are free, after caches and idle graphs have left if that helps."""
+        room = self.total - sum(other.size for other in others) - size
+        readers = sum(other.size for other in others if not other.changes and not other.waiting)
+        if not memory.changes and readers > _TINY_OVERDRAFT:
+            room -= min(int(self.total * _CHANGES_SHARE), _MOST_FOR_CHANGES)
+        held = self._held()
+        if 0 <= room < held:
+            self._free(held - room)
+            self._let_go += max(held - self._held(), 0)
+            held = self._held()
+        return held <= room
+
+    def _refuse_if_stuck(self, memory: Reservation, size: int) -> None:
+        """Refuse a request that no other will make room for."""
+        others = [other for other in self._holders if other is not memory]
+        if _can_wait_for(memory, others):
+            return
+        blocked = sum(other.size for other in others if other.waiting and other.size > _TINY_BYTES)
+        if blocked and memory.size <= _TINY_BYTES:
+            return  # refusing this one would free nothing, so one of those gives way
+        if (excess := self._held() + blocked + size - self.total) > 0:
+            self._free(excess)
+        if self._held() + blocked + size > self.total:
+            raise Busy(
+                f"This needs about {readable(size)} of memory, and graphs, tasks and waiting "
+                f"results hold {readable(self._held() + self.reserved - memory.size)} of the "
+                f"{readable(self.total)} budget. Delete the tasks whose results you have read, "
+                "or try again later.",
+            )
+
+    def _return_freed_memory(self) -> None:
+        """Have the allocator give back what it keeps, once that might pass the budget."""
+        if self._let_go > LARGE_BYTES and self._let_go + self.reserved + self._held() > self.total:
+            self._let_go = 0
+            give_back()
+
+
+def _can_wait_for(memory: Reservation, others: list[Reservation]) -> bool:
+    """Whether a request is at work whose end will help. Small newcomers never stop coming."""
+    return any(
+        not other.waiting and (other.arrived < memory.arrived or other.size > LARGE_BYTES)
+        for other in others
+    )

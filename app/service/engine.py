@@ -1,12 +1,12 @@
 """The running service, free of HTTP: the store, the runner, the budget and the tasks."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from threading import Event
+from threading import Event, Lock
 from typing import Any
 
-from densigraph.app.pipeline.allocator import give_back
 from densigraph.app.pipeline.modes import Answer, Writer
 from densigraph.app.pipeline.record import Procedure
 from densigraph.app.procedures.warm_up import warm_up
@@ -33,6 +33,8 @@ class Engine:
         self.budget = Budget(
             settings.memory_budget, settings.max_large_runs, self.held_bytes, self._free
         )
+        self._loading: defaultdict[str, Lock] = defaultdict(Lock)
+        """Held by the one task that loads a graph, so that the others reserve nothing for it."""
         self.ready = Event()
         """Set once no call will wait for a compile."""
 
@@ -47,12 +49,22 @@ class Engine:
             name = graph[:150]
             raise NotFound(f"There is no graph named {name!r}. PUT /v1/graphs/{name} makes it.")
 
-    def snapshot(self, graph: str) -> Snapshot:
-        """A graph as it is now. Idle graphs leave memory if loading it has passed the budget."""
-        snapshot = self.store.snapshot(graph)
-        if (excess := self.held_bytes() + self.budget.reserved - self.budget.total) > 0:
-            self._free(excess, graph)
-        return snapshot
+    def snapshot(self, graph: str, task: Task | None = None) -> Snapshot:
+        """A graph as it is now. One that is not in memory is admitted before it is loaded."""
+        task = task or Task("load", graph)
+        while needed := self.store.bytes_to_load(graph):
+            self.budget.check(needed, f"The graph {graph!r}")
+            task.checkpoint()
+            task.memory.waiting = True
+            is_first = self._loading[graph].acquire(timeout=0.1)
+            task.memory.waiting = False
+            if is_first:
+                try:
+                    with self.budget.reserve(task, self.store.bytes_to_load(graph)):
+                        return self.store.snapshot(graph)
+                finally:
+                    self._loading[graph].release()
+        return self.store.snapshot(graph)
 
     def call(
         self, graph: str, procedure: Procedure[Any], mode: str, config: Config, task: Task
@@ -60,7 +72,7 @@ class Engine:
         """Run a procedure on a stored graph as it is now."""
         if mode == "write":
             task.require_write()
-        snapshot = self.snapshot(graph)
+        snapshot = self.snapshot(graph, task)
         return self.call_on(
             snapshot, procedure, mode, config, task, lambda: self.write(graph, task)
         )
@@ -91,26 +103,28 @@ class Engine:
     def write(self, graph: str, task: Task) -> Iterator[Transaction]:
         """A transaction that is refused to a read-only task, and undone if the task is stopped."""
         task.require_write()
-        self.snapshot(graph)
+        self.snapshot(graph, task)
+        task.memory.waiting = True
         with self.store.write(graph, task.checkpoint) as transaction:
-            task.writing = True
+            task.memory.waiting, task.writing = False, True
             try:
                 yield transaction
             finally:
                 task.writing = False
             task.workers.phase("committing", 0.0, 1.0)
+        task.committed = True
 
     def held_bytes(self) -> int:
         """The memory that stays in use between calls."""
         return self.store.loaded_bytes + self.runner.cache.nbytes + self.tasks.kept_bytes
 
-    def _free(self, wanted: int, *spared: str) -> None:
+    def _free(self, wanted: int) -> None:
         """Empty the cache, and unload idle graphs: one that a task holds would free nothing."""
         wanted -= self.runner.cache.nbytes
         self.runner.cache.clear()
         if wanted > 0:
-            self.store.evict(wanted, {*spared, *(task.graph for task in self.tasks.active())})
-        give_back()
+            in_use = self.budget.graphs_in_use() | {task.graph for task in self.tasks.active()}
+            self.store.evict(wanted, in_use)
 
     def close(self) -> None:
         """Stop every task, and let go of the data folder."""

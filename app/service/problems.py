@@ -22,8 +22,8 @@ class Problem(BaseModel):
 class HttpRefusal(errors.Refusal):
     """A refusal that only HTTP has, such as that of a media type."""
 
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
+    def __init__(self, status: int, message: str, *, field: str | None = None) -> None:
+        super().__init__(message, field=field)
         self.status = status
 
 
@@ -47,7 +47,7 @@ _STATUSES: dict[type[Exception], int] = {
 def problem_of(error: BaseException) -> Problem:
     """The problem to show for an error. Status 500 marks a fault of ours, whose text is hidden."""
     if isinstance(error, HttpRefusal):
-        return problem(error.status, str(error))
+        return problem(error.status, str(error), error.field)
     for kind, status in _STATUSES.items():
         if isinstance(error, kind):
             return problem(status, str(error), getattr(error, "field", None))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from secrets import token_hex
 from time import monotonic
@@ -16,6 +17,34 @@ from densigraph.app.service.problems import Problem
 
 Status = Literal["pending", "running", "completed", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("pending", "running")
+
+Lane = Literal["call", "change", "read", "stop"]
+"""Each key has a queue for each of these, so that no kind of work keeps another out.
+
+A `read` is a page or the like. It runs as a task does, but has no record.
+"""
+
+
+@dataclass(eq=False)
+class Reservation:
+    """The memory that one request holds, from its arrival until its answer has been sent.
+
+    Only the budget changes its size.
+    """
+
+    read_only: bool = False
+    changes: bool = False
+    """Whether the request is to change a graph."""
+    graph: str | None = None
+    size: int = 0
+    waiting: bool = False
+    """Whether it waits for another request, and so will not let go by itself."""
+    arrived: float = field(default_factory=monotonic)
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """Its place in line: the read-write key first, and then by arrival."""
+        return self.read_only, self.arrived
 
 
 class TaskRecord(BaseModel):
@@ -46,15 +75,22 @@ class Task:
         *,
         read_only: bool = False,
         keep: bool = False,
+        lane: Lane = "call",
+        memory: Reservation | None = None,
     ) -> None:
         """`read_only` refuses writes. `keep` holds the result to be fetched later."""
         self.id = token_hex(16)
         self.procedure, self.graph, self.mode = procedure, graph, mode
         self.read_only, self.keep = read_only, keep
+        self.lane = lane
+        self.memory = memory or Reservation(read_only)
+        self.memory.graph, self.memory.changes = graph, lane == "change"
+        self.committed = False
+        """Whether it has changed a graph. From then on it may neither wait nor fail."""
         self.durable = keep or mode == "write"
         """Whether the id is given out, so that the record belongs in the journal."""
         self.writing = False
-        """Whether it holds a graph's write lock, and so must not wait for another task."""
+        """Whether it holds a graph's write lock, and so does not queue for the cores."""
         self.status: Status = "pending"
         self.phase, self.share = "queued", 0.0
         self.started_at, self.clock = datetime.now(UTC), monotonic()

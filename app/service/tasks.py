@@ -15,13 +15,22 @@ from densigraph.app.schema.errors import Busy, NotFound, TimedOut, Unavailable
 from densigraph.app.schema.settings import Settings
 from densigraph.app.service.journal import Journal
 from densigraph.app.service.problems import problem, problem_of
-from densigraph.app.service.task import UNFINISHED, Status, Task, TaskRecord, read_only_refusal
+from densigraph.app.service.task import (
+    UNFINISHED,
+    Lane,
+    Status,
+    Task,
+    TaskRecord,
+    read_only_refusal,
+)
 
 log = logging.getLogger("densigraph")
 
 RECENT_TASKS = 1000
 MAX_KEPT_RESULTS = 10_000
-_RESULTS_SHARE = 0.5
+MAX_READS = 256
+_RESULTS_SHARE = {False: 1 / 2, True: 1 / 4}
+"""The part of the budget that waiting results may take, by whether their key is read-only."""
 _TICK_SECONDS = 0.2
 _IDLE_TICKS = 15
 _STOPPING_SECONDS = 2
@@ -33,18 +42,29 @@ class Tasks:
     def __init__(self, settings: Settings, pool: Executor) -> None:
         self._settings, self._pool = settings, pool
         self._lifetime = timedelta(seconds=settings.result_ttl)
-        self._threads = ThreadPoolExecutor(settings.max_tasks, "task")
+        self._threads = ThreadPoolExecutor(2 * sum(map(self._places, get_args(Lane))), "task")
         self._journal = Journal(settings.data_dir / "tasks.sqlite")
         self._lock = Lock()
         self._active: dict[str, Task] = {}
         self._recent: OrderedDict[str, Task] = OrderedDict()
         self._kept: dict[str, Task] = {}
-        self.kept_bytes = 0
+        self._kept_bytes: Counter[bool] = Counter()
+        self._kept_count: Counter[bool] = Counter()
+        self._in_lane: Counter[tuple[bool, Lane]] = Counter()
         self.finished: Counter[Status] = Counter(dict.fromkeys(get_args(Status), 0))
+        self._started = 0
         self._draining, self._closed = False, Event()
         self._fail_unfinished()
         self._watcher = Thread(target=self._watch, name="task-watcher", daemon=True)
         self._watcher.start()
+
+    @property
+    def kept_bytes(self) -> int:
+        """The memory of the results that wait to be fetched."""
+        return self._kept_bytes[False] + self._kept_bytes[True]
+
+    def _places(self, lane: Lane) -> int:
+        return MAX_READS if lane == "read" else self._settings.max_tasks
 
     def start(self, task: Task, work: Callable[[Task], object]) -> Task:
         """Run `work(task)` on a thread. When `task.done` is set, it has a result or an error.
@@ -55,16 +75,24 @@ class Tasks:
         with self._lock:
             if self._draining:
                 raise Unavailable("The server is shutting down.")
-            if len(self._active) >= self._settings.max_tasks:
-                raise Busy(f"The queue is full, with {len(self._active)} tasks. Try again.")
-            room = self._settings.memory_budget * _RESULTS_SHARE - self.kept_bytes
-            if task.keep and (room < 0 or len(self._kept) >= MAX_KEPT_RESULTS):
-                raise Busy("Too many results are waiting. Delete the tasks you have read.")
+            if (count := self._in_lane[task.read_only, task.lane]) >= self._places(task.lane):
+                raise Busy(f"The queue is full, with {count} tasks. Try again.")
+            self._require_room_for_result(task)
+            self._in_lane[task.read_only, task.lane] += 1
+            self._started += 1
             self._active[task.id] = task
         if task.keep:
             self._save(task.record())
         self._threads.submit(copy_context().run, self._run, task, work)
         return task
+
+    def _require_room_for_result(self, task: Task) -> None:
+        most = self._settings.memory_budget * _RESULTS_SHARE[task.read_only]
+        if task.keep and (
+            self._kept_bytes[task.read_only] > most
+            or self._kept_count[task.read_only] >= MAX_KEPT_RESULTS
+        ):
+            raise Busy("Too many results are waiting. Delete the tasks you have read.")
 
     def _run(self, task: Task, work: Callable[[Task], object]) -> None:
         status: Status = "completed"
@@ -72,9 +100,11 @@ class Tasks:
             task.status = "running"
             task.workers.phase("starting", 0.0, 1.0)
             task.result = work(task)
+            if task.read_only:
+                self._require_room_for_result(task)  # others may have filled it meanwhile
             task.phase = "done"
         except BaseException as error:
-            status, task.result_bytes = "failed", 0
+            status, task.result, task.result_bytes = "failed", None, 0
             if task.stop_reason:
                 task.error = problem_of(task.stop_reason)
             elif task.workers.stop.is_set():
@@ -86,17 +116,22 @@ class Tasks:
         self._finish(task, status)
 
     def _finish(self, task: Task, status: Status) -> None:
+        task.memory.waiting = False
         task.finished_at = datetime.now(UTC)
         task.expires_at = task.finished_at + self._lifetime
         with self._lock:
             task.status = status
-            self.finished[status] += 1
-            self._recent[task.id] = self._active.pop(task.id)
+            del self._active[task.id]
+            self._in_lane[task.read_only, task.lane] -= 1
+            if task.lane != "read":
+                self.finished[status] += 1
+                self._recent[task.id] = task
             if len(self._recent) > RECENT_TASKS:
                 self._recent.popitem(last=False)
             if task.keep:
                 self._kept[task.id] = task
-                self.kept_bytes += task.result_bytes
+                self._kept_bytes[task.read_only] += task.result_bytes
+                self._kept_count[task.read_only] += 1
         if task.durable:
             self._save(task.record())
         task.done.set_result(None)
@@ -107,7 +142,7 @@ class Tasks:
             return self._active.get(task_id) or self._kept.get(task_id) or self._recent.get(task_id)
 
     def active(self) -> list[Task]:
-        """The unfinished tasks, oldest first."""
+        """The unfinished tasks, oldest first, with the reads."""
         with self._lock:
             return list(self._active.values())
 
@@ -119,15 +154,20 @@ class Tasks:
             return TaskRecord.model_validate_json(saved)
         raise NotFound(f"There is no task {task_id[:64]!r}. It may have expired.")
 
+    def stop(self, task_id: str, *, read_only: bool = False) -> Task | None:
+        """Ask a task to stop, and return it if it is known."""
+        if task := self.live(task_id):
+            if read_only and not task.read_only:
+                raise read_only_refusal()
+            task.stop()
+        return task
+
     def cancel(self, task_id: str, *, read_only: bool = False) -> TaskRecord:
         """Stop a task and wait a moment for it, or free the result of a finished one.
 
         A write whose commit has begun completes, and its record says so.
         """
-        if task := self.live(task_id):
-            if read_only and not task.read_only:
-                raise read_only_refusal()
-            task.stop()
+        if task := self.stop(task_id, read_only=read_only):
             wait([task.done], timeout=_STOPPING_SECONDS)
             self._release(task)
         return self.get(task_id)
@@ -135,7 +175,8 @@ class Tasks:
     def _release(self, task: Task) -> None:
         with self._lock:
             if self._kept.pop(task.id, None):
-                self.kept_bytes -= task.result_bytes
+                self._kept_bytes[task.read_only] -= task.result_bytes
+                self._kept_count[task.read_only] -= 1
                 task.result = None
 
     def _save(self, record: TaskRecord) -> None:
@@ -152,10 +193,10 @@ class Tasks:
             self._save(record)
 
     def _watch(self) -> None:
-        idle_ticks = ended = 0
+        idle_ticks = started = 0
         while not self._closed.wait(_TICK_SECONDS):
-            before, ended = ended, self.finished.total()
-            idle_ticks = 0 if self._active or ended > before else idle_ticks + 1
+            before, started = started, self._started
+            idle_ticks = 0 if self._active or started > before else idle_ticks + 1
             if idle_ticks == _IDLE_TICKS:
                 give_back()
             for task in self.active():
@@ -168,7 +209,7 @@ class Tasks:
         if age > timeout or task.workers.stop.is_set():
             limit = f"the time limit of {timeout:g} s (DENSIGRAPH_TASK_TIMEOUT)"
             task.stop(TimedOut(f"The task was stopped at {limit}."))
-        if age > _TICK_SECONDS and not task.keep:
+        if age > _TICK_SECONDS and not task.keep and task.lane != "read":
             task.durable = True
             self._save(task.record())
 
@@ -205,7 +246,8 @@ class Tasks:
         """The unfinished tasks and then the finished ones, each newest first."""
         saved = map(TaskRecord.model_validate_json, self._journal.latest(limit))
         with self._lock:
-            tasks = [*self._recent.values(), *self._active.values()][-limit:]
+            unfinished = [task for task in self._active.values() if task.lane != "read"]
+            tasks = [*self._recent.values(), *unfinished][-limit:]
         records = {record.task_id: record for record in (*saved, *map(Task.record, tasks))}
         return sorted(records.values(), key=_recency, reverse=True)[:limit]
 

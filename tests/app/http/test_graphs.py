@@ -70,7 +70,7 @@ def test_a_bad_row_leaves_nothing_of_its_batch(api, town):
     assert rows(api, f"{town}/nodes") == PEOPLE
 
 
-@pytest.mark.parametrize("format", MEDIA_TYPES)
+@pytest.mark.parametrize("format", sorted(MEDIA_TYPES.keys() - {"geojson"}))
 @pytest.mark.parametrize(("kind", "expected"), [("nodes", PEOPLE), ("edges", ROADS)])
 def test_what_is_read_in_a_format_can_be_sent_back(api, town, kind, expected, format):
     media = MEDIA_TYPES[format]

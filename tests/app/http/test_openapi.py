@@ -47,6 +47,19 @@ def test_the_committed_document_is_current():
     assert current, "openapi/openapi.json is stale: run `python -m densigraph.app.http.openapi`"
 
 
+def test_no_text_answer_is_said_to_be_binary(document):
+    """A generated client reads `text/*` as a string, and would then fail to make a file of it."""
+    schemas = [
+        content["schema"]
+        for operations in document["paths"].values()
+        for operation in operations.values()
+        for media, content in operation["responses"].get("200", {}).get("content", {}).items()
+        if media.startswith("text/")
+    ]
+    assert schemas
+    assert all(schema == {"type": "string"} for schema in schemas)
+
+
 @pytest.mark.parametrize("name", PROCEDURES)
 def test_each_mode_answers_as_the_document_says(api, shops, document, name):
     def check(content, value):

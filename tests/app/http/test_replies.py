@@ -13,7 +13,7 @@ from tests.servers import eventually
 
 def test_a_failure_in_mid_stream_breaks_the_connection(tmp_path):
     def pieces():
-        yield b"{}\n"
+        yield b"{}\n" * (1 << 20)
         raise RuntimeError
 
     engine = Engine(Settings(data_dir=tmp_path, host="127.0.0.1"))

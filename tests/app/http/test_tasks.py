@@ -328,3 +328,16 @@ def test_the_memory_of_a_dropped_graph_goes_back_to_the_system(serve):
 
     before, after = resident_after_loading(50_000), resident_after_loading(1_000_000)
     eventually(lambda: resident() < (before + after) / 2)
+
+
+def test_a_write_fails_if_its_graph_is_dropped_and_made_anew(api, graph_here, tmp_path):
+    api.post(f"{graph_here}/nodes", json=[{"_id": "A"}])
+    config = {"gate": str(tmp_path / "gate"), "db": {"property": "c"}}
+    task = start(api, f"{graph_here}/algo/gated/write", config)
+    reaches(api, task, phase="waiting")
+    api.delete(graph_here)
+    api.put(graph_here)
+    api.post(f"{graph_here}/nodes", json=[{"_id": "A"}])
+    (tmp_path / "gate").touch()
+    assert "dropped" in reaches(api, task, status="failed")["error"]["detail"]
+    assert answered(api.get(graph_here))["nodeProperties"] == {}
