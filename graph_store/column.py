@@ -22,7 +22,7 @@ Rows = NDArray[np.int32]
 Mask = NDArray[np.bool_]
 
 FEW = 64
-_CELL_BYTES = 9
+CELL_BYTES = 9
 """What a number or an offset takes in an array, with its bit for null."""
 
 
@@ -224,7 +224,7 @@ class Column:
 
     def bytes_at(self, keys: Keys) -> int:
         """About how much memory the values for these keys take once widened, at most."""
-        total = _CELL_BYTES * len(keys)
+        total = CELL_BYTES * len(keys)
         for layer in self.layers:
             if layer.largest_value_bytes:
                 at = locate(layer.keys, keys)

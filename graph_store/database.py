@@ -42,6 +42,8 @@ def explained(path: Path) -> Iterator[None]:
         if cause in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE"):
             raise StorageFull(_FULL) from error
         raise FolderUnusable(f"{path} cannot be used: {error}.") from error
+    except UnicodeDecodeError as error:  # SQLite's message quotes the damaged text.
+        raise FolderUnusable(f"{path} is damaged. Restore it from a backup.") from error
 
 
 def connect(path: Path, mode: str) -> sqlite3.Connection:

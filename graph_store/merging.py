@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from densigraph.graph_store.batch import LABELS_TYPE
-from densigraph.graph_store.column import Keys, Mask, valid
+from densigraph.graph_store.column import Keys, Mask, locate, valid
 from densigraph.graph_store.errors import WouldReplace
 from densigraph.graph_store.properties import as_held
 from densigraph.graph_store.snapshot import Snapshot
@@ -48,26 +48,33 @@ def check_merge(
     for row, name, old in _changes_to_graph(graph, keys, strangers, values):
         raise _refusal(graph, keys[row], row, name, old, _unlike(labels[row], node_labels[row]))
 
-    labelled = np.flatnonzero(valid(labels))
-    _, first, group = np.unique(keys[labelled], return_index=True, return_inverse=True)
-    repeats = first[group] != np.arange(len(labelled))
-    later, earlier = labelled[repeats], labelled[first[group]][repeats]
+    later, earlier = _repeats(keys, np.flatnonzero(valid(labels)))
     unlike = _share_none(labels.take(later), labels.take(earlier))
     later, earlier = later[unlike], earlier[unlike]
     for name, array in values.items():
-        if len(changed := _changed(array.take(earlier), array.take(later))):
+        if len(later) and len(changed := _changed(array.take(earlier), array.take(later))):
             row, other = later[changed[0]], earlier[changed[0]]
             reason = _unlike(labels[row], labels[other])
             raise _refusal(graph, keys[row], row, name, array[other], reason)
 
-    joined = np.union1d(strangers[valid(node_labels)[strangers]], later)
-    if not len(joined) or not values:
+    is_joined = np.zeros(len(keys), np.bool_)
+    is_joined[strangers] = valid(node_labels)[strangers]
+    is_joined[later] = True
+    if not values or not len(joined := np.flatnonzero(is_joined)):
         return []
     node = graph.node_set.ids.get(keys[joined[0]]).as_py()
     return [
         f"{len(joined):,} rows were merged into nodes that have other labels, such as the node "
         f"{node[:100]!r}. No value was replaced. {_KEEP_APART}"
     ]
+
+
+def _repeats(keys: Keys, rows: Keys) -> tuple[Keys, Keys]:
+    """Those of some rows whose key an earlier one has, and for each the first with that key."""
+    rows = rows[np.argsort(keys[rows], kind="stable")]
+    is_first = np.diff(keys[rows], prepend=-1) > 0
+    first = rows[is_first][np.cumsum(is_first) - 1]
+    return rows[~is_first], first[~is_first]
 
 
 def _changes_to_graph(
@@ -88,13 +95,16 @@ def _changed(old: pa.Array, new: pa.Array) -> Keys:
 
 def _share_none(labels: pa.Array, others: pa.Array) -> Mask:
     """Which rows have labels, none of which is among the row's `others`."""
-    both = pa.concat_arrays([labels, others])
+    result = valid(labels) & differing(labels, others)
+    doubtful = np.flatnonzero(result & valid(others))
+    if not len(doubtful):
+        return result
+    both = pa.concat_arrays([labels.take(doubtful), others.take(doubtful)])
     rows = np.array(pc.list_parent_indices(both), np.int64)
-    is_own = rows < len(labels)
-    rows[~is_own] -= len(labels)
+    is_own = rows < len(doubtful)
+    rows[~is_own] -= len(doubtful)
     pairs = rows << 32 | np.asarray(both.flatten().dictionary_encode().indices)
-    result = np.array(valid(labels))
-    result[rows[is_own][np.isin(pairs[is_own], pairs[~is_own])]] = False
+    result[doubtful[rows[is_own][locate(np.sort(pairs[~is_own]), pairs[is_own]) >= 0]]] = False
     return result
 
 

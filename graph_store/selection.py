@@ -1,18 +1,21 @@
 """Chosen rows and columns of a graph's nodes or edges, which are built only when asked for."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from densigraph.graph_store.batch import FROM, LABELS, TO
-from densigraph.graph_store.column import Column, Keys
-from densigraph.graph_store.values import MAX_OFFSET, widened
+from densigraph.graph_store.batch import LABELS
+from densigraph.graph_store.column import CELL_BYTES, Column, Keys, Rows
+from densigraph.graph_store.members import NodeSet
+from densigraph.graph_store.values import MAX_OFFSET, value_bytes, widened
 
 BATCH_BYTES = 4 << 20
+_SHORT_ID_BYTES = 40
+"""Up to here, the longest id is a close enough bound for all."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +27,11 @@ class Selection:
     columns: Mapping[str, Column]
     types: Mapping[str, pa.DataType]
     """The chosen columns, in order."""
-    node_ids: Column
-    """The ids that `_from` and `_to` show."""
     built_in: frozenset[str]
     """The columns that are not properties."""
+    nodes: NodeSet
+    ends: Mapping[str, Rows] = field(default_factory=dict)
+    """For `_from` and `_to`, where they are chosen, the row of each edge's node."""
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -54,10 +58,9 @@ class Selection:
 
     def column(self, name: str) -> pa.Array | pa.ChunkedArray:
         """One column's values. `_labels` is an empty list for a node with none."""
-        values = self.columns[name].view(self.keys)
-        if name in (FROM, TO):
-            return self._ids_of(np.asarray(values.cast(pa.int64())))
-        values = widened(values).cast(self.types[name])
+        if name in self.ends:
+            return self._ids_at(self.ends[name])
+        values = widened(self.columns[name].view(self.keys)).cast(self.types[name])
         if name == LABELS and values.null_count:
             counts = np.asarray(pc.list_value_length(values).fill_null(0))
             return pa.ListArray.from_arrays(np.append(0, counts.cumsum()), values.flatten())
@@ -76,7 +79,8 @@ class Selection:
         """The rows in order, as one or more tables of about `max_bytes`, or of one row."""
         step = max(1, max_bytes * len(self) // max(self.nbytes, 1))
         for start in range(0, max(len(self), 1), step):
-            part = replace(self, keys=self.keys[start : start + step])
+            ends = {name: rows[start : start + step] for name, rows in self.ends.items()}
+            part = replace(self, keys=self.keys[start : start + step], ends=ends)
             if len(part) > 1 and part.nbytes > 2 * max_bytes:  # These rows are above the average.
                 yield from part.batches(max_bytes)
             else:
@@ -90,13 +94,16 @@ class Selection:
         return frozenset(name for name in properties if self.columns[name].lacks_all(ascending))
 
     def _column_bytes(self, name: str) -> int:
-        column = self.columns[name]
-        if name in (FROM, TO):
-            return self.node_ids.bytes_at(np.asarray(column.at(self.keys).cast(pa.int64())))
-        return column.bytes_at(self.keys)
+        if name not in self.ends:
+            return self.columns[name].bytes_at(self.keys)
+        if (longest := self.nodes.ids.largest_value_bytes) <= _SHORT_ID_BYTES:
+            return (CELL_BYTES + longest) * len(self)
+        return CELL_BYTES * len(self) + int(
+            value_bytes(self.nodes.dense_ids, self.ends[name]).sum()
+        )
 
-    def _ids_of(self, node_keys: Keys) -> pa.ChunkedArray:
+    def _ids_at(self, rows: Rows) -> pa.ChunkedArray:
         """The ids of nodes, in one chunk unless their text might overflow it."""
-        step = max(1, MAX_OFFSET // max(self.node_ids.largest_value_bytes, 1))
-        parts = np.split(node_keys, range(step, len(node_keys), step))
-        return pa.chunked_array([self.node_ids.at(part).cast(pa.string()) for part in parts])
+        step = max(1, MAX_OFFSET // max(self.nodes.ids.largest_value_bytes, 1))
+        parts = np.split(rows, range(step, len(rows), step))
+        return pa.chunked_array([self.nodes.dense_ids.take(part) for part in parts])

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from densigraph.graph_store.batch import FROM, ID, LABEL, LABELS, LABELS_TYPE, TO, is_text
 from densigraph.graph_store.column import Column, Keys, Mask, Rows
@@ -159,22 +159,21 @@ class Snapshot:
         self, rows: ArrayLike | None = None, columns: Iterable[str] | None = None
     ) -> Selection:
         """Some rows and columns of `nodes`, by default all. Nothing is built yet."""
-        ids = self.node_set.ids
-        held = {ID: ids, LABELS: self.node_labels, **self.node_columns}
+        nodes = self.node_set
+        held = {ID: nodes.ids, LABELS: self.node_labels, **self.node_columns}
         types = _chosen({**_NODE_TYPES, **self.node_types}, columns, "node")
-        keys = _at_rows(self.node_set.keys, rows)
-        return Selection(keys, held, types, ids, frozenset(_NODE_TYPES))
+        return Selection(_at_rows(nodes.keys, rows), held, types, frozenset(_NODE_TYPES), nodes)
 
     def select_edges(
         self, rows: ArrayLike | None = None, columns: Iterable[str] | None = None
     ) -> Selection:
         """Some rows and columns of `edges`, by default all. Nothing is built yet."""
-        edges = self.edge_set
-        held = {FROM: edges.sources, TO: edges.targets, LABEL: self.edge_labels}
-        held.update(self.edge_columns)
+        held = {LABEL: self.edge_labels, **self.edge_columns}
         types = _chosen({**_EDGE_TYPES, **self.edge_types}, columns, "edge")
-        keys = _at_rows(edges.keys, rows)
-        return Selection(keys, held, types, edges.nodes.ids, frozenset(_EDGE_TYPES))
+        all_ends = zip((FROM, TO), self.edge_ends, strict=True)
+        ends = {name: _at_rows(nodes, rows) for name, nodes in all_ends if name in types}
+        keys = _at_rows(self.edge_set.keys, rows)
+        return Selection(keys, held, types, frozenset(_EDGE_TYPES), self.node_set, ends)
 
     @property
     def nodes(self) -> pa.Table:
@@ -248,8 +247,8 @@ class Snapshot:
         return tuple(column.version if column else None for column in columns)
 
 
-def _at_rows(keys: Keys, rows: ArrayLike | None) -> Keys:
-    return keys if rows is None else keys[np.asarray(rows, np.intp)]
+def _at_rows(array: NDArray[Any], rows: ArrayLike | None) -> NDArray[Any]:
+    return array if rows is None else array[np.asarray(rows, np.intp)]
 
 
 def _values(column: Column, keys: Keys, rows: ArrayLike | None) -> pa.Array:
