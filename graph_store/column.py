@@ -126,6 +126,7 @@ class Column:
 
     def __init__(self, layers: Sequence[Layer] = ()) -> None:
         self.layers = tuple(filter(len, layers))
+        self._length = sum(map(len, self.layers))
         self.stored_type: pa.DataType = self.layers[0].values.type if self.layers else pa.null()
         self.type = wide_type(self.stored_type)
         self.version = object()  # Stands for the column without keeping it in memory.
@@ -136,11 +137,11 @@ class Column:
         """The part of `copy_bytes` for which `nbytes` leaves no room."""
 
     def __len__(self) -> int:
-        return sum(map(len, self.layers))
+        return self._length
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
-        """With room for the dense copy that a reader needs of several layers."""
+        """Its memory, with room for the dense copy that a reader needs of several layers."""
         copies = 2 if len(self.layers) > 1 else 1
         return sum(copies * layer.nbytes + layer.keys.nbytes for layer in self.layers)
 
