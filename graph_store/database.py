@@ -20,6 +20,7 @@ from densigraph.graph_store.snapshot import Snapshot
 FILE_NAME = "graphs.sqlite"
 CHUNK_BYTES = 1 << 20
 
+_RECEIPTS_KEPT = 1000
 _RESERVE_BYTES = 4 << 20
 _FULL = "The disk has no room for this write, so none of it was stored. Free some space and retry."
 _SETTINGS = """
@@ -96,7 +97,7 @@ class Database:
         self._checksums.pop(graph, None)
         self._shrink()
 
-    def save(self, graph: int, before: Snapshot, after: Snapshot) -> None:
+    def save(self, graph: int, before: Snapshot, after: Snapshot, receipt: str | None) -> None:
         """Store what `after` does not share with `before`, which is the graph's last commit."""
         old, new, stored = entries_of(before), entries_of(after), self._checksums[graph]
         checksums = {place: stored.get(place, []) for place in new}
@@ -114,7 +115,17 @@ class Database:
             next_keys = after.node_set.next_key, after.edge_set.next_key
             schema.record_content(sql, graph, next_keys, checksums)
             sql.execute("UPDATE graphs SET memory_bytes = ? WHERE id = ?", (after.nbytes, graph))
+            if receipt is not None:
+                row = sql.execute("INSERT INTO receipts (receipt) VALUES (?)", (receipt,)).lastrowid
+                sql.execute("DELETE FROM receipts WHERE id <= ? - ?", (row, _RECEIPTS_KEPT))
         self._checksums[graph] = checksums
+
+    def receipts(self) -> set[str]:
+        """The latest receipts, or none if damage has made them unreadable."""
+        with self._lock, explained(self._path):
+            with suppress(Damage), damage_found():
+                return {row[0] for row in self._writer.execute("SELECT receipt FROM receipts")}
+            return set()
 
     def memory_bytes(self, graph: int) -> int:
         """A graph's size in memory when it was last written, or else its size in the file."""

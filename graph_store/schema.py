@@ -53,6 +53,7 @@ _FORMAT_2 = (
     "ALTER TABLE graphs ADD COLUMN memory_bytes INTEGER",
     "ALTER TABLE graphs ADD COLUMN name_checksum TEXT",
     "CREATE TABLE names (id INTEGER PRIMARY KEY, name TEXT NOT NULL, name_checksum TEXT NOT NULL)",
+    "CREATE TABLE receipts (id INTEGER PRIMARY KEY, receipt TEXT NOT NULL)",
     "PRAGMA user_version = 2",
 )
 """What format 2 adds. `names` repeats the list of graphs, so that damage cannot hide one."""

@@ -71,8 +71,13 @@ class Store:
         return self._loaded(self._graph(name))
 
     @contextmanager
-    def write(self, name: str, waiting: Waiting = lambda: None) -> Iterator[Transaction]:
-        """A transaction that is on disk when the block ends, or nowhere if it raises."""
+    def write(
+        self, name: str, waiting: Waiting = lambda: None, receipt: str | None = None
+    ) -> Iterator[Transaction]:
+        """A transaction that is on disk when the block ends, or nowhere if it raises.
+
+        If it changes the graph, its `receipt` is stored in the same commit.
+        """
         with self._writing(name, waiting) as graph:
             before = self._loaded(graph)
             transaction = Transaction(before)
@@ -81,7 +86,7 @@ class Store:
                 if transaction.has_deleted:
                     after = compacted(after)
                 try:
-                    self._database.save(graph.id, before, after)
+                    self._database.save(graph.id, before, after, receipt)
                 except StorageFull:
                     raise
                 except BaseException:
@@ -89,6 +94,10 @@ class Store:
                     raise
                 graph.snapshot = after
                 self._retired.add(before, after)
+
+    def receipts(self) -> set[str]:
+        """The receipts of the last 1,000 writes that had one. They outlast a crash."""
+        return self._database.receipts()
 
     @property
     def loaded_bytes(self) -> int:

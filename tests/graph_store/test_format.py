@@ -95,7 +95,7 @@ def test_a_file_of_format_2_opens(tmp_path):
     assert graph.nodes.to_pydict() == {
         "_id": ["a", "b", "c"],
         "_labels": [["x"], [], []],
-        "small": [[0.5, -2.0], None, [0.1]],
+        "small": [[0.5, -2.0], [], [0.1]],
         "bytes": [[-128, 127], [], None],
         "group": [0, 7, -1],
     }

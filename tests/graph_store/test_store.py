@@ -193,3 +193,15 @@ def test_what_only_an_old_snapshot_keeps_is_counted(store):
     assert (store.loaded_bytes, store.bytes_to_load("g")) == (size, 0)
     store.evict(1)
     assert (store.loaded_bytes, store.bytes_to_load("g")) == (0, size)
+
+
+def test_only_the_latest_committed_writes_leave_receipts(store, folder, monkeypatch):
+    monkeypatch.setattr("densigraph.graph_store.database._RECEIPTS_KEPT", 2)
+    for receipt in ("first", "second", None, "third"):
+        with store.write("g", receipt=receipt) as writer:
+            writer.add_nodes(pa.table({"p": [1]}))
+    with pytest.raises(InvalidData), store.write("g", receipt="refused") as writer:
+        writer.add_nodes(pa.table({"p": ["x"]}))
+    store.close()
+    with closing(Store(folder)) as again:
+        assert again.receipts() == {"second", "third"}
