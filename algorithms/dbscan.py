@@ -3,7 +3,9 @@
 Unlike the paper's, a border row joins its nearest core, so the order of rows does not matter.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
 
 from densigraph.algorithms.arrays import Mask, Rows
 from densigraph.algorithms.hierarchy.numbering import number_clusters
@@ -14,7 +16,8 @@ from densigraph.algorithms.workers import Workers
 class DensityClusters(NamedTuple):
     labels: Rows
     """For each row, its cluster, or -1."""
-    sizes: Rows
+    sizes: NDArray[Any]
+    """For each cluster, its rows or their weight."""
     is_core: Mask
 
 
@@ -26,5 +29,5 @@ def dbscan(space: Space, eps: float, min_pts: int, workers: Workers) -> Rows:
 def density_clusters(space: Space, eps: float, min_pts: int, workers: Workers) -> DensityClusters:
     """The labels, with the clusters' sizes and which rows are cores."""
     group, is_core = space.dbscan(eps, min_pts, workers)
-    labels, sizes, _ = number_clusters(group, space.size)
+    labels, sizes, _ = number_clusters(group, space.size, space.weights)
     return DensityClusters(labels, sizes, is_core)

@@ -6,7 +6,9 @@ nodes in the order of their ids gets one answer whatever order they arrived in.
 
 from typing import NamedTuple, Protocol
 
-from densigraph.algorithms.arrays import Floats, Mask, Rows
+import numpy as np
+
+from densigraph.algorithms.arrays import NOISE, Floats, Mask, Rows
 from densigraph.algorithms.workers import Workers
 
 
@@ -18,6 +20,20 @@ class Forest(NamedTuple):
     weight: Floats
     core_distance: Floats
     """For each row. Infinite where too few nodes can be reached; such a row has no edge."""
+    node_weights: Floats | None = None
+    """The `weights` of its space."""
+
+    @classmethod
+    def without_cores(cls, size: int, node_weights: Floats | None) -> "Forest":
+        """The forest of a space that has too few nodes for any core."""
+        no_rows = np.empty(0, np.int32)
+        return cls(no_rows, no_rows, np.empty(0), np.full(size, np.inf), node_weights)
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that it holds beside its space's."""
+        parts = self.source, self.target, self.weight, self.core_distance
+        return sum(part.nbytes for part in parts)
 
 
 class DensityGroups(NamedTuple):
@@ -26,6 +42,11 @@ class DensityGroups(NamedTuple):
     group: Rows
     """For each row, a number below the row count that its cluster shares, or -1 for noise."""
     is_core: Mask
+
+    @classmethod
+    def all_noise(cls, size: int) -> "DensityGroups":
+        """The answer of a space that has too few nodes for any core."""
+        return cls(np.full(size, NOISE, np.int32), np.zeros(size, np.bool_))
 
 
 class Nearest(NamedTuple):
@@ -36,18 +57,29 @@ class Nearest(NamedTuple):
 
 
 class Space(Protocol):
-    """Whole-array questions about distances, each answered exactly."""
+    """Whole-array questions about distances, each answered exactly.
+
+    Wherever a question counts rows, it adds up their `weights` if there are any.
+    """
 
     @property
     def size(self) -> int:
         """The number of rows."""
 
     @property
+    def weights(self) -> Floats | None:
+        """How many nodes each row counts as (see `weights.py`), or None where each is one."""
+
+    @property
     def nbytes(self) -> int:
         """The memory that the space holds between calls."""
 
     def core_distances(self, min_samples: int, workers: Workers) -> Floats:
-        """Each row's distance to its `min_samples`-th nearest other row; 0 for 0 samples."""
+        """Each row's distance to its `min_samples`-th nearest other row; 0 for 0 samples.
+
+        That is the least radius that holds `min_samples` + 1 rows, or that much weight, with
+        the row itself. It is infinite where there is no such radius.
+        """
 
     def joining_distances(self, min_samples: int, workers: Workers) -> Floats:
         """The least eps at which each row is a core or a border, for minPts `min_samples` + 1."""

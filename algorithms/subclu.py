@@ -12,12 +12,15 @@ from itertools import combinations, groupby
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from densigraph.algorithms.arrays import Floats, Rows
+from densigraph.algorithms.checks import check_count, check_eps
 from densigraph.algorithms.errors import InvalidInput
 from densigraph.algorithms.hierarchy.numbering import number_clusters
+from densigraph.algorithms.points.metrics import as_points, metric_named
 from densigraph.algorithms.points.space import PointSpace
+from densigraph.algorithms.weights import checked_weights
 from densigraph.algorithms.workers import Workers
 
 Subspace = tuple[int, ...]
@@ -42,11 +45,17 @@ class Memberships(NamedTuple):
 
     row: Rows
     cluster: Rows
-    """From 0, largest first; ties by smallest row, then by subspace."""
+    """From 0, largest (or heaviest) first; ties by smallest row, then by subspace."""
     subspace_of: Rows
     """For each cluster, its place in `subspaces`."""
     subspaces: list[Subspace]
     candidate_count: int
+
+
+class _Table(NamedTuple):
+    columns: Floats
+    """A row for each dimension."""
+    weights: Floats | None
 
 
 class _Found(NamedTuple):
@@ -57,9 +66,26 @@ class _Found(NamedTuple):
     """For the clustered rows only. None if they are too many to keep for the whole level."""
 
 
-def subclu(points: Floats, search: Search, workers: Workers) -> Memberships:
-    """The clusters of every subspace. Past either limit of `search`, raises `InvalidInput`."""
-    columns, dimensions = np.ascontiguousarray(points.T), points.shape[1]
+def subclu(
+    points: ArrayLike, search: Search, workers: Workers, weights: ArrayLike | None = None
+) -> Memberships:
+    """DBSCAN's clusters in every subspace, with each row listed in its largest subspaces.
+
+    A row counts as `weights` rows, where those are given. A border joins its nearest core, and
+    of equals the smallest row. The cost is one DBSCAN for each candidate subspace, of which
+    there can be 2 ** dimensions: past either limit of `search`, it raises `InvalidInput`.
+
+    >>> found = subclu([[0, 0], [0, 5], [9, 5]], Search(eps=1.0, min_pts=2), Workers())
+    >>> found.subspaces, found.row.tolist(), found.cluster.tolist()
+    ([(0,), (1,)], [0, 1, 1, 2], [0, 0, 1, 1])
+    """
+    check_eps(search.eps)
+    check_count(search.min_pts, 1, "min_pts")
+    if search.metric not in ("euclidean", "manhattan"):
+        raise InvalidInput(f"SUBCLU's metric is euclidean or manhattan, not {search.metric!r}.")
+    checked = metric_named(search.metric).coordinates(as_points(points))
+    table = _Table(np.ascontiguousarray(checked.T), checked_weights(weights, len(checked)))
+    dimensions = len(table.columns)
     level: dict[Subspace, _Found] = {}
     listed: dict[Subspace, tuple[Rows, Rows]] = {}
     candidates: Iterator[Subspace] = ((dimension,) for dimension in range(dimensions))
@@ -68,7 +94,7 @@ def subclu(points: Floats, search: Search, workers: Workers) -> Memberships:
         batch = _within_cap(candidates, search.max_candidates - tried, width, search)
         share = (width - 1) / (dimensions + 1), width / (dimensions + 1)
         stage = workers.phase(f"subspaces of {width}", *share)
-        above = _search_level(columns, batch, level, search, stage)
+        above = _search_level(table, batch, level, search, stage)
         shown = _shown(level, {} if search.keep_redundant else above, stage)
         listed_count += sum(int(np.bitwise_count(bits).sum()) for bits in shown.values())
         if listed_count > search.max_memberships:
@@ -76,12 +102,12 @@ def subclu(points: Floats, search: Search, workers: Workers) -> Memberships:
                 f"The result would have over {search.max_memberships:,} rows. Try a smaller "
                 "eps, a larger minPts or fewer dimensions, and leave keepRedundant out."
             )
-        members = partial(_members, columns, level, shown, search, workers.alone())
+        members = partial(_members, table, level, shown, search, workers.alone())
         listed |= zip(shown, stage.map(members, list(shown)), strict=True)
         level, candidates, tried = above, _candidates(above), tried + len(batch)
         if not level:
             break
-    return _numbered(listed, tried)
+    return _numbered(listed, table.weights, tried)
 
 
 def _within_cap(
@@ -110,7 +136,7 @@ def _candidates(level: dict[Subspace, _Found]) -> Iterator[Subspace]:
 
 
 def _search_level(
-    columns: Floats,
+    table: _Table,
     batch: list[Subspace],
     below: dict[Subspace, _Found],
     search: Search,
@@ -118,25 +144,25 @@ def _search_level(
 ) -> dict[Subspace, _Found]:
     clustered = {subspace: found.clustered for subspace, found in below.items()}
     shared = clustered, search, LABEL_BYTES // max(len(batch), 1), workers.alone()
-    outcomes = workers.spread(_search, columns, shared, batch)
+    outcomes = workers.spread(_search, table, shared, batch)
     return {subspace: found for subspace, found in zip(batch, outcomes, strict=True) if found}
 
 
 def _search(
-    columns: Floats,
+    table: _Table,
     below: dict[Subspace, Bits],
     search: Search,
     label_bytes: int,
     workers: Workers,
     subspace: Subspace,
 ) -> _Found | None:
-    everyone = np.packbits(np.ones(columns.shape[1], np.bool_))
+    everyone = np.packbits(np.ones(table.columns.shape[1], np.bool_))
     parents = (below[parent] for parent in _parents(subspace) if parent)
     rows = _rows(reduce(np.bitwise_and, parents, everyone))
-    if len(rows) < search.min_pts:
+    if table.weights is None and len(rows) < search.min_pts:
         return None
-    labels = _labels(columns, rows, subspace, search, workers)
-    clustered = np.zeros(columns.shape[1], np.bool_)
+    labels = _labels(table, rows, subspace, search, workers)
+    clustered = np.zeros(table.columns.shape[1], np.bool_)
     clustered[rows] = inside = labels >= 0
     if not inside.any():
         return None
@@ -145,10 +171,13 @@ def _search(
 
 
 def _labels(
-    columns: Floats, rows: NDArray[np.intp], subspace: Subspace, search: Search, workers: Workers
+    table: _Table, rows: NDArray[np.intp], subspace: Subspace, search: Search, workers: Workers
 ) -> Rows:
     """DBSCAN on some rows. Leaving out those that are noise changes no other's label."""
-    space = PointSpace(np.column_stack([columns[d].take(rows) for d in subspace]), search.metric)
+    points = np.column_stack([table.columns[dimension].take(rows) for dimension in subspace])
+    space = PointSpace(
+        points, search.metric, None if table.weights is None else table.weights[rows]
+    )
     return number_clusters(space.dbscan(search.eps, search.min_pts, workers).group, len(rows))[0]
 
 
@@ -165,7 +194,7 @@ def _shown(
 
 
 def _members(
-    columns: Floats,
+    table: _Table,
     level: dict[Subspace, _Found],
     shown: dict[Subspace, Bits],
     search: Search,
@@ -175,7 +204,7 @@ def _members(
     """The rows that a subspace lists, and their labels."""
     rows, labels = _rows(level[subspace].clustered), level[subspace].labels
     if labels is None:
-        labels = _labels(columns, rows, subspace, search, workers)
+        labels = _labels(table, rows, subspace, search, workers)
     kept = np.unpackbits(shown[subspace]).view(np.bool_)[rows]
     return rows[kept].astype(np.int32), labels[kept].astype(np.int32)
 
@@ -184,7 +213,9 @@ def _rows(bits: Bits) -> NDArray[np.intp]:
     return np.flatnonzero(np.unpackbits(bits).view(np.bool_))
 
 
-def _numbered(listed: dict[Subspace, tuple[Rows, Rows]], tried: int) -> Memberships:
+def _numbered(
+    listed: dict[Subspace, tuple[Rows, Rows]], weights: Floats | None, tried: int
+) -> Memberships:
     """Give the clusters of all subspaces one numbering, and put the memberships in row order."""
     counts = [int(labels.max()) + 1 for _, labels in listed.values()]
     offsets = np.cumsum([0, *counts]).tolist()
@@ -195,6 +226,8 @@ def _numbered(listed: dict[Subspace, tuple[Rows, Rows]], tried: int) -> Membersh
         + [labels + offset for (_, labels), offset in zip(listed.values(), offsets, strict=False)]
     )
     order = np.argsort(row, kind="stable")
-    cluster, _, groups = number_clusters(group[order], offsets[-1])
+    row = row[order]
+    member_weights = None if weights is None else weights[row]
+    cluster, _, groups = number_clusters(group[order], offsets[-1], member_weights)
     subspace_of = np.repeat(np.arange(len(counts), dtype=np.int32), counts)[groups]
-    return Memberships(row[order], cluster, subspace_of, list(listed), tried)
+    return Memberships(row, cluster, subspace_of, list(listed), tried)

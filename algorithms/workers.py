@@ -12,7 +12,7 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 
-class Cluster(Protocol):
+class Remote(Protocol):
     """Other machines, for the work of one run."""
 
     def spread(
@@ -32,6 +32,9 @@ class Workers:
 
     `on_progress` hears the phase and the finished share of the run, from any thread. The
     share may step back within a phase, so a listener shows the greatest that it has heard.
+
+    >>> Workers().over(10, 4, lambda start, stop: (start, stop))
+    [(0, 4), (4, 8), (8, 10)]
     """
 
     pool: Executor | None = None
@@ -40,7 +43,7 @@ class Workers:
     on_progress: Callable[[str, float], None] | None = None
     name: str = "computing"
     span: tuple[float, float] = (0.0, 1.0)
-    cluster: Cluster | None = None
+    remote: Remote | None = None
 
     def phase(self, name: str, start: float, end: float) -> "Workers":
         """The workers of a stage that covers the shares `start` to `end` of this one."""
@@ -48,7 +51,7 @@ class Workers:
         width = last - first
         span = first + start * width, first + end * width
         stage = Workers(
-            self.pool, self.threads, self.stop, self.on_progress, name, span, self.cluster
+            self.pool, self.threads, self.stop, self.on_progress, name, span, self.remote
         )
         stage.checkpoint(0.0)
         return stage
@@ -103,13 +106,13 @@ class Workers:
         shared: tuple[object, ...],
         items: Sequence[Any],
     ) -> list[Outcome]:
-        """`function(resident, *shared, item)` for each item, on the cluster if there is one.
+        """`function(resident, *shared, item)` for each item, on the `remote` machines if any.
 
         The function is a module's own, and may be run twice for an item. `resident` never
         changes, so a machine gets it once a run; it gets its copy of `shared` once a call.
         """
-        if self.cluster:
-            return self.cluster.spread(self, function, resident, shared, items)
+        if self.remote:
+            return self.remote.spread(self, function, resident, shared, items)
         return self.map(lambda item: function(resident, *shared, item), items)
 
     def over(

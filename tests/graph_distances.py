@@ -1,6 +1,7 @@
 """Distances in a graph by definition, as a full matrix for `tests.definitions`."""
 
 from decimal import Decimal, localcontext
+from itertools import combinations
 
 import numpy as np
 
@@ -15,6 +16,24 @@ def path_distances(node_count, source, target, length=None, size=None):
     with localcontext(prec=700):
         exact = [Decimal(repr(float(value))) for value in length]
         return _shortest(node_count, source, target, exact, Decimal)[:size, :size].astype(float)
+
+
+def shared_distances(node_count, source, target, length, size, min_shared):
+    """Shortest paths over the links between nodes that share `min_shared` via nodes."""
+    around = [{} for _ in range(size)]
+    for u, v, value in zip(
+        source, target, [1] * len(source) if length is None else length, strict=True
+    ):
+        node, via, exact = min(u, v), max(u, v), Decimal(repr(float(value)))
+        if node < size <= via:
+            around[node][via] = min(exact, around[node].get(via, exact))
+    links = {
+        (u, v): min(around[u][via] + around[v][via] for via in shared)
+        for u, v in combinations(range(size), 2)
+        if len(shared := around[u].keys() & around[v].keys()) >= min_shared
+    }
+    ends = [u for u, _ in links], [v for _, v in links]
+    return _shortest(size, *ends, links.values(), Decimal).astype(float)
 
 
 def structural_lengths(node_count, source, target):

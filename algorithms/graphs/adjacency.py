@@ -4,8 +4,11 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from densigraph.algorithms.arrays import Floats, Longs, Rows
+from densigraph.algorithms.checks import MOST_NODES, as_rows, check_count
+from densigraph.algorithms.errors import InvalidInput
 from densigraph.algorithms.kernels.jit import inline, kernel
 from densigraph.algorithms.kernels.prefetch import AHEAD, prefetch
 from densigraph.algorithms.workers import Workers
@@ -55,6 +58,18 @@ def first_entries(graph: Adjacency, node: int) -> range:
     return range(graph.start[node], min(graph.stop[node], graph.start[node] + AHEAD))
 
 
+def checked_ends(node_count: int, source: ArrayLike, target: ArrayLike) -> tuple[Rows, Rows]:
+    """The ends of the edges as `build_adjacency` takes them, or `InvalidInput`."""
+    check_count(node_count, 0, "The number of nodes")
+    if node_count > MOST_NODES:
+        raise InvalidInput(f"There are {node_count:,} nodes, and the most is {MOST_NODES:,}.")
+    sources = as_rows(source, node_count, "The edges' sources")
+    targets = as_rows(target, node_count, "The edges' targets")
+    if len(sources) != len(targets):
+        raise InvalidInput(f"The edges have {len(sources):,} sources and {len(targets):,} targets.")
+    return sources, targets
+
+
 def build_adjacency(
     node_count: int, source: Rows, target: Rows, length: Floats | None, workers: Workers
 ) -> Adjacency:
@@ -76,9 +91,13 @@ def build_adjacency(
     return Adjacency(kept[:-1], kept[1:], neighbour[: kept[-1]], lengths[: kept[-1]])
 
 
-def degrees(node_count: int, source: Rows, target: Rows) -> Rows:
-    """How many distinct other nodes each node shares an edge with."""
-    graph = build_adjacency(node_count, source, target, None, Workers())
+def degrees(node_count: int, source: ArrayLike, target: ArrayLike) -> Rows:
+    """How many distinct other nodes each node shares an edge with.
+
+    >>> degrees(3, [0, 0, 1, 2], [1, 1, 2, 2]).tolist()
+    [1, 2, 1]
+    """
+    graph = build_adjacency(node_count, *checked_ends(node_count, source, target), None, Workers())
     return (graph.stop - graph.start).astype(np.int32)
 
 
@@ -124,10 +143,11 @@ def _sort(graph: Adjacency, first: int, last: int) -> None:
             for entry in range(start + gap, stop):
                 length, neighbour, place = length_at(graph, entry), graph.neighbour[entry], entry
                 while place - gap >= start:
-                    before = (length_at(graph, place - gap), graph.neighbour[place - gap])
-                    if before <= (length, neighbour):
+                    earlier_length = length_at(graph, place - gap)
+                    earlier = graph.neighbour[place - gap]
+                    if (earlier_length, earlier) <= (length, neighbour):
                         break
-                    _put(graph, place, before[1], before[0])
+                    _put(graph, place, earlier, earlier_length)
                     place -= gap
                 _put(graph, place, neighbour, length)
             gap //= 3

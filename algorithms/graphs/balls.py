@@ -1,21 +1,30 @@
-"""A node's ball: its few nearest nodes, itself first, found by a search that stops early.
+"""A node's ball: its nearest nodes up to minPts, itself first, found by a search that stops early.
 
 Every edge must lead to a clustered node (see `via`). Then no search reads more than a ball's
 width of any node's edges, so a hub costs no more than another node.
+
+By count, a ball's width is minPts. By weight it is not known beforehand, so searches that find
+it too small are run again in wider balls.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from densigraph.algorithms.arrays import Floats, Longs, Mask, Rows
+from densigraph.algorithms.errors import InvalidInput
 from densigraph.algorithms.graphs.adjacency import Adjacency, length_at, prefetch_edges
 from densigraph.algorithms.kernels.jit import inline, kernel
 from densigraph.algorithms.kernels.prefetch import prefetch
-from densigraph.algorithms.workers import Workers
+from densigraph.algorithms.kernels.weights import weight_of
+from densigraph.algorithms.weights import MinPts
+from densigraph.algorithms.workers import Outcome, Workers
 
 LANES = 16
 """Searches advance side by side, so that one's wait for memory covers the others'."""
+MOST_MEMBERS = 1 << 18
+"""A ball is widened no further. Searches this wide from many nodes would take hours."""
 
 
 class Balls(NamedTuple):
@@ -34,10 +43,49 @@ class Balls(NamedTuple):
     waiting: Longs
     queue: Rows
     reach: Floats
-    """A heap of the `waiting` members, by the distance at which their cursor's edge ends."""
+    """`queue` is a binary heap of the `waiting` members, by where their cursor's edge ends."""
+    min_pts: MinPts
+    lacking: Floats
+    """With node weights, how much more the ball needs."""
+    overflowed: Mask
+    """One flag: whether a ball ran out of room while it still lacked weight."""
 
 
-def empty_balls(width: int) -> Balls:
+def first_width(min_pts: MinPts) -> int:
+    """The width that all balls have by count, and that most need no more than by weight."""
+    if min_pts.weights is None:
+        return min_pts.least
+    return min(2 * min_pts.usual_count + 2, len(min_pts.weights) + 1)
+
+
+def in_balls(
+    attempt: Callable[[Balls, int, int], Outcome],
+    min_pts: MinPts,
+    workers: Workers,
+    first: int,
+    last: int,
+) -> list[Outcome]:
+    """`attempt(balls, first, last)`, or if that overflows, the same on parts with wider balls."""
+    outcomes, waiting = [], [(first, last, first_width(min_pts))]
+    while waiting:
+        first, last, width = waiting.pop()
+        balls = _empty_balls(min_pts, width)
+        outcome = attempt(balls, first, last)
+        if not balls.overflowed[0]:
+            outcomes.append(outcome)
+            continue
+        if width >= MOST_MEMBERS:
+            raise InvalidInput(
+                f"A node's {width:,} nearest nodes together weigh less than {min_pts.least:,}. "
+                "Give a smaller minPts or minSamples, or leave out the nodes that weigh least."
+            )
+        workers.alone().checkpoint(0.0)
+        step, wider = max((last - first + 3) // 4, LANES), min(4 * width, MOST_MEMBERS)
+        waiting += [(at, min(at + step, last), wider) for at in reversed(range(first, last, step))]
+    return outcomes
+
+
+def _empty_balls(min_pts: MinPts, width: int) -> Balls:
     shape = LANES, width
     return Balls(
         bound=np.empty(LANES),
@@ -49,34 +97,39 @@ def empty_balls(width: int) -> Balls:
         waiting=np.empty(LANES, np.int64),
         queue=np.empty(shape, np.int32),
         reach=np.empty(shape),
+        min_pts=min_pts,
+        lacking=np.empty(LANES),
+        overflowed=np.zeros(1, np.bool_),
     )
 
 
-def searches_per_chunk(width: int) -> int:
-    """At worst a search reads `width` edges from each of `width` nodes."""
-    return max(LANES, min(1 << 14, (1 << 25) // width**2))
+def searches_per_chunk(min_pts: MinPts) -> int:
+    """How many searches take a moment, if each reads a ball's width of edges from each member."""
+    return max(LANES, min(1 << 14, (1 << 25) // first_width(min_pts) ** 2))
 
 
-def core_distances(graph: Adjacency, size: int, min_samples: int, workers: Workers) -> Floats:
-    """Each clustered node's distance to its `min_samples`-th nearest other."""
-    return _radii(graph, size, min_samples, np.inf, workers)
+def core_distances(graph: Adjacency, size: int, min_pts: MinPts, workers: Workers) -> Floats:
+    """For each clustered node, the least radius that holds `min_pts`."""
+    return _radii(graph, size, min_pts, np.inf, workers)
 
 
 def cores_under(
-    graph: Adjacency, size: int, min_samples: int, bound: float, workers: Workers
+    graph: Adjacency, size: int, min_pts: MinPts, bound: float, workers: Workers
 ) -> Mask:
     """Which clustered nodes have a core distance under `bound`."""
-    return _radii(graph, size, min_samples, bound, workers) < bound
+    return _radii(graph, size, min_pts, bound, workers) < bound
 
 
-def _radii(graph: Adjacency, size: int, min_samples: int, bound: float, workers: Workers) -> Floats:
+def _radii(graph: Adjacency, size: int, min_pts: MinPts, bound: float, workers: Workers) -> Floats:
     radius = np.zeros(size)
 
-    def fill(first: int, last: int) -> None:
-        _fill_radii(graph, bound, empty_balls(min_samples + 1), radius, first, last)
+    def fill(balls: Balls, first: int, last: int) -> None:
+        _fill_radii(graph, bound, balls, radius, first, last)
+        if balls.overflowed[0]:  # or the next attempt would take an infinite cap as proved
+            radius[first:last] = 0.0
 
-    if min_samples:
-        workers.over(size, searches_per_chunk(min_samples + 1), fill)
+    if first_width(min_pts) > 1:
+        workers.over(size, searches_per_chunk(min_pts), in_balls, fill, min_pts, workers)
     return radius
 
 
@@ -85,20 +138,21 @@ def _fill_radii(
     graph: Adjacency, bound: float, balls: Balls, radius: Floats, first: int, last: int
 ) -> None:
     """Core distances: exact with no bound, and otherwise just on the right side of it."""
-    others, lanes = balls.row.shape[1] - 1, 0
+    lanes = 0
     for node in range(first, last):
         start, degree = graph.start[node], graph.stop[node] - graph.start[node]
         # Enough edges of its own cap a node's radius, and only two in a row could lower that.
-        cap = length_at(graph, start + others - 1) if degree >= others else np.inf
+        cap = _radius_by_edges(graph, balls.min_pts.weights, balls.min_pts.least, node)
         decided = cap < bound < np.inf or radius[node] == np.inf
         radius[node] = cap
         if degree and not decided and length_at(graph, start) + graph.least < min(cap, bound):
             lanes = begin(balls, lanes, node, min(cap, bound))
         if lanes == LANES or node == last - 1:
-            search(graph, balls, lanes)
+            if not search(graph, balls, lanes):
+                return
             for lane in range(lanes):
-                if balls.size[lane] > others:
-                    radius[balls.row[lane, 0]] = balls.distance[lane, others]
+                if _has_min_pts(balls, lane):
+                    radius[balls.row[lane, 0]] = balls.distance[lane, balls.size[lane] - 1]
                 elif balls.bound[lane] == np.inf:  # a whole component, too small for any core
                     for member in range(balls.size[lane]):
                         radius[balls.row[lane, member]] = np.inf
@@ -106,31 +160,63 @@ def _fill_radii(
 
 
 @inline
+def _radius_by_edges(graph: Adjacency, weights: Floats | None, least: int, node: int) -> float:
+    """The radius at which a node and its neighbours alone make up `least`, or infinity."""
+    start, stop = graph.start[node], graph.stop[node]
+    if weights is None:
+        last = start + least - 2
+        return length_at(graph, last) if last < stop else np.inf
+    total, radius = weights[node], 0.0
+    for entry in range(start, stop):
+        if total >= least:
+            break
+        total, radius = total + weights[graph.neighbour[entry]], length_at(graph, entry)
+    return radius if total >= least else np.inf
+
+
+@inline
+def _has_min_pts(balls: Balls, lane: int) -> bool:
+    if balls.min_pts.weights is None:
+        return bool(balls.size[lane] == balls.row.shape[1])
+    return bool(balls.lacking[lane] <= 0)
+
+
+@inline
+def _is_full(balls: Balls, lane: int) -> bool:
+    return bool(balls.size[lane] == balls.row.shape[1]) or _has_min_pts(balls, lane)
+
+
+@inline
 def begin(balls: Balls, lanes: int, origin: int, bound: float) -> int:
     """Start a search in the next lane, and return how many are in use."""
     balls.size[lanes] = balls.waiting[lanes] = 0
     balls.row[lanes, 0], balls.bound[lanes] = origin, bound
+    balls.lacking[lanes] = balls.min_pts.least
     _add(balls, lanes, origin, 0.0)
     return lanes + 1
 
 
 @kernel
-def search(graph: Adjacency, balls: Balls, lanes: int) -> None:
-    """Complete the ball in each lane."""
+def search(graph: Adjacency, balls: Balls, lanes: int) -> bool:
+    """Complete the ball in each lane. False if one has overflowed."""
     for member in range(balls.row.shape[1] - 1):
         active = 0
         for lane in range(lanes):
-            if member < balls.size[lane] < balls.row.shape[1]:
+            if member < balls.size[lane] and not _is_full(balls, lane):
                 prefetch_edges(graph, balls.row[lane, member])
                 active |= 1 << lane
         if not active:
-            return
+            break
         for lane in range(lanes):
             if active >> lane & 1:
                 if len(graph.length):
                     _add_nearest(graph, balls, lane, member)
                 else:
                     _add_neighbours(graph, balls, lane, member)
+    for lane in range(lanes):
+        if _is_full(balls, lane) and not _has_min_pts(balls, lane):
+            balls.overflowed[0] = True
+    return not balls.overflowed[0]
 
 
 @inline
@@ -141,7 +227,7 @@ def _add_neighbours(graph: Adjacency, balls: Balls, lane: int, member: int) -> N
         for entry in range(graph.start[node], graph.stop[node]):
             _add(balls, lane, graph.neighbour[entry], distance)
             prefetch(graph.start, graph.neighbour[entry])
-            if balls.size[lane] == balls.row.shape[1]:
+            if _is_full(balls, lane):
                 break
 
 
@@ -218,3 +304,5 @@ def _add(balls: Balls, lane: int, row: int, distance: float) -> None:
     balls.seen[lane, slot] = mark
     balls.row[lane, count], balls.distance[lane, count] = row, distance
     balls.size[lane] += not known
+    if balls.min_pts.weights is not None and not known:
+        balls.lacking[lane] -= weight_of(balls.min_pts.weights, row)

@@ -14,6 +14,7 @@ Every offer weighs at least its ends' mutual reachability, so Kruskal's method o
 """
 
 from collections.abc import Callable
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,8 @@ from densigraph.algorithms.graphs.balls import (
     LANES,
     Balls,
     begin,
-    empty_balls,
+    first_width,
+    in_balls,
     search,
     searches_per_chunk,
 )
@@ -32,6 +34,7 @@ from densigraph.algorithms.graphs.kruskal import Edges, Kruskal, add_edge, empty
 from densigraph.algorithms.graphs.regions import nearest_sources
 from densigraph.algorithms.kernels.jit import inline, kernel
 from densigraph.algorithms.kernels.prefetch import prefetch
+from densigraph.algorithms.weights import MinPts
 from densigraph.algorithms.workers import Workers
 
 OFFERS_PER_CHUNK = 1 << 15
@@ -46,30 +49,40 @@ class Owners(NamedTuple):
 
 
 def spanning_forest(
-    graph: Adjacency, shortcuts: Adjacency, core: Floats, width: int, workers: Workers
+    graph: Adjacency, shortcuts: Adjacency, core: Floats, min_pts: MinPts, workers: Workers
 ) -> Edges:
-    """The forest's edges, lightest first. `shortcuts` is the graph whose balls have `width`."""
+    """The forest's edges, lightest first. `shortcuts` is the graph in which balls are found."""
     size, node_count = len(core), len(graph.start)
     clustered = np.arange(size, dtype=np.int32)
     owners = Owners(core, *nearest_sources(graph, clustered, np.inf, workers))
     kruskal = Kruskal(size, len(graph.neighbour) // 2)
 
-    def crossings(first: int, last: int) -> Edges:
+    def crossings(first: int, last: int) -> list[Edges]:
         offers = empty_edges(graph.stop[last - 1] - graph.start[first])
-        return offers.part(0, _crossings(graph, owners, offers, first, last))
+        return [offers.part(0, _crossings(graph, owners, offers, first, last)).copy()]
 
-    def bypasses(first: int, last: int) -> Edges:
+    def from_balls(balls: Balls, first: int, last: int) -> Edges:
+        width = balls.row.shape[1]
         offers, front = empty_edges((last - first) * width), np.empty(width, np.int64)
-        balls, clustered_end = empty_balls(width), min(last, size)
-        count = _bypass_clustered(shortcuts, core, balls, front, offers, first, clustered_end)
-        count = _bypass_via(shortcuts, owners, front, offers, count, max(first, size), last)
-        return offers.part(0, count)
+        count = _bypass_clustered(shortcuts, core, balls, front, offers, first, last)
+        return offers.part(0, count).copy()
 
-    chunk = min(searches_per_chunk(width), max(OFFERS_PER_CHUNK // width, 1))
-    spans = [(first, min(first + chunk, node_count)) for first in range(0, node_count, chunk)]
+    def bypasses(first: int, last: int) -> list[Edges]:
+        if first < size:
+            return in_balls(from_balls, min_pts, workers, first, last)
+        offers, front = empty_edges((last - first) * via_width), np.empty(via_width, np.int64)
+        return [offers.part(0, _bypass_via(shortcuts, owners, front, offers, first, last)).copy()]
+
+    via_width = max(len(shortcuts.neighbour) // node_count, 1)
+    ball_chunk = min(searches_per_chunk(min_pts), OFFERS_PER_CHUNK // first_width(min_pts))
+    spans = _spans(0, size, ball_chunk) + _spans(size, node_count, OFFERS_PER_CHUNK // via_width)
     _offer(kruskal, crossings, graph.spans(OFFERS_PER_CHUNK), workers.phase(workers.name, 0, 0.2))
     _offer(kruskal, bypasses, spans, workers.phase(workers.name, 0.2, 0.8))
     return kruskal.forest(workers.phase(workers.name, 0.8, 1))
+
+
+def _spans(first: int, last: int, chunk: int) -> list[tuple[int, int]]:
+    return list(pairwise([*range(first, last, max(chunk, 1)), last]))
 
 
 def wave_chunks(room: int) -> int:
@@ -79,7 +92,7 @@ def wave_chunks(room: int) -> int:
 
 def _offer(
     kruskal: Kruskal,
-    find: Callable[[int, int], Edges],
+    find: Callable[[int, int], list[Edges]],
     spans: list[tuple[int, int]],
     workers: Workers,
 ) -> None:
@@ -88,7 +101,7 @@ def _offer(
     for first in range(0, len(spans), step):
         last = min(first + step, len(spans))
         wave = workers.phase(workers.name, first / len(spans), last / len(spans))
-        for offers in wave.map(lambda span: find(*span).copy(), spans[first:last]):
+        for offers in chain(*wave.map(lambda span: find(*span), spans[first:last])):
             kruskal.add(offers, wave)
 
 
@@ -130,7 +143,8 @@ def _bypass_clustered(
         if radius > 0:
             lanes = begin(balls, lanes, node, radius)
         if lanes == LANES or node == last - 1:
-            search(shortcuts, balls, lanes)
+            if not search(shortcuts, balls, lanes):
+                break
             for lane in range(lanes):
                 for member in range(balls.size[lane]):
                     prefetch(core, balls.row[lane, member])
@@ -143,16 +157,10 @@ def _bypass_clustered(
 
 @kernel
 def _bypass_via(
-    shortcuts: Adjacency,
-    owners: Owners,
-    front: Longs,
-    offers: Edges,
-    count: int,
-    first: int,
-    last: int,
+    shortcuts: Adjacency, owners: Owners, front: Longs, offers: Edges, first: int, last: int
 ) -> int:
     """A path with a clustered node inside is offered there, so shortcuts serve as the ball."""
-    core = owners.core
+    count, core = 0, owners.core
     for via in range(first, last):
         start, stop = shortcuts.start[via], shortcuts.stop[via]
         if stop - start > 1 and core[owners.row[via]] < np.inf:

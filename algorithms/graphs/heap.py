@@ -52,7 +52,7 @@ def pop_batch(heap: Heap, graph: Adjacency) -> int:
     """
     batch = heap.batch[: 1 + heap.size[0] // 64]
     for index in range(len(batch)):
-        batch[index] = _pop(heap)
+        batch[index] = pop(heap)
         prefetch(graph.start, batch[index])
     for node in batch:
         prefetch_edges(graph, node)
@@ -70,7 +70,8 @@ def is_due(heap: Heap, node: int, key: float, tie: int) -> bool:
 
 
 @inline
-def _pop(heap: Heap) -> int:
+def pop(heap: Heap) -> int:
+    """Take out the first node."""
     first, place = heap.node[0], 0
     heap.size[0] -= 1
     last = heap.size[0]

@@ -8,25 +8,26 @@ from densigraph.algorithms.graphs.balls import (
     LANES,
     Balls,
     begin,
-    empty_balls,
+    in_balls,
     search,
     searches_per_chunk,
 )
 from densigraph.algorithms.kernels.jit import kernel
+from densigraph.algorithms.weights import MinPts
 from densigraph.algorithms.workers import Workers
 
 
-def joining_distances(graph: Adjacency, core: Floats, width: int, workers: Workers) -> Floats:
+def joining_distances(graph: Adjacency, core: Floats, min_pts: MinPts, workers: Workers) -> Floats:
     """For each node, the least of max(distance to p, core distance of p) over all nodes p.
 
     The node itself gives its core distance, so a better p is inside its ball.
     """
     joining = core.copy()
 
-    def fill(first: int, last: int) -> None:
-        _lower(graph, core, empty_balls(width), joining, first, last)
+    def fill(balls: Balls, first: int, last: int) -> None:
+        _lower(graph, core, balls, joining, first, last)
 
-    workers.over(len(core), searches_per_chunk(width), fill)
+    workers.over(len(core), searches_per_chunk(min_pts), in_balls, fill, min_pts, workers)
     return joining
 
 
@@ -39,7 +40,8 @@ def _lower(
         if graph.least < core[node] < np.inf:
             lanes = begin(balls, lanes, node, core[node])
         if lanes == LANES or node == last - 1:
-            search(graph, balls, lanes)
+            if not search(graph, balls, lanes):
+                return
             for lane in range(lanes):
                 origin = balls.row[lane, 0]
                 for member in range(balls.size[lane]):

@@ -3,6 +3,7 @@
 from densigraph.algorithms.graphs.balls import LANES
 from densigraph.algorithms.graphs.forest import OFFERS_PER_CHUNK, wave_chunks
 from densigraph.algorithms.graphs.kruskal import kruskal_room
+from densigraph.algorithms.graphs.via import SHORTCUT_BYTES
 
 
 def peak_bytes(
@@ -13,17 +14,31 @@ def peak_bytes(
     *,
     via: bool = False,
     forest: bool = True,
+    node_weights: bool = False,
+    min_shared: bool = False,
 ) -> int:
     """An upper bound on what building a space and asking it one question allocates.
 
     `weighted` includes structural lengths, and `via` is whether any node is not clustered.
     `forest` False leaves room for any question but the forest.
+
+    With `node_weights`, give the weights' `usual_count` as `min_samples`. Uneven weights can need
+    longer lists than that, and `min_shared` can make more edges than it was given. The space
+    takes that memory from its `spare_bytes`, which come on top of this bound.
     """
     width = min(min_samples, node_count) + 1
+    if node_weights:
+        width *= 2
+    weighted |= min_shared
     building = 24 * node_count + (42 if weighted else 8) * edge_count
     held = 8 * node_count + (24 if weighted else 8) * edge_count
     if via:
-        held += (16 + 12 * width) * node_count
+        held += (16 + SHORTCUT_BYTES * width) * node_count
+    if node_weights:
+        held += 24 * node_count
+    if min_shared:
+        building += 48 * node_count + 64 * edge_count
+        held += 16 * node_count + 12 * edge_count
     working = 46 * node_count
     if forest:
         offers = kruskal_room(node_count, edge_count)

@@ -27,7 +27,7 @@ def nearest_sources(graph: Adjacency, sources: Rows, limit: float, workers: Work
         heap = empty_heap(node_count)
         spans = graph.spans()
         workers.map(lambda span: _adopt(graph, limit, regions, *span), spans)
-        workers.alone().map(lambda span: _sweep(graph, limit, regions, heap, *span), spans)
+        workers.alone().map(lambda span: _relax_adopted(graph, limit, regions, heap, *span), spans)
         while _spread(graph, limit, regions, heap):
             workers.checkpoint(0.0)
         regions.row[sources] = sources
@@ -60,7 +60,7 @@ def _adopt(graph: Adjacency, limit: float, regions: Nearest, first: int, last: i
 
 
 @kernel
-def _sweep(
+def _relax_adopted(
     graph: Adjacency, limit: float, regions: Nearest, heap: Heap, first: int, last: int
 ) -> None:
     """Relax each adopted node once, in any order: often that leaves few to queue.

@@ -1,20 +1,27 @@
 """A graph as a `Space`."""
 
 import math
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from densigraph.algorithms.arrays import NOISE, Floats, Mask, Rows
-from densigraph.algorithms.graphs.adjacency import Adjacency, build_adjacency
-from densigraph.algorithms.graphs.balls import core_distances, cores_under
+from densigraph.algorithms.checks import as_floats, as_mask, as_rows, check_count, check_eps
+from densigraph.algorithms.errors import InvalidInput
+from densigraph.algorithms.graphs.adjacency import Adjacency, build_adjacency, checked_ends
+from densigraph.algorithms.graphs.balls import core_distances, cores_under, first_width
 from densigraph.algorithms.graphs.forest import spanning_forest
 from densigraph.algorithms.graphs.joining import joining_distances
-from densigraph.algorithms.graphs.kruskal import empty_edges
+from densigraph.algorithms.graphs.path import shortest_path
 from densigraph.algorithms.graphs.regions import linked_sources, nearest_sources
+from densigraph.algorithms.graphs.shared import BYTES_PER_EDGE, ViaLists, linked_graph, via_lists
 from densigraph.algorithms.graphs.steps import convert_to_steps, steps_within
-from densigraph.algorithms.graphs.via import shortcut_graph
+from densigraph.algorithms.graphs.via import SHORTCUT_BYTES, shortcut_graph
+from densigraph.algorithms.machine import usable_memory
 from densigraph.algorithms.space import DensityGroups, Forest, Nearest
+from densigraph.algorithms.weights import MinPts, checked_weights, min_pts_among
 from densigraph.algorithms.workers import Workers
 
 
@@ -30,61 +37,110 @@ class _Indexed(NamedTuple):
     """With its lengths in steps."""
     scale: float
     """The steps in a length of 1."""
+    via_lists: ViaLists | None
+    """With `min_shared`, the given via nodes, as those of `graph` are then new ones."""
 
 
 class GraphSpace:
-    """Nodes under shortest-path distance. Direction, loops and longer repeats are ignored.
+    """Nodes under shortest-path distance. See `Space`.
 
-    Nodes below `size` are the space's rows; paths may cross the rest, which are not counted.
-    `length` is finite and not negative, or None for hop count. The first question indexes
-    the edges.
+    Edge i joins `source[i]` and `target[i]`, and is `length[i]` long: finite and not negative,
+    or 1 with no lengths. Direction, loops and longer repeats are ignored. Other input raises
+    `InvalidInput`.
+
+    - Nodes below `size` are the space's rows. Paths may cross the rest, the *via* nodes, which
+      are not counted.
+    - A row counts as `weights` rows, where those are given.
+    - With `min_shared`, two rows are linked only if they have edges to that many of the same via
+      nodes, and paths use only such links. A link is as long as the shortest path through one of
+      those via nodes, so it is 2 hops. Edges between two rows or two via nodes are not used.
+    - `spare_bytes` is what those two options may take beyond `memory.peak_bytes` before a
+      question is refused. By default it is half of the machine's memory.
+
+    The first question indexes the edges. Each then takes O(m log n) for m edges, and at most
+    O(minPts²) more for each node. No distances between all pairs are found.
+
+    >>> GraphSpace(3, [0, 1], [1, 2], [0.1, 0.2]).core_distances(2, Workers()).tolist()
+    [0.3, 0.2, 0.3]
+
+    Accounts 0 and 1 share the devices 3 and 4, and account 2 has only one of them:
+
+    >>> accounts = GraphSpace(5, [0, 0, 1, 1, 2], [3, 4, 3, 4, 4], size=3, min_shared=2)
+    >>> accounts.distances([0], Workers()).tolist()
+    [[0.0, 2.0, inf]]
     """
 
     def __init__(
         self,
         node_count: int,
-        source: Rows,
-        target: Rows,
-        length: Floats | None = None,
+        source: ArrayLike,
+        target: ArrayLike,
+        length: ArrayLike | None = None,
         *,
         size: int | None = None,
+        weights: ArrayLike | None = None,
+        min_shared: int | None = None,
+        spare_bytes: int | None = None,
     ) -> None:
-        self.size = node_count if size is None else size
-        self.nbytes = 8 * node_count + (8 if length is None else 24) * len(source)
-        self._graph: _Given | _Indexed = _Given(node_count, source, target, length)
+        source, target = checked_ends(node_count, source, target)
+        length = None if length is None else _checked_lengths(length, len(source))
+        self.size = _checked_size(node_count if size is None else size, node_count)
+        self.weights = checked_weights(weights, self.size)
+        if min_shared is not None:
+            check_count(min_shared, 1, "min_shared")
+        self._node_count, self._min_shared = int(node_count), min_shared
+        self._spare_bytes = spare_bytes
+        self._graph: _Given | _Indexed = _Given(self._node_count, source, target, length)
+
+    @property
+    def nbytes(self) -> int:
+        held = self._graph
+        weight_bytes = 0 if self.weights is None else self.weights.nbytes
+        if isinstance(held, _Given):
+            edge_bytes = 8 if held.length is None and not self._min_shared else 24
+            return 8 * held.node_count + edge_bytes * len(held.source) + weight_bytes
+        arrays: list[NDArray[Any]] = [held.graph.start, held.graph.neighbour, held.graph.length]
+        if lists := held.via_lists:
+            ranks = lists.ranks
+            arrays += [lists.via, ranks.start, ranks.stop, ranks.neighbour, ranks.length]
+        return sum(array.nbytes for array in arrays) + weight_bytes
 
     def core_distances(self, min_samples: int, workers: Workers) -> Floats:
-        if min_samples >= self.size:
+        if not (min_pts := self._min_pts(min_samples)):
             return np.full(self.size, np.inf)
-        _, scale = self._indexed(workers)
-        return self._cores(min_samples, workers.phase("core distances", 0.2, 1))[0] / scale
+        scale = self._indexed(workers).scale
+        core, _ = self._cores(min_pts, workers.phase("core distances", 0.2, 1))
+        return core / scale
 
     def joining_distances(self, min_samples: int, workers: Workers) -> Floats:
-        if min_samples >= self.size:
+        if not (min_pts := self._min_pts(min_samples)):
             return np.full(self.size, np.inf)
-        _, scale = self._indexed(workers)
-        core, shortcuts = self._cores(min_samples, workers.phase("core distances", 0.2, 0.6))
+        scale = self._indexed(workers).scale
+        core, shortcuts = self._cores(min_pts, workers.phase("core distances", 0.2, 0.6))
         stage = workers.phase("joining distances", 0.6, 1)
-        return joining_distances(shortcuts, core, min_samples + 1, stage) / scale
+        return joining_distances(shortcuts, core, min_pts, stage) / scale
 
     def forest(self, min_samples: int, workers: Workers) -> Forest:
-        if min_samples >= self.size:
-            return Forest(*empty_edges(0), np.full(self.size, np.inf))
-        graph, scale = self._indexed(workers)
-        core, shortcuts = self._cores(min_samples, workers.phase("core distances", 0.2, 0.6))
+        if not (min_pts := self._min_pts(min_samples)):
+            return Forest.without_cores(self.size, self.weights)
+        graph, scale, _ = self._indexed(workers)
+        core, shortcuts = self._cores(min_pts, workers.phase("core distances", 0.2, 0.6))
         stage = workers.phase("spanning forest", 0.6, 1)
-        source, target, weight = spanning_forest(graph, shortcuts, core, min_samples + 1, stage)
-        return Forest(source, target, weight / scale, core / scale)
+        source, target, weight = spanning_forest(graph, shortcuts, core, min_pts, stage)
+        return Forest(source, target, weight / scale, core / scale, self.weights)
 
     def dbscan(self, eps: float, min_pts: int, workers: Workers) -> DensityGroups:
-        if min_pts > self.size:
-            return DensityGroups(np.full(self.size, NOISE, np.int32), np.zeros(self.size, bool))
-        graph, scale = self._indexed(workers)
+        check_eps(eps)
+        check_count(min_pts, 1, "min_pts")
+        if not (needed := min_pts_among(self.size, self.weights, min_pts)):
+            return DensityGroups.all_noise(self.size)
+        graph, scale, _ = self._indexed(workers)
         limit = steps_within(eps, scale)
         bound = math.nextafter(limit, math.inf)
         stage = workers.phase("finding cores", 0.2, 0.7)
-        shortcuts = shortcut_graph(graph, self.size, min_pts, bound, stage)
-        is_core = cores_under(shortcuts, self.size, min_pts - 1, bound, stage)
+        is_core = cores_under(
+            self._shortcuts(needed, bound, stage), self.size, needed, bound, stage
+        )
         workers = workers.phase("linking cores", 0.7, 1)
         regions = nearest_sources(graph, _rows(is_core), limit, workers)
         nearest = regions.row[: self.size]
@@ -93,12 +149,13 @@ class GraphSpace:
         return DensityGroups(group, is_core)
 
     def nearest(self, among: Mask, workers: Workers) -> Nearest:
-        graph, scale = self._indexed(workers)
-        regions = nearest_sources(graph, _rows(among), math.inf, workers)
+        graph, scale, _ = self._indexed(workers)
+        regions = nearest_sources(graph, _rows(as_mask(among, self.size)), math.inf, workers)
         return Nearest(regions.row[: self.size], regions.distance[: self.size] / scale)
 
-    def distances(self, sources: Rows, workers: Workers) -> Floats:
-        graph, scale = self._indexed(workers.alone())
+    def distances(self, sources: ArrayLike, workers: Workers) -> Floats:
+        sources = as_rows(sources, self.size, "The sources")
+        graph, scale, _ = self._indexed(workers.alone())
         distances = np.empty((len(sources), self.size))
 
         def fill(index: int) -> None:
@@ -108,11 +165,47 @@ class GraphSpace:
         workers.map(fill, range(len(sources)))
         return distances
 
-    def _cores(self, min_samples: int, workers: Workers) -> tuple[Floats, Adjacency]:
+    def path(self, one: int, other: int, workers: Workers, within: float = math.inf) -> Rows | None:
+        """The nodes between two rows on a shortest path; None if none is at most `within` long.
+
+        With `min_shared`, each link is given as all the via nodes that its two ends share. The
+        cost is one search, which `within` keeps short.
+
+        >>> accounts = GraphSpace(5, [0, 0, 1, 1, 2], [3, 4, 3, 4, 4], size=3, min_shared=2)
+        >>> accounts.path(0, 1, Workers()).tolist(), accounts.path(0, 2, Workers())
+        ([3, 4], None)
+        """
+        as_rows([one, other], self.size, "The ends of the path")
+        check_eps(within)
+        graph, scale, lists = self._indexed(workers.alone())
+        nodes = shortest_path(graph, one, other, steps_within(within, scale))
+        if nodes is None:
+            return None
+        if lists:
+            parts = [nodes[:1]]
+            for start, end in pairwise(nodes[nodes < self.size]):
+                parts += [lists.shared_by(start, end), np.array([end], np.int32)]
+            nodes = np.concatenate(parts)
+        return nodes[1:-1]
+
+    def _min_pts(self, min_samples: int) -> MinPts | None:
+        check_count(min_samples, 0, "min_samples")
+        return min_pts_among(self.size, self.weights, min_samples + 1)
+
+    def _cores(self, min_pts: MinPts, workers: Workers) -> tuple[Floats, Adjacency]:
         """Core distances in steps, and the graph in which their balls were found."""
-        graph, _ = self._indexed(workers)
-        shortcuts = shortcut_graph(graph, self.size, min_samples + 1, math.inf, workers)
-        return core_distances(shortcuts, self.size, min_samples, workers), shortcuts
+        shortcuts = self._shortcuts(min_pts, math.inf, workers)
+        return core_distances(shortcuts, self.size, min_pts, workers), shortcuts
+
+    def _shortcuts(self, min_pts: MinPts, bound: float, workers: Workers) -> Adjacency:
+        most_bytes = SHORTCUT_BYTES * first_width(min_pts) * self._node_count
+        if self.weights is not None or self._min_shared:
+            most_bytes += self._spare()
+        graph = self._indexed(workers).graph
+        return shortcut_graph(graph, self.size, min_pts, bound, most_bytes, workers)
+
+    def _spare(self) -> int:
+        return usable_memory() // 2 if self._spare_bytes is None else self._spare_bytes
 
     def _indexed(self, workers: Workers) -> _Indexed:
         """Index the edges once, and let go of them. Threads that race here build the same."""
@@ -122,9 +215,37 @@ class GraphSpace:
         workers = workers.phase("indexing edges", 0, 0.2)
         graph = build_adjacency(*given, workers)
         scale = convert_to_steps(graph.length, workers)
+        lists = None
+        if self._min_shared:
+            lists = via_lists(graph, self.size, workers)
+            most_edges = len(given.source) + self._spare() // BYTES_PER_EDGE
+            graph = linked_graph(graph, lists, self._min_shared, most_edges, workers)
         least = float(graph.length.min()) if len(graph.length) else 1.0
-        self._graph = indexed = _Indexed(graph._replace(least=least), scale)
+        self._graph = indexed = _Indexed(graph._replace(least=least), scale, lists)
         return indexed
+
+
+def _checked_lengths(length: ArrayLike, edge_count: int) -> Floats:
+    lengths = as_floats(length, "The edges' lengths")
+    if lengths.shape != (edge_count,):
+        raise InvalidInput(
+            f"Give one length for each of the {edge_count:,} edges, "
+            f"not an array of shape {lengths.shape}."
+        )
+    if edge_count and not (lengths.min() >= 0 and lengths.max() < np.inf):  # or NaN
+        fault = np.flatnonzero(~((lengths >= 0) & (lengths < np.inf)))[0]
+        raise InvalidInput(
+            f"Edge {fault:,} has the length {lengths[fault]:g}. "
+            "Give each edge a finite length of 0 or more."
+        )
+    return lengths
+
+
+def _checked_size(size: int, node_count: int) -> int:
+    check_count(size, 0, "size")
+    if size > node_count:
+        raise InvalidInput(f"size is {size:,}, but there are only {node_count:,} nodes.")
+    return int(size)
 
 
 def _rows(mask: Mask) -> Rows:

@@ -1,10 +1,15 @@
 """Edge lengths from shared neighbours: short inside a community, long between two."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from densigraph.algorithms.arrays import Rows
-from densigraph.algorithms.graphs.adjacency import CHUNK, Adjacency, build_adjacency, prefetch_edges
+from densigraph.algorithms.graphs.adjacency import (
+    CHUNK,
+    Adjacency,
+    build_adjacency,
+    checked_ends,
+    prefetch_edges,
+)
 from densigraph.algorithms.graphs.kruskal import Edges, add_edge, empty_edges
 from densigraph.algorithms.graphs.space import GraphSpace
 from densigraph.algorithms.kernels.jit import inline, kernel
@@ -13,25 +18,52 @@ from densigraph.algorithms.workers import Workers
 
 
 def structural_space(
-    node_count: int, source: Rows, target: Rows, workers: Workers, *, size: int | None = None
+    node_count: int,
+    source: ArrayLike,
+    target: ArrayLike,
+    workers: Workers,
+    *,
+    size: int | None = None,
+    weights: ArrayLike | None = None,
+    min_shared: int | None = None,
+    spare_bytes: int | None = None,
 ) -> GraphSpace:
     """The space where an edge u-v is 1 - |N[u] ∩ N[v]| / sqrt(|N[u]| |N[v]|) long, to 12 places.
 
     N[] holds a node and its neighbours, `via` nodes included; the fraction is the similarity
     of SCAN (Xu, Yuruk, Feng and Schweiger, 2007). An edge costs the degree of its smaller end.
+    The keywords are those of `GraphSpace`, and change no edge's length.
+
+    >>> triangle_with_tail = structural_space(4, [0, 0, 1, 2], [1, 2, 2, 3], Workers())
+    >>> triangle_with_tail.forest(0, Workers()).weight.round(3).tolist()
+    [0.0, 0.134, 0.293]
     """
+    source, target = checked_ends(node_count, source, target)
     workers = workers.phase("comparing neighbours", 0, 1)
     graph = build_adjacency(node_count, source, target, None, workers.phase(workers.name, 0, 0.2))
+    edges = structural_edges(graph, workers.phase(workers.name, 0.2, 1))
+    return GraphSpace(
+        node_count,
+        *edges,
+        size=size,
+        weights=weights,
+        min_shared=min_shared,
+        spare_bytes=spare_bytes,
+    )
+
+
+def structural_edges(graph: Adjacency, workers: Workers) -> Edges:
+    """Each edge once, with the length that `structural_space` gives it."""
     edges, count = empty_edges(len(graph.neighbour) // 2 + 1), 0
     for span in graph.spans():
-        workers.checkpoint(0.2)
+        workers.checkpoint(0.0)
         count = _list_edges(graph, edges, count, *span)
 
-    def measure(first: int, last: int) -> None:
-        _measure(graph, np.zeros(node_count, np.uint8), edges, first, last)
+    def fill(first: int, last: int) -> None:
+        _fill_lengths(graph, np.zeros(len(graph.start), np.uint8), edges, first, last)
 
-    workers.phase(workers.name, 0.2, 1).over(count, CHUNK // 8, measure)
-    return GraphSpace(node_count, *edges.part(0, count), size=size)
+    workers.over(count, CHUNK // 8, fill)
+    return edges.part(0, count)
 
 
 @kernel
@@ -46,7 +78,7 @@ def _list_edges(graph: Adjacency, edges: Edges, count: int, first: int, last: in
 
 
 @kernel
-def _measure(
+def _fill_lengths(
     graph: Adjacency, marked: NDArray[np.uint8], edges: Edges, first: int, last: int
 ) -> None:
     """Mark each source's neighbours once, and count the marks around each of its targets."""

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from densigraph.algorithms.arrays import Rows
+from densigraph.algorithms.arrays import Floats, Rows
+from densigraph.algorithms.errors import InvalidInput
 from densigraph.algorithms.graphs.adjacency import (
     CHUNK,
     Adjacency,
@@ -16,10 +17,14 @@ from densigraph.algorithms.graphs.adjacency import (
     length_at,
     neighbour_ahead,
 )
+from densigraph.algorithms.graphs.balls import first_width
 from densigraph.algorithms.graphs.heap import Heap, empty_heap, is_due, pop_batch, push
 from densigraph.algorithms.kernels.jit import inline, kernel
 from densigraph.algorithms.kernels.prefetch import prefetch
+from densigraph.algorithms.weights import MinPts
 from densigraph.algorithms.workers import Workers
+
+SHORTCUT_BYTES = 12
 
 
 class Table(NamedTuple):
@@ -32,12 +37,49 @@ class Table(NamedTuple):
 
 
 def shortcut_graph(
+    graph: Adjacency, size: int, min_pts: MinPts, bound: float, most_bytes: int, workers: Workers
+) -> Adjacency:
+    """A graph with the same balls under `bound`, whose edges end at clustered nodes.
+
+    A node's shortcuts may stop once they make up minPts, as no ball then reaches past them. By
+    weight, the table is widened until all do. Past `most_bytes`, it raises `InvalidInput`.
+    """
+    if size == len(graph.start):
+        return graph
+    width = first_width(min_pts)
+    while SHORTCUT_BYTES * width * len(graph.start) <= most_bytes:
+        shortcuts = _shortcuts(graph, size, width, bound, workers)
+        if min_pts.weights is None or _hold_enough(
+            shortcuts, width, min_pts.weights, min_pts.least
+        ):
+            return shortcuts
+        del shortcuts
+        width = min(2 * width, size + 1)
+    raise InvalidInput(
+        f"Lists of the {width:,} nearest nodes across via nodes do not fit in memory. Give a "
+        "smaller minPts or minSamples, or leave out the nodes that weigh least."
+    )
+
+
+@kernel
+def _hold_enough(shortcuts: Adjacency, width: int, weights: Floats, least: int) -> bool:
+    """Whether each list that was cut short weighs `least`, with its node if that is clustered."""
+    for node in range(len(shortcuts.start)):
+        if shortcuts.stop[node] - shortcuts.start[node] == width:
+            total = weights[node] if node < len(weights) else 0.0
+            for entry in range(shortcuts.start[node], shortcuts.stop[node]):
+                total += weights[shortcuts.neighbour[entry]]
+                if total >= least:
+                    break
+            if total < least:
+                return False
+    return True
+
+
+def _shortcuts(
     graph: Adjacency, size: int, width: int, bound: float, workers: Workers
 ) -> Adjacency:
-    """A graph with the same balls of `width` under `bound`, whose edges end at clustered nodes."""
     node_count = len(graph.start)
-    if size == node_count:
-        return graph
     start = np.arange(node_count, dtype=np.int64) * width
     neighbour, length = np.empty(node_count * width, np.int32), np.empty(node_count * width)
     table = Table(Adjacency(start, start.copy(), neighbour, length), size, width, bound)

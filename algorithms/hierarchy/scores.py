@@ -7,7 +7,6 @@ import numpy as np
 from densigraph.algorithms.arrays import Floats, Rows
 from densigraph.algorithms.hierarchy.condensed_tree import CondensedTree
 from densigraph.algorithms.kernels.jit import kernel
-from densigraph.algorithms.space import Forest
 
 
 class Exits(NamedTuple):
@@ -18,8 +17,8 @@ class Exits(NamedTuple):
     """Infinite where the home is -1."""
 
 
-def exits_of(tree: CondensedTree, forest: Forest) -> Exits:
-    distance = np.append(forest.weight, np.inf)[np.where(tree.home < 0, -1, tree.exit_edge)]
+def exits_of(tree: CondensedTree) -> Exits:
+    distance = np.append(tree.level, np.inf)[np.where(tree.home < 0, -1, tree.exit_edge)]
     return Exits(tree.home, distance)
 
 

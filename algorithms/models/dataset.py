@@ -67,6 +67,12 @@ class Graph(NamedTuple):
     """Whether edges take their lengths from their ends' shared neighbours."""
     size: int | None = None
     """The nodes to cluster, which come first; paths only cross the rest. None is all."""
+    node_weights: Floats | None = None
+    """How many nodes each of those counts as."""
+    min_shared: int | None = None
+    """How many of the rest two of those must share to be linked. None follows every edge."""
+    spare_bytes: int | None = None
+    """The memory that those two may take beyond the estimate: see `GraphSpace`."""
 
 
 class Coordinates(NamedTuple):
@@ -87,21 +93,29 @@ class Dataset:
     """Equal only for equal data."""
 
     @classmethod
-    def of_points(cls, points: Floats, metric: MetricName) -> "Dataset":
-        return cls(PointSpace(points, metric), Coordinates(points, metric))
+    def of_points(
+        cls, points: Floats, metric: MetricName, weights: Floats | None = None
+    ) -> "Dataset":
+        return cls(PointSpace(points, metric, weights), Coordinates(points, metric))
 
     @classmethod
     def of_graph(cls, graph: Graph, workers: Workers) -> "Dataset":
         """Nodes under the length of the shortest path."""
         count, source, target, length = graph.node_count, graph.source, graph.target, graph.weight
+        options: dict[str, Any] = {
+            "size": graph.size,
+            "weights": graph.node_weights,
+            "min_shared": graph.min_shared,
+            "spare_bytes": graph.spare_bytes,
+        }
         if graph.is_structural:
-            return cls(structural_space(count, source, target, workers, size=graph.size))
+            return cls(structural_space(count, source, target, workers, **options))
         if length is not None and graph.is_strength:
             with np.errstate(divide="ignore", over="ignore"):
                 length = 1 / np.abs(length)  # abs, for -0.0
             if not (finite := length < np.inf).all():
                 source, target, length = source[finite], target[finite], length[finite]
-        return cls(GraphSpace(count, source, target, length, size=graph.size))
+        return cls(GraphSpace(count, source, target, length, **options))
 
     @property
     def size(self) -> int:
@@ -129,7 +143,7 @@ class Dataset:
         return cache.get(
             (self.key, "forest", min_samples),
             lambda: self.space.forest(min_samples, workers),
-            lambda forest: sum(part.nbytes for part in forest if part is not None),
+            lambda forest: forest.nbytes,
         )
 
     def condensed_tree(

@@ -8,7 +8,7 @@ import numpy as np
 from densigraph.algorithms.analysis.knee import knee
 from densigraph.algorithms.arrays import NOISE, Floats, Rows
 from densigraph.algorithms.dbscan import DensityClusters, density_clusters
-from densigraph.algorithms.hierarchy.prediction import LISTED_AT_ONCE
+from densigraph.algorithms.hierarchy.prediction import new_core_distances
 from densigraph.algorithms.models.dataset import NO_CACHE, Cache, Dataset
 from densigraph.algorithms.models.prediction import Prediction
 from densigraph.algorithms.workers import Workers
@@ -36,21 +36,11 @@ class DbscanModel:
 
     def predict(self, points: Floats, workers: Workers, cache: Cache = NO_CACHE) -> Prediction:
         """Give each new point the cluster of its nearest core, if that is within eps."""
-        core_distance = self._core_distances(points, workers)
+        core_distance = new_core_distances(self.data.point_space(), self.min_pts, points, workers)
         row, distance = self.data.nearest_among(self.clusters.is_core, points, workers, cache)
         labels = np.where(distance <= (self.eps or 0.0), self.labels[row], NOISE)
         no_score = np.full(len(labels), np.nan)
         return Prediction(labels, core_distance, no_score, no_score)
-
-    def _core_distances(self, points: Floats, workers: Workers) -> Floats:
-        space, core_distance = self.data.point_space(), np.empty(points.shape[0])
-        chunk = max(LISTED_AT_ONCE // self.min_pts, 1)
-        for start in range(0, len(core_distance), chunk):
-            _, near = space.neighbours(points[start : start + chunk], self.min_pts, workers)
-            # The point counts towards min_pts, unless it is a fitted row and so listed already.
-            others = near[:, -2] if self.min_pts > 1 else 0.0
-            core_distance[start : start + chunk] = np.where(near[:, 0] == 0, near[:, -1], others)
-        return core_distance
 
 
 def min_pts_for(given: int | None, dimensions: int, *, eps_given: bool) -> int:

@@ -47,7 +47,7 @@ class HdbscanModel:
 
     @cached_property
     def exits(self) -> scores.Exits:
-        return scores.exits_of(self.tree, self.forest)
+        return scores.exits_of(self.tree)
 
     def outlier_scores(self) -> Floats:
         """1 for noise, else c / (c + 1) for core distance c."""
@@ -66,7 +66,7 @@ class HdbscanModel:
         space, forest, tree = self.data.point_space(), self.forest, self.tree
         min_samples = self.settings.min_samples
         anchors = find_anchors(space, forest.core_distance, min_samples, points, workers)
-        exits = predicted_exits(tree, forest, anchors)
+        exits = predicted_exits(tree, anchors)
         number = np.full(len(self.holder), NOISE, np.int32)
         number[self.clusters.groups] = np.arange(len(self.clusters.groups))
         labels = number[self.holder[exits.home]]
@@ -105,9 +105,9 @@ def choose_clusters(
     holder = select(tree, selection)
     group = look_up(holder, tree.home)
     # A chosen root has no edge of its own, so it ends where its farthest row does.
-    reach = max(float(forest.weight[-1]) if len(forest.weight) else 0.0, selection.epsilon)
+    reach = max(float(tree.level[-1]) if len(tree.level) else 0.0, selection.epsilon)
     roots = np.flatnonzero(tree.parent < 0)
     if selection.only_root == "core" and len(roots) == 1 and holder[roots[0]] >= 0:
         reach = selection.epsilon or float(tree.death[roots[0]])
-        group[scores.exits_of(tree, forest).distance > reach] = NOISE
-    return holder, number_clusters(group, len(tree.parent)), reach
+        group[scores.exits_of(tree).distance > reach] = NOISE
+    return holder, number_clusters(group, len(tree.parent), forest.node_weights), reach

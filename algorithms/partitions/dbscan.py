@@ -103,8 +103,9 @@ def _halo(job: Job) -> float:
 
     For haversine those are on the unit sphere, which has no date line and no poles.
     """
-    reach = METRICS[job.metric].reach(job.eps)
-    return 2 * (reach if job.metric == "manhattan" else float(np.sqrt(reach))) * (1 + 1e-9) + 1e-150
+    eps_rdist = METRICS[job.metric].rdist_within(job.eps)
+    step = eps_rdist if job.metric == "manhattan" else float(np.sqrt(eps_rdist))
+    return 2 * step * (1 + 1e-9) + 1e-150
 
 
 def _sampling_rate(job: Job) -> float:

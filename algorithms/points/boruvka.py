@@ -1,7 +1,7 @@
 """The minimum spanning tree of points under mutual reachability, by Borůvka's rounds.
 
 In each round a component takes its lightest link. Most are on the neighbour lists, and a
-link off a point's list weighs at least its last listed measure: only points whose bound
+link off a point's list weighs at least its last listed rdist: only points whose bound
 is under their component's best link search the tree.
 """
 
@@ -16,14 +16,16 @@ from densigraph.algorithms.kernels.union_find import union
 from densigraph.algorithms.points.index import Index
 from densigraph.algorithms.points.links import Links, search_links, unlabelled_nodes
 from densigraph.algorithms.points.neighbours import MOST_LISTED, Neighbours, find_neighbours
+from densigraph.algorithms.weights import MinPts
 from densigraph.algorithms.workers import Workers
 
 _SLACK = 1.5
+"""A search looks this many times as far as it must, which proves more for later rounds."""
 _CHUNK = 1 << 15
 
 
 class TreeEdges(NamedTuple):
-    """Between positions, weighed as measures, in no order."""
+    """Between positions, weighed as rdists, in no order."""
 
     source: Rows
     target: Rows
@@ -39,24 +41,34 @@ class _Choices(NamedTuple):
 
 
 def list_length(dimensions: int, min_samples: int) -> int:
-    """Places past the core distance save searches, which grow dearer with the dimensions."""
+    """How many neighbours to list for each point, itself included.
+
+    Places past the core distance save searches, which grow dearer with the dimensions.
+    """
     spare = 2 if dimensions <= 3 else 4 if dimensions <= 32 else 8
     return max(min_samples + 1, 4) + spare if min_samples < MOST_LISTED else 4 + 2 * spare
 
 
-def spanning_tree(index: Index, min_samples: int, workers: Workers) -> tuple[TreeEdges, Floats]:
-    """The tree's edges and each position's core measure, for more than `min_samples` points."""
+def spanning_tree(index: Index, min_pts: MinPts, workers: Workers) -> tuple[TreeEdges, Floats]:
+    """The tree's edges, and each position's core distance as an rdist."""
     size, dimensions = index.points.exact.shape
-    listed = min(list_length(dimensions, min_samples), size)
+    listed = min(list_length(dimensions, min_pts.usual_count - 1), size)
     stage = workers.phase("core distances", 0, 0.6)
-    near = find_neighbours(index, index.points, listed, min_samples + 1, stage)
+    near = find_neighbours(index, index.points, listed, stage, min_pts)
 
-    core = near.ranked
-    itself = np.minimum(np.arange(len(core), dtype=np.int32), size - 1)
-    proved = near.beyond[:, -1].flatten() if near.beyond.size else core.copy()
+    core = near.core
+    itself = np.minimum(np.arange(len(core), dtype=np.int32), size - 1)  # spare lanes repeat
+    # A link off a point's list is no lighter than the list's end, nor than its core distance.
+    proved = np.maximum(near.rdist[:, -1].ravel(), core) if near.rdist.size else core.copy()
     if not core.all():  # of many equal points, the first can search for them all
         proved[(core == 0) & (near.position[:, 0].ravel() < itself)] = np.inf
-    links = Links(itself, core, itself.copy(), np.zeros(len(core)), proved)
+    links = Links(
+        component=itself,
+        floor=core,
+        target=itself.copy(),
+        weight=np.zeros(len(core)),
+        proved=proved,
+    )
     nodes = unlabelled_nodes(index.tree, core)
     edges = TreeEdges(
         np.empty(size - 1, np.int32), np.empty(size - 1, np.int32), np.empty(size - 1)
@@ -92,14 +104,15 @@ def _consult_lists(near: Neighbours, links: Links, start: int, stop: int) -> Non
             stale &= own == gather(links.component, target)
         if not stale:
             continue
-        listed, beyond = near.position[first // LANES], near.beyond[first // LANES]
-        weight, within = where(stale, np.inf, weight), len(listed) - len(beyond)
+        listed, listed_rdist = near.position[first // LANES], near.rdist[first // LANES]
+        weight, left_out = where(stale, np.inf, weight), len(listed) - len(listed_rdist)
         for place in range(len(listed)):
             other = load(listed, place)
             outside = stale & ~(own == gather(links.component, other))
             if outside:
-                least = load(links.floor, first) if place < within else load(beyond, place - within)
-                link = greater(least, gather(links.floor, other))
+                link = greater(load(links.floor, first), gather(links.floor, other))
+                if place >= left_out:
+                    link = greater(link, load(listed_rdist, place - left_out))
                 better = outside & (link < weight)
                 target, weight = where(better, other, target), where(better, link, weight)
         store(links.target, first, target)
@@ -108,6 +121,7 @@ def _consult_lists(near: Neighbours, links: Links, start: int, stop: int) -> Non
 
 @kernel
 def _choose(links: Links, choices: _Choices, size: int, count: int) -> None:
+    """Give each component the lightest link that any of its points knows."""
     choices.weight[:count] = np.inf
     for position in range(size):
         component = np.uint32(links.component[position])

@@ -13,11 +13,11 @@ from densigraph.algorithms.points.packet import (
     Packet,
     Parts,
     Search,
-    board,
+    box_rdists,
     descend,
-    gaps,
-    measures,
+    load_queries,
     padded,
+    rdists,
     scan,
     search,
 )
@@ -27,19 +27,19 @@ from densigraph.algorithms.workers import Workers
 def find_closest(
     index: Index, queries: Rows, among: Mask, limit: float, workers: Workers
 ) -> tuple[Rows, Floats]:
-    """The row and measure of the nearest position `among`, under `limit`; else -1 and infinity."""
+    """The row and rdist of the nearest position `among`, under `limit`; else -1 and infinity."""
     # With each chosen point's row as its floor, a node knows the smallest row that it offers.
     offered = np.where(among, index.tree.row, np.inf)
     least = unlabelled_nodes(index.tree, offered).floor
-    row, measure = np.empty((2, padded(len(queries))))
-    shared = queries, offered, least, limit, row, measure
+    row, rdist = np.empty(padded(len(queries))), np.empty(padded(len(queries)))
+    shared = queries, offered, least, limit, row, rdist
     search(index, len(queries), workers, Search(_search, _written), *shared)
-    return row[: len(queries)].astype(np.int32), measure[: len(queries)]
+    return row[: len(queries)].astype(np.int32), rdist[: len(queries)]
 
 
 def _written(*shared: Any) -> Parts:
-    *_, row, measure, start, stop = shared
-    return [(row, slice(start, stop)), (measure, slice(start, stop))]
+    *_, row, rdist, start, stop = shared
+    return [(row, slice(start, stop)), (rdist, slice(start, stop))]
 
 
 @kernel
@@ -55,12 +55,12 @@ def _search(
     start: int,
     stop: int,
 ) -> None:
-    """Ties are judged on distances: measures a rounding error apart can share a square root."""
+    """Ties are judged on distances: rdists a rounding error apart can share a square root."""
     for first in range(start, stop, LANES):
         count = min(LANES, stop - first)
         for place in range(count):
             packet.position[place] = queries[first + place]
-        height = board(index, packet, index.points, count)
+        height = load_queries(index, packet, index.points, count)
         bound, row = copies(limit), copies(-1.0)
         best = distance = copies(np.inf)
         while height:
@@ -68,20 +68,25 @@ def _search(
             node = packet.stack[height]
             if least_offered[node] == np.inf:
                 continue
-            gap = gaps(index, packet, node)
-            lanes = (gap < bound) & ((gap < best) | ~(row < least_offered[node]))
+            box_rdist = box_rdists(index, packet, node)
+            # A node that is no nearer than the best can win only a tie, with a smaller row.
+            lanes = (box_rdist < bound) & ((box_rdist < best) | ~(row < least_offered[node]))
             if lanes and node >= index.tree.leaf_count:
                 height = descend(index, packet, node, lanes, height)
             elif lanes:
                 for other in packet.hit[: scan(index, packet, node, bound)]:
                     if offered[other] == np.inf:
                         continue
-                    measure = measures(index, packet, other)
-                    far = measure if index.manhattan else square_root(measure)
-                    tied = (far == distance) & ~(row < offered[other])
-                    better = (measure < bound) & ((far < distance) | tied)
-                    row, distance = where(better, offered[other], row), where(better, far, distance)
-                    best = where(better, measure, best)
+                    rdist = rdists(index, packet, other)
+                    candidate = rdist if index.manhattan else square_root(rdist)
+                    tied = (candidate == distance) & ~(row < offered[other])
+                    better = (rdist < bound) & ((candidate < distance) | tied)
+                    row, distance = (
+                        where(better, offered[other], row),
+                        where(better, candidate, distance),
+                    )
+                    best = where(better, rdist, best)
+                    # Just past every rdist with the same square root, so that ties are seen.
                     bound = lesser(best * (1 + 1e-15) + 1e-300, limit)
         store(rows, first, row)
         store(found, first, best)

@@ -5,14 +5,16 @@ core and all one cluster. Elsewhere the count remembers a few points that each o
 joins most of a cluster. `search_links` finds the other links, or proves that there are none.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from densigraph.algorithms.arrays import NOISE, Mask, Rows
-from densigraph.algorithms.kernels.jit import kernel
+from densigraph.algorithms.kernels.jit import inline, kernel
 from densigraph.algorithms.kernels.lanes import LANES, copies, load, store, where
 from densigraph.algorithms.kernels.union_find import find, flatten, union
+from densigraph.algorithms.kernels.weights import weight_of
 from densigraph.algorithms.points.closest import find_closest
 from densigraph.algorithms.points.index import Index
 from densigraph.algorithms.points.links import Links, search_links, unlabelled_nodes
@@ -20,16 +22,17 @@ from densigraph.algorithms.points.packet import (
     Packet,
     Parts,
     Search,
-    board_run,
+    box_rdists,
     descend,
-    gaps,
-    measures,
+    load_run,
     packets_of,
     padded,
+    rdists,
     scan,
     search,
 )
 from densigraph.algorithms.space import DensityGroups
+from densigraph.algorithms.weights import MinPts
 from densigraph.algorithms.workers import Workers
 
 _SEEN = 4
@@ -37,38 +40,43 @@ _CHUNK = 1 << 15
 _SCOUTED = 64
 
 
-class _Census(NamedTuple):
-    counts: Rows
-    """By position: the neighbours, counted no further than needed."""
+class _Counts(NamedTuple):
+    total: NDArray[Any]
+    """By position: the neighbours or their weight, counted no further than needed."""
     seen: Rows
     """Some of them. The axes are packet, sample and lane."""
     counted: Mask
     """For each packet: False where full nodes spared it the count."""
 
 
-def density_groups(index: Index, reach: float, min_pts: int, workers: Workers) -> DensityGroups:
-    """The clusters by row, where points are neighbours up to the measure `reach`."""
-    size, limit = len(index.tree.row), float(np.nextafter(reach, np.inf))
+def density_groups(
+    index: Index, eps_rdist: float, min_pts: MinPts, workers: Workers
+) -> DensityGroups:
+    """The clusters by row, where points are neighbours up to `eps_rdist`."""
+    size, limit = len(index.tree.row), float(np.nextafter(eps_rdist, np.inf))
     packets = padded(size) // LANES
-    census = _Census(
-        np.zeros(packets * LANES, np.int32),
-        np.empty((packets, _SEEN, LANES), np.int32),
-        np.zeros(packets, np.bool_),
+    counts = _Counts(
+        total=np.zeros(packets * LANES, np.int32 if min_pts.weights is None else np.float64),
+        seen=np.empty((packets, _SEEN, LANES), np.int32),
+        counted=np.zeros(packets, np.bool_),
     )
     full = np.empty((len(index.tree.box), 2), np.int32)
-    full = full[: _find_full(index, reach, min_pts, full, census.counts)]
+    full = full[: _find_full(index, eps_rdist, min_pts, full, counts.total)]
     counting = workers.phase("cores", 0, 0.5)
-    search(index, size, counting, Search(_count, _counted), limit, min_pts, census)
-    is_core = census.counts[:size] >= min_pts
+    search(index, size, counting, Search(_count, _counted), limit, min_pts, counts)
+    is_core = counts.total[:size] >= min_pts.least
 
     linking, group = workers.phase("links", 0.5, 0.9), np.arange(size, dtype=np.int32)
-    crossing = linking.over(size, _CHUNK, _join_seen, group, is_core, census)
+    crossing = linking.over(size, _CHUNK, _join_seen, group, is_core, counts)
     _join_listed(group, np.concatenate(crossing), full)
-    _join_rest(index, reach, is_core, full, group, linking)
+    _join_rest(index, eps_rdist, is_core, full, group, linking)
 
     groups = DensityGroups(np.empty(size, np.int32), np.zeros(size, np.bool_))
     linking.over(size, 4 * _CHUNK, _by_row, index.tree.row, group, is_core, groups)
-    fringe = np.flatnonzero((census.counts[:size] > 1) & ~is_core).astype(np.int32)
+    may_border = ~is_core
+    if min_pts.weights is None:  # by weight, a count does not show a core that weighs 0
+        may_border &= counts.total[:size] > 1
+    fringe = np.flatnonzero(may_border).astype(np.int32)
     if len(fringe) and is_core.any():
         core_row, _ = find_closest(index, fringe, is_core, limit, workers.phase("borders", 0.9, 1))
         groups.group[index.tree.row[fringe]] = np.where(core_row < 0, NOISE, groups.group[core_row])
@@ -76,7 +84,9 @@ def density_groups(index: Index, reach: float, min_pts: int, workers: Workers) -
 
 
 @kernel
-def _find_full(index: Index, reach: float, min_pts: int, full: Rows, counts: Rows) -> int:
+def _find_full(
+    index: Index, eps_rdist: float, min_pts: MinPts, full: Rows, total: NDArray[Any]
+) -> int:
     """List the largest full nodes as runs of positions, and count their points as cores.
 
     Nodes come parents first and right to left, so those within a listed run start from `done` on.
@@ -86,68 +96,91 @@ def _find_full(index: Index, reach: float, min_pts: int, full: Rows, counts: Row
         return 0
     for node in range(len(tree.box) - 1, tree.leaf_count - 1, -1):
         start, stop = tree.span[node, 0], tree.span[node, 1]
-        if start >= done or stop - start < min_pts:
+        if start >= done or stop - start < min_pts.usual_count:
             continue
-        diagonal = 0.0
+        diagonal = 0.0  # summed as an rdist is, so that none within the box exceeds it
         for low in range(0, tree.box.shape[1], 2):
             side = tree.box[node, low + 1] - tree.box[node, low]
             diagonal += side if index.manhattan else side * side
-        if diagonal <= reach:
+        if diagonal <= eps_rdist and _holds(min_pts, start, stop):
             full[found, 0], full[found, 1] = start, stop
-            counts[start:stop] = min_pts
+            total[start:stop] = min_pts.least
             found, done = found + 1, start
     return found
 
 
-def _counted(limit: float, min_pts: int, census: _Census, start: int, stop: int) -> Parts:
+@inline
+def _holds(min_pts: MinPts, start: int, stop: int) -> bool:
+    """Whether a run of positions makes up minPts."""
+    total = 0.0
+    for position in range(start, stop):
+        total += weight_of(min_pts.weights, position)
+        if total >= min_pts.least:
+            return True
+    return False
+
+
+def _counted(limit: float, min_pts: MinPts, counts: _Counts, start: int, stop: int) -> Parts:
     packets = packets_of(start, stop)
-    return [(census.counts, slice(start, stop)), (census.seen, packets), (census.counted, packets)]
+    return [(counts.total, slice(start, stop)), (counts.seen, packets), (counts.counted, packets)]
 
 
 @kernel
 def _count(
-    index: Index, packet: Packet, limit: float, min_pts: int, census: _Census, start: int, stop: int
+    index: Index,
+    packet: Packet,
+    limit: float,
+    min_pts: MinPts,
+    counts: _Counts,
+    start: int,
+    stop: int,
 ) -> None:
+    """Count the neighbours under the rdist `limit`. A lane that has minPts is switched off."""
+    least = min_pts.least
     for first in range(start, stop, LANES):
-        count, sample = load(census.counts, first), census.seen[first // LANES]
-        if not count < min_pts:
+        count, sample = load(counts.total, first), counts.seen[first // LANES]
+        if not count < least:
             continue
-        count = where(count < min_pts, 0, count)  # as it is already, unless this is a second try
-        height = board_run(index, packet, index.points, first)
+        count = where(count < least, 0, count)  # as it is already, unless this is a second try
+        height = load_run(index, packet, index.points, first)
         for place in range(_SEEN):
             store(sample, place, load(packet.position, 0))
-        while height and count < min_pts:
+        while height and count < least:
             height -= 1
-            node, bound = packet.stack[height], where(count < min_pts, copies(limit), 0.0)
-            lanes = gaps(index, packet, node) < bound
+            node, bound = packet.stack[height], where(count < least, copies(limit), 0.0)
+            lanes = box_rdists(index, packet, node) < bound
             if lanes and node >= index.tree.leaf_count:
                 height = descend(index, packet, node, lanes, height)
             elif lanes:
                 for other in packet.hit[: scan(index, packet, node, bound)]:
-                    inside, place = measures(index, packet, other) < limit, other % _SEEN
-                    count = where(inside, count + 1, count)
+                    inside, place = rdists(index, packet, other) < limit, other % _SEEN
+                    count = where(inside, count + weight_of(min_pts.weights, other), count)
                     store(sample, place, where(inside, other, load(sample, place)))
-                    if not count < min_pts:
+                    if not count < least:
                         break
-        store(census.counts, first, count)
-        census.counted[first // LANES] = True
+        store(counts.total, first, count)
+        counts.counted[first // LANES] = True
 
 
-def _join_seen(parent: Rows, is_core: Mask, census: _Census, start: int, stop: int) -> Rows:
+def _join_seen(parent: Rows, is_core: Mask, counts: _Counts, start: int, stop: int) -> Rows:
     """Join the cores within one chunk, and return the pairs that leave it."""
     crossing = np.empty(((stop - start) * _SEEN, 2), np.int32)
-    return crossing[: _join_chunk(parent, is_core, census, crossing, start, stop)].copy()
+    return crossing[: _join_chunk(parent, is_core, counts, crossing, start, stop)].copy()
 
 
 @kernel
 def _join_chunk(
-    parent: Rows, is_core: Mask, census: _Census, crossing: Rows, start: int, stop: int
+    parent: Rows, is_core: Mask, counts: _Counts, crossing: Rows, start: int, stop: int
 ) -> int:
     count = 0
     for first in range(start, stop, LANES):
-        for place in range(min(LANES, stop - first) * census.counted[first // LANES]):
+        if not counts.counted[first // LANES]:
+            continue
+        for place in range(min(LANES, stop - first)):
             position = first + place
-            for other in census.seen[first // LANES, : _SEEN * is_core[position], place]:
+            if not is_core[position]:
+                continue
+            for other in counts.seen[first // LANES, :, place]:
                 if not is_core[other]:
                     continue
                 if not start <= other < stop:
@@ -172,7 +205,7 @@ def _join_listed(parent: Rows, pairs: Rows, runs: Rows) -> None:
 
 
 def _join_rest(
-    index: Index, reach: float, is_core: Mask, full: Rows, parent: Rows, workers: Workers
+    index: Index, eps_rdist: float, is_core: Mask, full: Rows, parent: Rows, workers: Workers
 ) -> None:
     """Point each core at the least position in its cluster.
 
@@ -180,11 +213,17 @@ def _join_rest(
     go first, to grow a large one for that part.
     """
     cores = np.flatnonzero(is_core).astype(np.int32)
-    # With `reach` as every core's floor, the first link found is as light as any.
-    floor = np.where(is_core, reach, np.inf)
-    links = Links(parent, floor, np.empty_like(parent), np.full(len(parent), np.inf), floor.copy())
+    # With `eps_rdist` as every core's floor, the first link found is as light as any.
+    floor = np.where(is_core, eps_rdist, np.inf)
+    links = Links(
+        component=parent,
+        floor=floor,
+        target=np.empty_like(parent),
+        weight=np.full(len(parent), np.inf),
+        proved=floor.copy(),
+    )
     nodes = unlabelled_nodes(index.tree, floor)
-    limits = np.full(len(parent), np.nextafter(reach, np.inf))
+    limits = np.full(len(parent), np.nextafter(eps_rdist, np.inf))
     scouts = full[full[:, 1] - full[:, 0] >= _SCOUTED, 0][::-1].copy()
     sample = cores[:: len(cores) // 256 + 1].copy()
     flatten(parent)

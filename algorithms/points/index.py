@@ -1,8 +1,8 @@
 """The index of a set of points: a tree to prune by and, past a few dimensions, a screen.
 
-Searches compare *measures*: squared Euclidean or plain Manhattan distances, summed in float64
-over coordinate differences in the order of the dimensions. Boxes and the screen give only
-lower bounds on a measure, so neither ever decides a result.
+Searches compare rdists (see `metrics`), summed in float64 over coordinate differences in the
+order of the dimensions. Boxes and the screen give only lower bounds on an rdist, so neither
+ever decides a result.
 
 The *screen* holds the points centred, scaled into a ball and rounded to 16-bit integers.
 There |q - x|² is exactly |q|² + |x|² - 2 q·x, a block of which is a small matrix product.
@@ -82,7 +82,9 @@ def in_frame(frame: Frame, points: Floats, workers: Workers) -> tuple[Points, Ro
 
 
 def _leaf_size(dimensions: int) -> int:
-    return 24 if dimensions < _SCREEN_FROM else 64 if dimensions <= 12 else MAX_LEAF
+    if dimensions < _SCREEN_FROM:
+        return 24
+    return 64 if dimensions <= 12 else MAX_LEAF
 
 
 def _fit_frame(points: Floats) -> Frame:
@@ -94,7 +96,9 @@ def _fit_frame(points: Floats) -> Frame:
     lengths_sq = np.sort(np.einsum("ij,ij->i", offsets, offsets))
     radius = max(2 * float(lengths_sq[len(sample) * 49 // 50]) ** 0.5, 1e-150)
     guided = points.shape[1] > _MAIN_AXES and points.size > 200_000
-    axes = _main_axes(offsets.clip(-radius, radius) / radius) if guided else offsets[:0].T.copy()
+    axes = np.empty((points.shape[1], 0))
+    if guided:
+        axes = _main_axes(offsets.clip(-radius, radius) / radius)
     return Frame(centre.copy(), axes, _SCREEN_RADIUS / radius)
 
 
@@ -129,7 +133,8 @@ def _screened(frame: Frame, exact: Floats, guide: Floats, workers: Workers) -> t
 def _round(
     frame: Frame, exact: Floats, rounded: NDArray[np.int16], offset: Rows, start: int, stop: int
 ) -> float:
-    farthest = 0.0
+    """Put points on the screen, and return the distance of the farthest from the centre."""
+    farthest_sq = 0.0
     for row in range(start, stop):
         point, whole, length_sq, whole_sq = exact[row], rounded[row], 0.0, 0
         for dimension in range(len(point)):
@@ -139,5 +144,5 @@ def _round(
             number = np.int32(np.rint((point[dimension] - frame.centre[dimension]) * scale))
             whole[dimension] = number
             whole_sq += int(number * number)
-        offset[row], farthest = -(whole_sq // 2), max(farthest, length_sq)
-    return float(np.sqrt(farthest))
+        offset[row], farthest_sq = -(whole_sq // 2), max(farthest_sq, length_sq)
+    return float(np.sqrt(farthest_sq))

@@ -1,6 +1,6 @@
 """The lightest link from a point to another component: the search of Borůvka and of DBSCAN.
 
-A link weighs the greatest of its measure, its target's `floor`, and the `proved` that its
+A link weighs the greatest of its rdist, its target's `floor`, and the `proved` that its
 source began with. Components only grow, so what a search proves holds for every later round.
 """
 
@@ -27,14 +27,14 @@ from densigraph.algorithms.points.packet import (
     Packet,
     Parts,
     Search,
-    board,
+    box_rdists,
     descend,
-    gaps,
-    measures,
+    load_queries,
+    rdists,
     scan,
     search,
 )
-from densigraph.algorithms.points.tree import Tree
+from densigraph.algorithms.points.tree import LEFT, RIGHT, Tree
 from densigraph.algorithms.workers import Workers
 
 _MIXED, _EMPTY = -1, -2
@@ -46,11 +46,12 @@ class Links(NamedTuple):
 
     component: Rows
     floor: Floats
-    """Infinite for a point that takes no links."""
+    """No link to the point is lighter: its core distance. Infinite if it takes no links."""
     target: Rows
     weight: Floats
     """Of the best link known, to `target`; infinite where there is none."""
     proved: Floats
+    """How far searches have ruled out a lighter link than `weight`."""
 
 
 class Nodes(NamedTuple):
@@ -75,7 +76,9 @@ def _least_floors(tree: Tree, floor: Floats, nodes: Nodes) -> None:
             for value in floor[tree.span[node, 0] : tree.span[node, 1]]:
                 least = min(least, value)
         else:
-            least = min(nodes.floor[tree.children[node, 0]], nodes.floor[tree.children[node, 1]])
+            least = min(
+                nodes.floor[tree.children[node, LEFT]], nodes.floor[tree.children[node, RIGHT]]
+            )
         nodes.floor[node], nodes.component[node] = least, _MIXED if least < np.inf else _EMPTY
 
 
@@ -86,6 +89,7 @@ def _shared(one: int, other: int) -> int:
 
 @kernel
 def _label_nodes(tree: Tree, links: Links, nodes: Nodes) -> None:
+    """Mark each node with the one component of its linkable points, or as mixed or empty."""
     label = nodes.component
     for leaf in range(tree.leaf_count):
         start, stop = tree.span[leaf, 0], tree.span[leaf, 1]
@@ -101,7 +105,7 @@ def _label_nodes(tree: Tree, links: Links, nodes: Nodes) -> None:
                 start += 1
             label[leaf] = links.component[start]
     for node in range(tree.leaf_count, len(label)):
-        label[node] = _shared(label[tree.children[node, 0]], label[tree.children[node, 1]])
+        label[node] = _shared(label[tree.children[node, LEFT]], label[tree.children[node, RIGHT]])
 
 
 def search_links(
@@ -118,11 +122,11 @@ def search_links(
     A point looks `slack` times as far as it must, which proves more for later rounds.
     """
     _label_nodes(index.tree, links, nodes)
-    inquiry = _Inquiry(links, nodes, queries, lightest, slack)
-    search(index, len(queries), workers, Search(_run, _written), inquiry)
+    request = _LinkSearch(links, nodes, queries, lightest, slack)
+    search(index, len(queries), workers, Search(_run, _written), request)
 
 
-class _Inquiry(NamedTuple):
+class _LinkSearch(NamedTuple):
     links: Links
     nodes: Nodes
     queries: Rows
@@ -130,14 +134,14 @@ class _Inquiry(NamedTuple):
     slack: float
 
 
-def _run(index: Index, packet: Packet, inquiry: _Inquiry, start: int, stop: int) -> None:
-    links, nodes, queries, lightest, slack = inquiry
+def _run(index: Index, packet: Packet, request: _LinkSearch, start: int, stop: int) -> None:
+    links, nodes, queries, lightest, slack = request
     seen = np.full(_REMEMBERED, -1, np.int32), np.empty(_REMEMBERED)
     _search(index, packet, links, nodes, queries[start:stop], lightest, slack, *seen)
 
 
-def _written(inquiry: _Inquiry, start: int, stop: int) -> Parts:
-    links, positions = inquiry.links, inquiry.queries[start:stop]
+def _written(request: _LinkSearch, start: int, stop: int) -> Parts:
+    links, positions = request.links, request.queries[start:stop]
     return [(links.target, positions), (links.weight, positions), (links.proved, positions)]
 
 
@@ -177,7 +181,12 @@ def _search(
 def _walk(
     index: Index, packet: Packet, links: Links, nodes: Nodes, bound: Lanes, slack: float, count: int
 ) -> None:
-    height = board(index, packet, index.points, count)
+    """Find each lane's lightest link under its `bound`.
+
+    A node is skipped if it holds only the lane's own component, or if its least floor or its
+    box rules out a link under the bound. Bounds only fall, so the last one is proved.
+    """
+    height = load_queries(index, packet, index.points, count)
     positions = load(packet.position, 0)
     own, proved = gather(links.component, positions), gather(links.proved, positions)
     target, weight = gather(links.target, positions), gather(links.weight, positions)
@@ -186,7 +195,7 @@ def _walk(
         node = packet.stack[height]
         lanes = (greater(proved, nodes.floor[node]) < bound) & ~(own == nodes.component[node])
         if lanes:
-            lanes &= gaps(index, packet, node) < bound
+            lanes &= box_rdists(index, packet, node) < bound
         if lanes and node >= index.tree.leaf_count:
             height = descend(index, packet, node, lanes, height)
         elif lanes:
@@ -195,10 +204,10 @@ def _walk(
                 other = packet.hit[hit]
                 least = greater(proved, links.floor[other])
                 foreign = ~(own == links.component[other])
-                open_ = packet.hit_lanes[hit] & foreign & (least < bound)
-                if open_:
-                    link = greater(least, measures(index, packet, other))
-                    better = open_ & (link < bound)
+                possible = packet.hit_lanes[hit] & foreign & (least < bound)
+                if possible:
+                    link = greater(least, rdists(index, packet, other))
+                    better = possible & (link < bound)
                     target, weight = where(better, other, target), where(better, link, weight)
                     bound, improved = where(better, link, bound), improved | better
             while improved:  # a lane's find is a bound for the lanes of the same component

@@ -4,12 +4,19 @@ from densigraph.algorithms.points.boruvka import list_length
 from densigraph.algorithms.points.neighbours import MOST_LISTED
 
 
-def peak_bytes(size: int, dimensions: int, min_samples: int, *, forest: bool) -> int:
-    """An upper bound for the index and one question, beside the points that were given."""
+def peak_bytes(
+    size: int, dimensions: int, min_samples: int, *, forest: bool, node_weights: bool = False
+) -> int:
+    """An upper bound on the bytes of the index and one question, beside the given points.
+
+    With `node_weights`, give the weights' `usual_count` as `min_samples`. A thread then takes
+    up to 1 kB more for each neighbour that an unusually light neighbourhood needs.
+    """
     if forest:
         listed = list_length(dimensions, min_samples)
-        each = 162 + 4 * listed + 8 * max(listed - min_samples - 1, 0)
+        with_rdist = listed if node_weights else max(listed - min_samples - 1, 0)
+        each = 162 + 4 * listed + 8 * with_rdist
     else:
         each = 85 + (4 * min_samples if min_samples < MOST_LISTED else 0)
-    each += 24 * dimensions
+    each += 24 * dimensions + (40 if node_weights else 0)
     return size * each + 4096 * (dimensions + min_samples)

@@ -1,4 +1,4 @@
-"""The nearest points to each query, and the measure at a given rank."""
+"""The nearest points to each query, and the rdist within which it has minPts."""
 
 from typing import NamedTuple
 
@@ -16,58 +16,64 @@ from densigraph.algorithms.kernels.lanes import (
     store,
     where,
 )
+from densigraph.algorithms.kernels.weights import weight_of
 from densigraph.algorithms.points.index import Index, Points
 from densigraph.algorithms.points.packet import (
     Packet,
     Parts,
     Search,
-    board_run,
+    box_rdists,
     descend,
-    gaps,
     lane_rows,
-    measures,
+    load_run,
     packets_of,
     padded,
+    rdists,
     scan,
     search,
 )
+from densigraph.algorithms.weights import MinPts
 from densigraph.algorithms.workers import Workers
 
 MOST_LISTED = 40
 """Past this rank, keeping a list costs more than sorting a pool does."""
+_LEAST_POOL = 16
+_NO_CORES = MinPts(0, None, 0)
 
 
 class Neighbours(NamedTuple):
     """Lists of positions, nearest first. The axes are packet, place in the list, and lane."""
 
     position: Rows
-    beyond: Floats
-    """The measures of the places past the rank."""
-    ranked: Floats
-    """For each query, the measure of its `rank`-th nearest point, counting from 1."""
+    rdist: Floats
+    """Of the last places. The first minPts, where that is a count, are left out: a link to one
+    of them weighs at least `core` anyway."""
+    core: Floats
+    """For each query, the least rdist within which the index has minPts."""
 
 
 def find_neighbours(
-    index: Index, queries: Points, listed: int, rank: int, workers: Workers
+    index: Index, queries: Points, listed: int, workers: Workers, min_pts: MinPts = _NO_CORES
 ) -> Neighbours:
-    """The `listed` nearest to each query. The index has at least `listed` and `rank` points."""
+    """The `listed` nearest to each query. The index has that many, and `min_pts` by position."""
     packets = padded(len(queries.exact)) // LANES
+    left_out = min(min_pts.least, listed) if min_pts.weights is None else 0
     found = Neighbours(
-        np.empty((packets, listed, LANES), np.int32),
-        np.empty((packets, max(listed - rank, 0), LANES)),
-        np.empty(packets * LANES),
+        position=np.empty((packets, listed, LANES), np.int32),
+        rdist=np.empty((packets, listed - left_out, LANES)),
+        core=np.empty(packets * LANES),
     )
-
-    kind = Search(_run, _written, (1 << 21) // (128 + rank + listed * listed // 16))
-    search(index, len(queries.exact), workers, kind, queries, found, rank)
+    cost = 128 + min_pts.usual_count + listed * listed // 16
+    kind = Search(_run, _written, (1 << 21) // cost)
+    search(index, len(queries.exact), workers, kind, queries, found, min_pts)
     return found
 
 
-def core_measures(index: Index, min_samples: int, workers: Workers) -> Floats:
-    """Each position's measure to its `min_samples`-th nearest other point."""
-    rank = min_samples + 1
-    near = find_neighbours(index, index.points, rank if rank <= MOST_LISTED else 1, rank, workers)
-    return near.ranked[: len(index.tree.row)]
+def core_rdists(index: Index, min_pts: MinPts, workers: Workers) -> Floats:
+    """For each position, the least rdist within which there is `min_pts`."""
+    fits_list = min_pts.weights is None and min_pts.least <= MOST_LISTED
+    near = find_neighbours(index, index.points, min_pts.least if fits_list else 1, workers, min_pts)
+    return near.core[: len(index.tree.row)]
 
 
 def _run(
@@ -75,36 +81,40 @@ def _run(
     packet: Packet,
     queries: Points,
     found: Neighbours,
-    rank: int,
+    min_pts: MinPts,
     start: int,
     stop: int,
 ) -> None:
-    listed = found.position.shape[1]
+    """By weight, no one knows how many points a query needs. So the pool grows on demand."""
+    listed, is_weighted = found.position.shape[1], min_pts.weights is not None
     lists = lane_rows(listed), lane_rows(listed, np.int32)
-    pool = lane_rows(2 * rank if rank > listed else 0)
-    _search(index, packet, queries, found, *lists, pool, rank, start, stop)
+    room = max(2 * min_pts.usual_count, _LEAST_POOL) if is_weighted or min_pts.least > listed else 0
+    while start < stop:
+        pool = lane_rows(room), lane_rows(room) if is_weighted else None
+        start = _search(index, packet, queries, found, *lists, *pool, min_pts, start, stop)
+        room *= 2
 
 
-def _written(queries: Points, found: Neighbours, rank: int, start: int, stop: int) -> Parts:
+def _written(queries: Points, found: Neighbours, min_pts: MinPts, start: int, stop: int) -> Parts:
     packets = packets_of(start, stop)
     whole = slice(start, padded(stop))
-    return [(found.position, packets), (found.beyond, packets), (found.ranked, whole)]
+    return [(found.position, packets), (found.rdist, packets), (found.core, whole)]
 
 
 @inline
-def _insert(best: Floats, positions: Rows, measure: Lanes, position: int) -> None:
+def _insert(best: Floats, positions: Rows, rdist: Lanes, position: int) -> None:
     """Put a point into each lane's sorted list, in the lanes where it belongs there."""
     before, carried = copies(0.0), copies(np.int32(position))
     for place in range(len(best)):
         old, old_position = load(best, place), load(positions, place)
-        here = measure < old
-        store(best, place, lesser(old, greater(before, measure)))
+        here = rdist < old
+        store(best, place, lesser(old, greater(before, rdist)))
         store(positions, place, where(here, carried, old_position))
         before, carried = old, where(here, old_position, carried)
 
 
 @kernel
-def _sort(pool: Floats, count: int) -> None:
+def _sort(pool: Floats, pool_weight: Floats | None, count: int) -> None:
     """Sort each lane of the first `count` rows, by Batcher's odd-even merging network."""
     run = 1
     while run < count:
@@ -116,8 +126,36 @@ def _sort(pool: Floats, count: int) -> None:
                         one, other = load(pool, low), load(pool, low + step)
                         store(pool, low, lesser(one, other))
                         store(pool, low + step, greater(one, other))
+                        if pool_weight is not None:
+                            _swap_lanes(pool_weight, low, low + step, other < one)
             step //= 2
         run *= 2
+
+
+@inline
+def _swap_lanes(rows: Floats, low: int, high: int, lanes: int) -> None:
+    one, other = load(rows, low), load(rows, high)
+    store(rows, low, where(lanes, other, one))
+    store(rows, high, where(lanes, one, other))
+
+
+@inline
+def _cut_pool(
+    pool: Floats, pool_weight: Floats | None, count: int, least: int
+) -> tuple[Lanes, int]:
+    """Each lane's rdist at which the pool reaches `least`, and how many rows are still needed.
+
+    More points can only lower that rdist, so the rows past it will never matter.
+    """
+    _sort(pool, pool_weight, count)
+    if pool_weight is None:
+        return load(pool, least - 1), least
+    core, total, kept = copies(0.0), copies(0.0), 0
+    while kept < count and total < least:
+        core = where(total < least, load(pool, kept), core)
+        total = total + load(pool_weight, kept)
+        kept += 1
+    return where(total < least, np.inf, core), kept
 
 
 @kernel
@@ -129,40 +167,57 @@ def _search(
     best: Floats,
     positions: Rows,
     pool: Floats,
-    rank: int,
+    pool_weight: Floats | None,
+    min_pts: MinPts,
     start: int,
     stop: int,
-) -> None:
-    """A rank past the list is found in `pool`, which is cut back to `rank` whenever it fills."""
-    listed = len(best)
+) -> int:
+    """Answer queries until `stop`, or until the pool is too small; return where that was.
+
+    A core distance that is not on the list is found in `pool`, which is cut back whenever it
+    has doubled. A lane's bound is the farther of its list's end and its core distance so far.
+    """
+    listed, is_pooled, cut_at = len(best), len(pool) > 0, len(pool)
     for first in range(start, stop, LANES):
-        bound, pooled = copies(np.inf), 0
+        bound = core = copies(np.inf)
+        pooled = 0
         for place in range(listed):
             store(best, place, bound)
-        height = board_run(index, packet, queries, first)
+        height = load_run(index, packet, queries, first)
         while height:
             height -= 1
             node = packet.stack[height]
-            lanes = gaps(index, packet, node) < bound
+            lanes = box_rdists(index, packet, node) < bound
             if lanes and node >= index.tree.leaf_count:
                 height = descend(index, packet, node, lanes, height)
             elif lanes:
                 for hit in range(scan(index, packet, node, bound)):
-                    measure = measures(index, packet, packet.hit[hit])
-                    if measure < load(best, listed - 1):
-                        _insert(best, positions, measure, packet.hit[hit])
-                    if rank > listed:
-                        store(pool, pooled, measure)
-                        pooled += (measure < bound) != 0
-                        if pooled == len(pool):
-                            _sort(pool, pooled)
-                            bound, pooled = load(pool, rank - 1), rank
-                if rank <= listed:
-                    bound = load(best, listed - 1)
+                    other = packet.hit[hit]
+                    rdist = rdists(index, packet, other)
+                    if rdist < load(best, listed - 1):
+                        _insert(best, positions, rdist, other)
+                    if is_pooled and weight_of(min_pts.weights, other):
+                        store(pool, pooled, rdist)
+                        if pool_weight is not None:
+                            store(pool_weight, pooled, copies(weight_of(min_pts.weights, other)))
+                        pooled += (rdist < core) != 0
+                        if pooled == cut_at:
+                            core, pooled = _cut_pool(pool, pool_weight, pooled, min_pts.least)
+                            cut_at = max(2 * pooled, _LEAST_POOL)
+                            if cut_at > len(pool):
+                                return first
+                bound = load(best, listed - 1)
+                if is_pooled:
+                    bound = greater(bound, core)
 
+        left_out = listed - found.rdist.shape[1]
         for place in range(listed):
             store(found.position[first // LANES], place, load(positions, place))
-        for place in range(rank, listed):
-            store(found.beyond[first // LANES], place - rank, load(best, place))
-        _sort(pool, pooled)
-        store(found.ranked, first, load(pool if rank > listed else best, max(rank - 1, 0)))
+        for place in range(left_out, listed):
+            store(found.rdist[first // LANES], place - left_out, load(best, place))
+        if is_pooled:
+            core, _ = _cut_pool(pool, pool_weight, pooled, min_pts.least)
+        else:
+            core = load(best, max(min_pts.least - 1, 0))
+        store(found.core, first, core)
+    return stop

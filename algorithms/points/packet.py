@@ -1,7 +1,7 @@
 """Sixteen query points that walk the tree together, each in its own lane with its own bound.
 
 Every search has the same shape: pop a node, find the lanes whose bound its box is under,
-then `descend` or `scan`. A lane is switched off by a bound of 0, as no measure is below that.
+then `descend` or `scan`. A lane is switched off by a bound of 0, as no rdist is below that.
 """
 
 import threading
@@ -30,7 +30,11 @@ from densigraph.algorithms.kernels.lanes import (
     where,
 )
 from densigraph.algorithms.points.index import MAX_LEAF, SCREEN_BLOCK, Index, Points
+from densigraph.algorithms.points.tree import SPLIT_DIMENSION
 from densigraph.algorithms.workers import Workers
+
+_PAST_ANY_PRODUCT = 2e9
+"""Greater than any product on the screen, and still a 32-bit integer."""
 
 _thread = threading.local()
 
@@ -39,13 +43,17 @@ class Packet(NamedTuple):
     """One thread's working memory. Each two-dimensional array has a column for each lane."""
 
     position: Rows
+    """The queries. The next four hold them in each form of `Points`."""
     exact: Floats
     guide: Floats
     rounded: Rows
     offset: Rows
     stack: Rows
+    """The nodes that the walk has yet to visit."""
     hit: Rows
+    """The positions that the last `scan` listed."""
     hit_lanes: Rows
+    """For each of those, a bit for each lane whose bound it may be under."""
 
 
 def lane_rows(count: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
@@ -80,21 +88,26 @@ def search(index: Index, count: int, workers: Workers, kind: Search, *shared: ob
     The chunks depend on the input alone, so that the number of threads changes no result.
     """
     size, dimensions = index.points.exact.shape
-    longest = min(kind.longest, (1 << 32) // (size * dimensions) if dimensions > 3 else count)
-    length = padded(max(1, min(longest, max(count // 16, 4096 // dimensions))))
+    longest = kind.longest
+    if dimensions > 3:  # where a query may have to read every point
+        longest = min(longest, (1 << 32) // (size * dimensions))
+    worth_a_call = max(count // 16, 4096 // dimensions)
+    length = padded(max(1, min(longest, worth_a_call)))
     chunks = [(start, min(start + length, count)) for start in range(0, count, length)]
-    afar = workers.cluster is not None
-    answers = workers.spread(_answer, index, (kind, shared, afar), chunks)
-    for chunk, answer in zip(chunks, answers, strict=True) if afar else ():
+    is_remote = workers.remote is not None
+    answers = workers.spread(_answer, index, (kind, shared, is_remote), chunks)
+    if not is_remote:
+        return
+    for chunk, answer in zip(chunks, answers, strict=True):
         for (array, part), values in zip(kind.written(*shared, *chunk), answer, strict=True):
             array[part] = values
 
 
 def _answer(
-    index: Index, kind: Search, shared: tuple[object, ...], afar: bool, chunk: tuple[int, int]
+    index: Index, kind: Search, shared: tuple[object, ...], is_remote: bool, chunk: tuple[int, int]
 ) -> list[NDArray[Any]]:
     kind.run(index, own_packet(index), *shared, *chunk)
-    return [array[part] for array, part in kind.written(*shared, *chunk)] if afar else []
+    return [array[part] for array, part in kind.written(*shared, *chunk)] if is_remote else []
 
 
 def packets_of(start: int, stop: int) -> slice:
@@ -104,7 +117,8 @@ def packets_of(start: int, stop: int) -> slice:
 
 def own_packet(index: Index) -> Packet:
     """The calling thread's packet. It is kept, as making one takes longer than a short search."""
-    shape = *index.frame.axes.shape, index.points.rounded.shape[1], index.tree.depth | 63
+    depth = index.tree.depth | 63  # rounded up, so that trees of like depth share a packet
+    shape = *index.frame.axes.shape, index.points.rounded.shape[1], depth
     if getattr(_thread, "shape", None) != shape:
         _thread.packet, _thread.shape = _new_packet(*shape), shape
     packet: Packet = _thread.packet
@@ -112,21 +126,21 @@ def own_packet(index: Index) -> Packet:
 
 
 def _new_packet(dimensions: int, axes: int, pairs: int, depth: int) -> Packet:
-    floats = lane_rows(dimensions + axes)
-    whole = lane_rows(pairs + 2 + 2 * MAX_LEAF // LANES, np.int32)
+    exact = lane_rows(dimensions)
     return Packet(
-        whole[pairs + 1],
-        floats[:dimensions],
-        floats[-axes:],
-        whole[:pairs],
-        whole[pairs],
-        np.empty(depth + 1, np.int32),
-        *whole[pairs + 2 :].reshape(2, MAX_LEAF),
+        position=lane_rows(1, np.int32)[0],
+        exact=exact,
+        guide=lane_rows(axes) if axes else exact,
+        rounded=lane_rows(pairs, np.int32),
+        offset=lane_rows(1, np.int32)[0],
+        stack=np.empty(depth + 1, np.int32),
+        hit=np.empty(MAX_LEAF, np.int32),
+        hit_lanes=np.empty(MAX_LEAF, np.int32),
     )
 
 
 @kernel
-def board(index: Index, packet: Packet, queries: Points, count: int) -> int:
+def load_queries(index: Index, packet: Packet, queries: Points, count: int) -> int:
     """Load the queries named by the first `count` of `packet.position`, and start a walk.
 
     Spare lanes repeat the last query. Returns the height of the stack.
@@ -146,11 +160,11 @@ def board(index: Index, packet: Packet, queries: Points, count: int) -> int:
 
 
 @inline
-def board_run(index: Index, packet: Packet, queries: Points, first: int) -> int:
-    """`board` the queries from position `first` on."""
+def load_run(index: Index, packet: Packet, queries: Points, first: int) -> int:
+    """Load the queries from position `first` on, and start a walk."""
     for place in range(LANES):
         packet.position[place] = first + place
-    return board(index, packet, queries, min(LANES, len(queries.exact) - first))
+    return load_queries(index, packet, queries, min(LANES, len(queries.exact) - first))
 
 
 @inline
@@ -159,8 +173,8 @@ def _term(index: Index, difference: Lanes) -> Lanes:
 
 
 @inline
-def measures(index: Index, packet: Packet, position: int) -> Lanes:
-    """The measure from each query to the point at `position`."""
+def rdists(index: Index, packet: Packet, position: int) -> Lanes:
+    """The rdist from each query to the point at `position`."""
     total = _term(index, load(packet.exact, 0) - item(index.points.exact, position, 0))
     for dimension in range(1, index.points.exact.shape[1]):
         difference = load(packet.exact, dimension) - item(index.points.exact, position, dimension)
@@ -169,8 +183,13 @@ def measures(index: Index, packet: Packet, position: int) -> Lanes:
 
 
 @inline
-def gaps(index: Index, packet: Packet, node: int) -> Lanes:
-    """For each query, a measure that no point of the node is under, rounding included."""
+def box_rdists(index: Index, packet: Packet, node: int) -> Lanes:
+    """For each query, an rdist that no point of the node is under.
+
+    That holds in floats too. No term exceeds the same term of `rdists`, the terms are added in
+    the same order, and rounding never swaps two values. On main axes, `build_index` has widened
+    the boxes instead.
+    """
     box, total = index.tree.box, copies(0.0)
     for dimension in range(len(packet.guide)):
         query = load(packet.guide, dimension)
@@ -183,8 +202,9 @@ def gaps(index: Index, packet: Packet, node: int) -> Lanes:
 def descend(index: Index, packet: Packet, node: int, lanes: int, height: int) -> int:
     """Push a node's children, with the one that holds most of `lanes` on top."""
     children = index.tree.children
-    on_left = lanes & (load(packet.guide, item(children, node, 2)) <= index.tree.split[node])
-    near = int(2 * lane_count(on_left) < lane_count(lanes))
+    coordinate = load(packet.guide, item(children, node, SPLIT_DIMENSION))
+    on_left = lanes & (coordinate <= index.tree.split[node])
+    near = int(2 * lane_count(on_left) < lane_count(lanes))  # the column LEFT or RIGHT
     packet.stack[np.uint32(height)] = item(children, node, 1 - near)
     packet.stack[np.uint32(height + 1)] = item(children, node, near)
     return height + 2
@@ -201,12 +221,24 @@ def scan(index: Index, packet: Packet, leaf: int, bound: Lanes) -> int:
     """List in `packet.hit` every point of a leaf that may be under a lane's bound; count them."""
     start, stop, count = index.tree.span[leaf, 0], index.tree.span[leaf, 1], 0
     if index.frame.scale:
-        reach = square_root(bound) * index.frame.scale + (len(packet.exact) ** 0.5 + 0.01)
-        least = greater((floated(load(packet.offset, 0)) + reach * reach * 0.5) * -1 - 1, -2e9)
-        return _screen(index.points, packet, truncated(where(bound == 0, 2e9, least)), start, stop)
+        return _screen(index.points, packet, _least_products(index, packet, bound), start, stop)
     for position in range(start, stop):
-        count = _record(packet, count, position, measures(index, packet, position) < bound)
+        count = _record(packet, count, position, rdists(index, packet, position) < bound)
     return count
+
+
+@inline
+def _least_products(index: Index, packet: Packet, bound: Lanes) -> Lanes:
+    """For each query q, a value that q·x - |x|² / 2 reaches on the screen if x is under `bound`.
+
+    Rounding moves each of q and x by at most half the root of the number of dimensions, and 0.01
+    covers the error of floats. So on the screen |q - x| <= radius, which is the same as
+    q·x - |x|² / 2 >= |q|² / 2 - radius² / 2. Both offsets are rounded in the point's favour, and
+    1 is taken off since truncating raises a negative number.
+    """
+    radius = square_root(bound) * index.frame.scale + (len(packet.exact) ** 0.5 + 0.01)
+    least = (floated(load(packet.offset, 0)) + radius * radius * 0.5) * -1 - 1
+    return truncated(where(bound == 0, _PAST_ANY_PRODUCT, greater(least, -_PAST_ANY_PRODUCT)))
 
 
 @inline

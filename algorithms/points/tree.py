@@ -15,6 +15,9 @@ from densigraph.algorithms.workers import Workers
 
 _SUBTREE = 1 << 15  # numbers in a run that one thread splits to its leaves
 
+LEFT, RIGHT, SPLIT_DIMENSION = range(3)
+"""The columns of `Tree.children`. A walk reads all three, so they share a cache line."""
+
 
 class Tree(NamedTuple):
     row: Rows
@@ -31,44 +34,52 @@ class Tree(NamedTuple):
     depth: int
 
 
+class _Splits(NamedTuple):
+    """By position: the split, if any, whose upper half begins there."""
+
+    depth: Rows
+    """From 1 at the root; 0 where there is none."""
+    dimension: Rows
+
+
 def build_tree(points: Floats, leaf_size: int, workers: Workers) -> tuple[Tree, Floats]:
     """The tree of at least one point, and the points by position. `leaf_size` >= `LANES`."""
     size, dimensions = points.shape
     columns, row = np.empty((dimensions, size)), np.arange(size, dtype=np.int32)
     chunk = max(_SUBTREE, size // 16)
     workers.over(size, chunk, _transpose, points, columns.T)
-    # Where a node was split at a position: its depth from 1, and the dimension.
-    cuts, scratch = np.zeros((2, size), np.int32), np.empty(size + 1, np.int32)
+    splits = _Splits(np.zeros(size, np.int32), np.zeros(size, np.int32))
+    scratch = np.empty(size + 1, np.int32)
 
     def divide(run: tuple[int, int, int]) -> list[tuple[int, int, int]]:
         start, stop, depth = run
         if stop - start <= max(leaf_size, _SUBTREE // dimensions, size // 32):
-            _split_to_leaves(columns, row, cuts, scratch, leaf_size, start, stop, depth)
+            _split_to_leaves(columns, row, splits, scratch, leaf_size, start, stop, depth)
             return []
-        middle = _split(columns, row, cuts, scratch, start, stop, depth)
+        middle = _split(columns, row, splits, scratch, start, stop, depth)
         return [(start, middle, depth + 1), (middle, stop, depth + 1)]
 
     runs = [(0, size, 1)]
     while runs:
         runs = [part for parts in workers.map(divide, runs) for part in parts]
 
-    borders = np.flatnonzero(cuts[0] > 0)
+    borders = np.flatnonzero(splits.depth > 0)
     leaves = len(borders) + 1
     nodes = 2 * leaves - 1
     tree = Tree(
-        row,
-        np.empty((nodes, 2), np.int32),
-        np.empty((nodes, 3), np.int32),
-        np.empty(nodes),
-        np.empty((nodes, 2 * dimensions)),
-        leaves,
-        int(cuts[0].max()) + 1,
+        row=row,
+        span=np.empty((nodes, 2), np.int32),
+        children=np.empty((nodes, 3), np.int32),
+        split=np.empty(nodes),
+        box=np.empty((nodes, 2 * dimensions)),
+        leaf_count=leaves,
+        depth=int(splits.depth.max()) + 1,
     )
     tree.span[0, 0], tree.span[leaves - 1, 1] = 0, size
     tree.span[1:leaves, 0] = tree.span[: leaves - 1, 1] = borders
     ordered = np.empty_like(points)
     workers.over(leaves, chunk // leaf_size, _fill_leaves, tree, columns, ordered)
-    _join_leaves(tree, cuts, np.empty((2, tree.depth + 1), np.int32))
+    _join_leaves(tree, splits, np.empty(tree.depth + 1, np.int32))
     return tree, ordered
 
 
@@ -100,7 +111,7 @@ def _swap(values: Floats | Rows, places: Rows, others: Rows) -> None:
 
 @kernel
 def _split(
-    columns: Floats, row: Rows, cuts: Rows, scratch: Rows, start: int, stop: int, depth: int
+    columns: Floats, row: Rows, splits: _Splits, scratch: Rows, start: int, stop: int, depth: int
 ) -> int:
     """Halve the widest side of a run's box, and return where its upper half begins."""
     widest, width, limit = 0, 0.0, 0.0
@@ -128,7 +139,7 @@ def _split(
         for dimension in range(len(columns)):
             _swap(columns[dimension, start:stop], too_high[:lower], too_low)
         _swap(row[start:stop], too_high[:lower], too_low)
-    cuts[0, middle], cuts[1, middle] = depth, widest
+    splits.depth[middle], splits.dimension[middle] = depth, widest
     return middle
 
 
@@ -136,7 +147,7 @@ def _split(
 def _split_to_leaves(
     columns: Floats,
     row: Rows,
-    cuts: Rows,
+    splits: _Splits,
     scratch: Rows,
     leaf_size: int,
     start: int,
@@ -150,12 +161,12 @@ def _split_to_leaves(
     end = stop
     while start < stop:
         if end - start > leaf_size:
-            middle = _split(columns, row, cuts, scratch, start, end, depth)
+            middle = _split(columns, row, splits, scratch, start, end, depth)
             scratch[middle], end, depth = end, middle, depth + 1
         else:
             start = end
             if start < stop:
-                end, depth = scratch[start], cuts[0, start] + 1
+                end, depth = scratch[start], splits.depth[start] + 1
 
 
 @kernel
@@ -172,22 +183,25 @@ def _fill_leaves(tree: Tree, columns: Floats, ordered: Floats, first: int, last:
 
 
 @kernel
-def _join_leaves(tree: Tree, cuts: Rows, waiting: Rows) -> None:
-    """Make the inner nodes. A cut's node is whole once a shallower cut, or the end, follows."""
+def _join_leaves(tree: Tree, splits: _Splits, waiting: Rows) -> None:
+    """Make the inner nodes. A split's node is whole once a shallower split, or the end, follows.
+
+    `waiting` stacks the left children whose right siblings are not yet whole.
+    """
     box, count, parent = tree.box, 0, tree.leaf_count
     for leaf in range(tree.leaf_count):
-        right, cut = leaf, tree.span[leaf, 1]
-        depth = cuts[0, cut] if cut < len(tree.row) else 0
-        while count and cuts[0, waiting[1, count - 1]] > depth:
+        right, end = leaf, tree.span[leaf, 1]
+        depth = splits.depth[end] if end < len(tree.row) else 0
+        while count and splits.depth[tree.span[right, 0]] > depth:
             count -= 1
-            left, split = waiting[0, count], cuts[1, waiting[1, count]]
-            tree.children[parent, 0], tree.children[parent, 1] = left, right
-            tree.children[parent, 2] = split
+            left, dimension = waiting[count], splits.dimension[tree.span[right, 0]]
+            tree.children[parent, LEFT], tree.children[parent, RIGHT] = left, right
+            tree.children[parent, SPLIT_DIMENSION] = dimension
             tree.span[parent, 0], tree.span[parent, 1] = tree.span[left, 0], tree.span[right, 1]
-            tree.split[parent] = (box[left, 2 * split + 1] + box[right, 2 * split]) / 2
+            tree.split[parent] = (box[left, 2 * dimension + 1] + box[right, 2 * dimension]) / 2
             for low in range(0, box.shape[1], 2):
                 box[parent, low] = min(box[left, low], box[right, low])
                 box[parent, low + 1] = max(box[left, low + 1], box[right, low + 1])
             right, parent = parent, parent + 1
-        waiting[0, count], waiting[1, count] = right, cut
+        waiting[count] = right
         count += 1

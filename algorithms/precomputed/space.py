@@ -12,6 +12,7 @@ from densigraph.algorithms.errors import InvalidInput
 from densigraph.algorithms.hierarchy.cut import components
 from densigraph.algorithms.precomputed.blocks import Block, block_of, lightest_links
 from densigraph.algorithms.space import DensityGroups, Forest, Nearest
+from densigraph.algorithms.weights import checked_weights, summable
 from densigraph.algorithms.workers import Workers
 
 Outcome = TypeVar("Outcome")
@@ -38,8 +39,8 @@ class PrecomputedSpace:
         weights: Floats | None = None,
     ) -> None:
         self._rows, self._distances, self._alpha = rows, distances, alpha
-        self.weights = weights
         self.size: int = rows.shape[0]
+        self.weights = checked_weights(weights, self.size)
         self.nbytes = 0  # the rows are the caller's
         is_sparse = sparse.issparse(rows) and distances is None
         self._width = int(np.diff(rows.indptr).max(initial=1)) if is_sparse else self.size
@@ -61,10 +62,10 @@ class PrecomputedSpace:
         core = self._core_distances(min_samples, block, workers.phase("core distances", 0, 0.3))
         stage = workers.phase("spanning tree", 0.3, 1)
         source, target, weight = self._span(block, core, 1 / self._alpha, stage)
-        return Forest(source, target, weight, core)
+        return Forest(source, target, weight, core, self.weights)
 
     def dbscan(self, eps: float, min_pts: int, workers: Workers) -> DensityGroups:
-        weights = np.ones(self.size) if self.weights is None else self.weights
+        weights = np.ones(self.size) if self.weights is None else summable(self.weights, min_pts)
 
         def weigh(start: int, stop: int) -> Any:
             block = self._block(start, stop)
@@ -126,11 +127,13 @@ class PrecomputedSpace:
     def _core_distances(
         self, min_samples: int, block_at: Callable[[int, int], Block], workers: Workers
     ) -> Floats:
+        weights = None if self.weights is None else summable(self.weights, min_samples + 1)
+
         def kth(start: int, stop: int) -> Any:
             block = block_at(start, stop)
-            if self.weights is not None:
+            if weights is not None:
                 column, distance = block.sorted()
-                enough = self.weights[column].cumsum(axis=1) >= min_samples + 1
+                enough = weights[column].cumsum(axis=1) >= min_samples + 1
                 return np.where(enough, distance, np.inf).min(axis=1)
             if min_samples >= block.distance.shape[1]:
                 return np.full(stop - start, np.inf)

@@ -43,7 +43,7 @@ class _WorthSending(Exception):
 
 
 class DaskCluster:
-    """The `Cluster` of one run. It connects when first there is something worth sending."""
+    """The `Remote` of one run. It connects when first there is something worth sending."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -143,10 +143,10 @@ def with_cluster(workers: Workers, settings: Settings) -> Iterator[Workers]:
         return
     require_dask(settings)
     with closing(DaskCluster(settings)) as cluster:
-        yield replace(workers, cluster=cluster)
+        yield replace(workers, remote=cluster)
 
 
 def placement_of(workers: Workers) -> dict[str, Any]:
     """The stats that say where the run of these workers went: none without a cluster."""
-    cluster = workers.cluster
+    cluster = workers.remote
     return cluster.placement().model_dump() if isinstance(cluster, DaskCluster) else {}

@@ -148,12 +148,12 @@ def _keys(pieces: list[ParquetPiece], is_named: bool, scratch: Path, workers: Wo
 
 
 def _room_for_a_thread(settings: Settings, workers: Workers) -> int:
-    if not isinstance(workers.cluster, DaskCluster):
+    if not isinstance(workers.remote, DaskCluster):
         return max(settings.memory_budget // workers.threads, 1 << 20)
     rooms = [
         (_PAUSE_SHARE * (machine["memory_limit"] or settings.memory_budget) - _IDLE_WORKER_BYTES)
         / machine["nthreads"]
-        for machine in workers.cluster.connected(workers).machines.values()
+        for machine in workers.remote.connected(workers).machines.values()
     ]
     if min(rooms) < 8 << 20:
         raise Refusal("A Dask worker has too little memory. Give each 300 MiB, and 100 a thread.")

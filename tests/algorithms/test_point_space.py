@@ -175,7 +175,7 @@ class Copies:
 @pytest.mark.parametrize("dimensions", [2, 70])
 def test_searches_send_back_all_that_they_wrote(dimensions):
     points = SHAPES["blobs"](np.random.default_rng(0), 700, dimensions)
-    space, dist, afar = PointSpace(points), cdist(points, points), Workers(cluster=Copies())
+    space, dist, afar = PointSpace(points), cdist(points, points), Workers(remote=Copies())
     forest = space.forest(6, afar)
     check_forest(forest, dist, 6)
     eps = np.median(forest.core_distance)

@@ -56,7 +56,7 @@ def test_threads_edge_order_loops_and_repeats_change_nothing(shape, distance):
     def answers(graph, workers):
         space = graph.space(distance, workers)
         forest = space.forest(8, workers)
-        return *forest, *space.dbscan(np.median(forest.weight), 9, workers)
+        return *forest[:4], *space.dbscan(np.median(forest.weight), 9, workers)
 
     with ThreadPoolExecutor(2) as pool:
         threaded = answers(other, Workers(pool, 2))
