@@ -17,7 +17,7 @@ from rich.table import Table
 from rich.text import Text
 
 from densigraph.app.cli.remote import DEFAULT_URL, Remote, Url
-from densigraph.app.gql.tokens import split_script
+from densigraph.app.expressions.tokens import split_script
 from densigraph.app.schema.errors import NotFound, Refusal
 
 Format = Literal["table", "ndjson", "csv"]

@@ -24,11 +24,11 @@ def _whole(number: Any, default: int | None) -> Any:
 def _checked(clauses: list[Clause]) -> syntax.Query:
     """The clauses as a query. One that only calls and filters returns what it has."""
     every = list(syntax.flattened(clauses))
-    counted = [clause for clause in every if not isinstance(clause, syntax.Insert)]
+    counted = [clause for clause in every if not isinstance(clause, syntax.Change)]
     if len(counted) > MAX_CLAUSES or len(every) > 10 * MAX_CLAUSES:
         raise QueryError(
             f"A statement may have {MAX_CLAUSES} clauses, or {10 * MAX_CLAUSES:,} with its "
-            "INSERTs. Use UNWIND, join patterns with commas, or send several statements."
+            "changes. Use UNWIND, join patterns with commas, or send several statements."
         )
     deleted = False
     for clause in every:
@@ -40,16 +40,11 @@ def _checked(clauses: list[Clause]) -> syntax.Query:
         deleted |= isinstance(clause, syntax.Delete)
     changes = any(isinstance(clause, syntax.Change) for clause in every)
     calls = [clause for clause in every if isinstance(clause, syntax.Call)]
-    if not changes and not _returns(clauses) and not isinstance(every[-1], syntax.Finish):
+    if not changes and not syntax.returns(clauses) and not isinstance(every[-1], syntax.Finish):
         if not calls or any(isinstance(clause, syntax.Match) for clause in every[1:]):
             raise QueryError("This statement has no result. End it with RETURN.")
         clauses = [*clauses, syntax.Projection([], star=True, returns=True)]
     return syntax.Query(clauses, changes, changes or any(call.writes for call in calls))
-
-
-def _returns(clauses: list[Clause]) -> bool:
-    last = clauses[-1]
-    return isinstance(last, syntax.Union) or (isinstance(last, syntax.Projection) and last.returns)
 
 
 def _returning(value: Expression) -> syntax.Projection:
@@ -106,7 +101,7 @@ class Builder(ExpressionBuilder):
         at, keeps_all = parts[1].start_pos, {word == "ALL" for word in parts[2::3]}
         if len(keeps_all) > 1:
             raise QueryError("UNION and UNION ALL cannot be mixed.", at)
-        if not all(map(_returns, branches)):
+        if not all(map(syntax.returns, branches)):
             raise QueryError("Each part of a UNION ends with RETURN.", at)
         return [syntax.Union(branches, keeps_all == {False}, at)]
 

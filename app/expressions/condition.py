@@ -12,7 +12,7 @@ from densigraph.app.expressions import calls, elements, values
 from densigraph.app.expressions.errors import QueryError
 from densigraph.app.expressions.evaluator import Evaluator
 from densigraph.app.expressions.limits import Limits
-from densigraph.app.expressions.rows import Rows
+from densigraph.app.expressions.rows import Rows, in_parts
 from densigraph.app.expressions.syntax import Expression
 from densigraph.app.expressions.values import EDGE, NODE, Indices, Mask
 from densigraph.graph_store.snapshot import Snapshot
@@ -46,11 +46,13 @@ class Condition:
             rows = np.arange(elements.count_of(snapshot, type), dtype=type.to_pandas_dtype())
         every = Rows(len(rows), {self.variable: pa.array(rows, type)})
         evaluator = Evaluator(snapshot, {}, Limits(_BYTES, _SECONDS))
+
+        def tested(batch: Rows) -> pa.Array:
+            return evaluator.limits.repeated(evaluator.test(self.expression, batch), batch.size)
+
         try:
-            return pa.concat_arrays([
-                evaluator.limits.repeated(evaluator.test(self.expression, batch), batch.size)
-                for batch in every.batches(_BATCH_ROWS)
-            ])  # fmt: skip
+            batches = every.batches(_BATCH_ROWS)
+            return pa.concat_arrays([part for batch in batches for part in in_parts(batch, tested)])
         except QueryError as error:
             raise error.located(self.text, self.field) from None
 

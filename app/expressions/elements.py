@@ -77,7 +77,9 @@ def end_of(snapshot: Snapshot, edges: pa.Array, end: int) -> pa.Array:
     return pa.array(snapshot.edge_ends[end], NODE).take(edges)
 
 
-def labelled(snapshot: Snapshot, type: pa.DataType, labels: Expression, rows: Indices) -> Mask:
+def labelled(
+    snapshot: Snapshot, type: pa.DataType, labels: Expression, rows: Indices | slice
+) -> Mask:
     """Which of these nodes, or edges, fit a label expression."""
     if labels.operator == "label":
         return _with_label(snapshot, type, labels.detail)[_as_slice(rows)]
@@ -141,9 +143,9 @@ def _picked(column: pa.Array, rows: Indices, limits: Limits) -> pa.Array:
     return column[span] if isinstance(span, slice) else limits.take(column, rows)
 
 
-def _as_slice(rows: Indices) -> slice | Indices:
+def _as_slice(rows: Indices | slice) -> slice | Indices:
     """Rows that follow one another as a slice, which is read with no copy."""
-    if len(rows) > _FEW:
+    if not isinstance(rows, slice) and len(rows) > _FEW:
         first, last = int(rows[0]), int(rows[-1])
         if last - first + 1 == len(rows) and (rows[1:] > rows[:-1]).all():
             return slice(first, last + 1)

@@ -14,12 +14,13 @@ class QueryError(Refusal):
         self.at = at
 
     def located(self, text: str, field: str = "query") -> "QueryError":
-        """This error with its line and column in `text` spelled out."""
-        if self.at is None:
-            return QueryError(str(self), field=field)
-        line = text.count("\n", 0, self.at) + 1
-        column = self.at - text.rfind("\n", 0, self.at)
-        return QueryError(f"line {line}, column {column}: {self}", field=field)
+        """This error with its line and column in `text`, and any other field, spelled out."""
+        place = "" if field == "query" else f"{field}: "
+        if self.at is not None:
+            line = text.count("\n", 0, self.at) + 1
+            column = self.at - text.rfind("\n", 0, self.at)
+            place += f"line {line}, column {column}: "
+        return QueryError(f"{place}{self}", field=field)
 
 
 class BadValue(QueryError):

@@ -173,6 +173,10 @@ class Evaluator:
                 return calls.call(self, expression, rows)
             case "subquery":
                 return self.subquery(expression, rows)
+            case "let":
+                given = (self.shared(operand, rows) for operand in operands[1:])
+                columns = dict(zip(expression.detail, given, strict=True))
+                return self.value(operands[0], rows.defining(columns))
             case "comprehension" | "quantified" | "reduce":
                 return _checked(loops.evaluate(self, expression, rows))
         return self._operation(expression, [self.value(operand, rows) for operand in operands])

@@ -80,9 +80,11 @@ _JOIN = Form(_TEXTS, STRING, _arrow(lambda *texts: pc.binary_join_element_wise(*
 _REMAINDER = _numeric(2, _arrow(pc.remainder_checked))
 _POWER = [Form((FLOAT, FLOAT), FLOAT, _power)]
 _LENGTH = _unary(STRING, lambda texts: pc.utf8_length(texts).cast(INTEGER), INTEGER)
-_NOT_NEGATIVE = "CASE WHEN {0} < 0 THEN error('a position or a length is negative') ELSE {0} END"
-_FROM = f"CAST(least({_NOT_NEGATIVE.replace('{0}', '{1}')}, 2e9) + 1 + 0 * {{1}} AS BIGINT)"
-_FOR = f"CAST(least({_NOT_NEGATIVE.replace('{0}', '{2}')}, 2e9) + 0 * {{2}} AS BIGINT)"
+_FROM, _FOR = (
+    f"CASE WHEN {number} < 0 THEN error('a position or a length is negative') "
+    f"WHEN {number} > 2000000000 THEN 2000000000 ELSE {number} END"
+    for number in ("{1}", "{2}")
+)
 
 OPERATORS = {
     "+": [
@@ -205,8 +207,8 @@ FUNCTIONS = {
     "left": [Form((STRING, INTEGER), STRING, "left({}, CAST({} AS INTEGER))")],
     "right": [Form((STRING, INTEGER), STRING, "right({}, CAST({} AS INTEGER))")],
     "substring": [
-        Form((STRING, INTEGER), STRING, f"substring({{0}}, {_FROM})"),
-        Form((STRING, INTEGER, INTEGER), STRING, f"substring({{0}}, {_FROM}, {_FOR})"),
+        Form((STRING, INTEGER), STRING, f"substring({{0}}, {_FROM} + 1)"),
+        Form((STRING, INTEGER, INTEGER), STRING, f"substring({{0}}, {_FROM} + 1, {_FOR})"),
     ],
     "replace": [Form((STRING, STRING, STRING), STRING, "replace({}, {}, {})")],
     "split": [

@@ -1,15 +1,20 @@
 """A batch of the rows that a statement works on, with a column for each variable."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from densigraph.app.expressions import values
+from densigraph.app.expressions.errors import OverMemory
 from densigraph.app.expressions.limits import Limits
 from densigraph.app.expressions.values import STRING, Indices, Mask
+
+Result = TypeVar("Result")
+_FEWEST_ROWS = 4096
+"""A batch is cut no smaller than this: a step that cannot hold so many needs more memory."""
 
 
 class Shared(NamedTuple):
@@ -82,6 +87,16 @@ class Rows:
         }
         return Rows(stop - start, columns)
 
+    def compacted(self, limits: Limits) -> "Rows":
+        """The same rows, holding on to no more values than they use."""
+        columns = {
+            name: limits.take(*column)
+            if isinstance(column, Shared) and len(column.values) > 2 * self.size
+            else column
+            for name, column in self.columns.items()
+        }
+        return Rows(self.size, columns)
+
     def batches(self, size: int) -> Iterator["Rows"]:
         """At least one batch, and none longer than `size`."""
         for start in range(0, max(self.size, 1), size):
@@ -89,6 +104,20 @@ class Rows:
 
 
 ONE_ROW = Rows(1, {})
+
+
+def in_parts(rows: Rows, compute: Callable[[Rows], Result]) -> Iterator[Result]:
+    """What `compute` gives for the rows or, if their values are too large, for parts of them."""
+    try:
+        result = compute(rows)
+    except OverMemory:
+        if rows.size <= _FEWEST_ROWS:
+            raise
+    else:
+        yield result
+        return
+    for part in rows.batches(rows.size // 8 + 1):
+        yield from in_parts(part, compute)
 
 
 def gathered(batches: Iterable[Rows], limits: Limits) -> Rows:

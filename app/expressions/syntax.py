@@ -27,8 +27,8 @@ class Expression:
     """An operator with its operands.
 
     `detail` is a literal's value; the name of a variable, parameter, property, label, function or
-    type; a map's keys; the variables that a `loop` defines; or a `Subquery`. Lists and maps of
-    literals are already literals.
+    type; a map's keys; the variables that a `loop` or a `let` defines for its first operand; or a
+    `Subquery`. Lists and maps of literals are already literals.
     """
 
     operator: str
@@ -59,8 +59,10 @@ class Expression:
             return frozenset([self.detail])
         if self.operator == "subquery":
             return frozenset(names_in(self.detail.clauses))
-        read = frozenset[str]().union(*(operand.variables for operand in self.operands))
-        return read - set(self.detail) if self.operator == "loop" else read
+        read = [operand.variables for operand in self.operands]
+        if self.operator in ("loop", "let"):
+            read[0] -= set(self.detail)
+        return frozenset[str]().union(*read)
 
     @cached_property
     def can_fail(self) -> bool:
@@ -275,6 +277,12 @@ class Command(NamedTuple):
 
 
 Statement = Query | Command
+
+
+def returns(clauses: list[Clause]) -> bool:
+    """Whether the clauses end with a result."""
+    last = clauses[-1]
+    return isinstance(last, Union) or (isinstance(last, Projection) and last.returns)
 
 
 def flattened(clauses: list[Clause]) -> Iterator[Clause]:

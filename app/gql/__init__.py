@@ -1,1 +1,1 @@
-"""GQL: text → tokens → syntax tree → SQL over the snapshot's Arrow columns → a table."""
+"""Runs GQL statements. Each clause is a step that turns batches of rows into batches of rows."""

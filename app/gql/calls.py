@@ -1,28 +1,43 @@
-"""CALL, and the statements about procedures and tasks. All of them read the registry."""
+"""CALL: runs a procedure of the registry, and joins what it yields to the rows."""
 
-import json
+from collections.abc import Callable
+from contextlib import nullcontext
+from time import monotonic
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
-from densigraph.app.gql.errors import QueryError, unknown
-from densigraph.app.gql.syntax import Call, Command
+from densigraph.app.expressions import values
+from densigraph.app.expressions.errors import QueryError, unknown
+from densigraph.app.expressions.evaluator import Evaluator
+from densigraph.app.expressions.rows import ONE_ROW, Rows
+from densigraph.app.expressions.syntax import Call, Expression
+from densigraph.app.gql import results
+from densigraph.app.gql.run import Batches, Run
 from densigraph.app.pipeline import modes
 from densigraph.app.pipeline.record import Procedure
 from densigraph.app.procedures.registry import PROCEDURES
-from densigraph.app.schema.models import Config
+from densigraph.app.schema.models import Config, Notice
 from densigraph.app.schema.validation import keys_of
 from densigraph.app.service.engine import Engine
 from densigraph.app.service.task import Task
+from densigraph.graph_store.snapshot import Snapshot
 
-_TASK_COLUMNS = pa.schema(
-    {
-        **dict.fromkeys(("task_id", "graph", "procedure", "mode", "status", "phase"), pa.string()),
-        "progress": pa.int64(),
-        **dict.fromkeys(("started_at", "finished_at"), pa.timestamp("us", "UTC")),
-        "error": pa.string(),
-    }
-)
+MAX_CONFIGS = 1000
+
+_SCHEMA: dict[str, tuple[str, Callable[[Snapshot], list[str]]]] = {
+    "db.labels": ("label", lambda graph: list(graph.describe()["nodeLabels"])),
+    "db.relationshipTypes": (
+        "relationshipType",
+        lambda graph: list(graph.describe()["edgeLabels"]),
+    ),
+    "db.propertyKeys": (
+        "propertyKey",
+        lambda graph: sorted({*graph.node_types, *graph.edge_types}),
+    ),
+}
+"""The procedures that list what a graph holds, each with its one column."""
 
 
 class Request(NamedTuple):
@@ -31,43 +46,150 @@ class Request(NamedTuple):
     config: Config
 
 
-def request_of(call: Call) -> Request:
-    """What a CALL asks for. Its two maps merge, and its YIELD chooses the columns to compute."""
+class Calls:
+    """The procedures that one statement calls. An answer is kept for its next attempt."""
+
+    def __init__(self, engine: Engine, task: Task) -> None:
+        self.engine, self.task = engine, task
+        self.notices: list[Notice] = []
+        self._first: tuple[Call, pa.Table] | None = None
+        self._answers: dict[tuple[int, str], tuple[Snapshot, pa.Table]] = {}
+
+    def first(self, evaluator: Evaluator, call: Call, writer: modes.Writer) -> pa.Table:
+        """The rows of a CALL that begins its statement."""
+        [config] = _configs(evaluator, call, ONE_ROW)
+        self._first = call, self._table(evaluator.snapshot, call, config, writer)
+        return self._first[1]
+
+    def step(self, run: Run, call: Call, rows: Rows) -> Batches:
+        """Each row with each that the procedure yields. It runs once for each distinct config."""
+        if self._first and self._first[0] is call:
+            return _joined(run, call, rows, self._first[1])
+        configs = _configs(run, call, rows)
+        if len(distinct := {repr(config): config for config in configs}) > MAX_CONFIGS:
+            raise QueryError(f"A CALL may have {MAX_CONFIGS:,} different configs.", call.at)
+        tables = {key: self._later(run, call, key, config) for key, config in distinct.items()}
+        if len(tables) == 1:
+            return _joined(run, call, rows, *tables.values())
+        if not tables:
+            return _joined(run, call, rows, _no_rows(call))
+        return (
+            batch
+            for row, config in zip(rows.batches(1), configs, strict=True)
+            for batch in _joined(run, call, row, tables[repr(config)])
+        )
+
+    def _later(self, run: Run, call: Call, key: str, config: dict[str, Any]) -> pa.Table:
+        """The rows of a CALL after other clauses, whose changes it sees. Its time is its own."""
+        snapshot, table = self._answers.get((call.at, key), (None, None))
+        if snapshot is not run.snapshot or call.writes:
+            started = monotonic()
+            table = self._table(run.snapshot, call, config, lambda: nullcontext(run.transaction))
+            self._answers[call.at, key] = run.snapshot, table
+            run.limits.deadline += monotonic() - started
+            run.see_changes()
+        return table
+
+    def _table(
+        self, snapshot: Snapshot, call: Call, config: dict[str, Any], writer: modes.Writer
+    ) -> pa.Table:
+        """The rows of an answer, or its stats as one row, under the names that YIELD gives."""
+        if listing := _SCHEMA.get(".".join(call.procedure)):
+            table = pa.table({listing[0]: pa.array(listing[1](snapshot), pa.string())})
+        else:
+            request, task = _request(call, config), self.task
+            if task.mode != "write":
+                task.procedure, task.mode = request.procedure.name, request.mode
+            answer = self.engine.call_on(snapshot, *request, task, writer)
+            self.notices += [notice for notice in answer.notices if notice not in self.notices]
+            table = answer.table
+            if table is None:
+                notices = [notice.model_dump() for notice in answer.notices]
+                table = pa.Table.from_pylist([answer.stats | {"notices": notices}])
+        if not call.yields:
+            return table
+        _check_yields(call, table.column_names)
+        return pa.table({yielded.variable: table[yielded.column] for yielded in call.yields})
+
+
+def _configs(evaluator: Evaluator, call: Call, rows: Rows) -> list[dict[str, Any]]:
+    """The config for each row, or one for all of them. A CALL's two maps merge."""
+    is_varying = any(argument.variables for argument in call.arguments)
+    if is_varying and rows.size > 100 * MAX_CONFIGS:
+        raise QueryError("A config that reads variables may have 100,000 rows. Aggregate first.")
+    configs = []
+    for row in rows.batches(1) if is_varying else [rows.slice(0, 1)]:
+        config: dict[str, Any] = {}
+        for place, argument in enumerate(call.arguments if row.size else ()):
+            given = _python_value(evaluator, argument, row)
+            if place > 1 or not isinstance(given, dict):
+                raise QueryError("A procedure takes one or two maps.", argument.start_pos)
+            if twice := config.keys() & given.keys():
+                raise QueryError(f"Both maps have {min(twice)!r}.", argument.start_pos)
+            config |= given
+        configs += [config] * row.size
+    return configs
+
+
+def _python_value(evaluator: Evaluator, expression: Expression, row: Rows) -> Any:
+    """A value for a config, whose maps and lists may mix types. A node stands for its id."""
+    parts = [_python_value(evaluator, operand, row) for operand in expression.operands
+             if expression.operator in ("map", "list")]  # fmt: skip
+    match expression.operator:
+        case "literal" | "parameter":
+            return evaluator.constant(expression)
+        case "map":
+            return dict(zip(expression.detail, parts, strict=True))
+        case "list":
+            return parts
+    return results.with_ids(evaluator, evaluator.value(expression, row))[0].as_py()
+
+
+def _request(call: Call, config: dict[str, Any]) -> Request:
+    """What a CALL asks for. Its YIELD chooses the columns to compute."""
     prefix, *rest = call.procedure
     if prefix.lower() != "algo" or len(rest) not in (1, 2):
-        raise QueryError("Call a procedure as algo.NAME or algo.NAME.MODE.", call.at)
-    procedure = _procedure(rest[0], call.at)
+        raise QueryError(
+            "Call a procedure as algo.NAME or algo.NAME.MODE; SHOW ALGOS lists them. There are "
+            f"also {', '.join(_SCHEMA)}.",
+            call.at,
+        )
+    procedure = procedure_named(rest[0], call.at)
     mode = rest[1] if len(rest) == 2 else "run"
     if mode not in modes.modes_of(procedure):
         raise unknown(f"mode of {procedure.name} named", mode, modes.modes_of(procedure), call.at)
-    config: dict[str, object] = {}
-    for place, argument in enumerate(call.arguments):
-        if place > 1 or argument.operator != "literal" or not isinstance(argument.detail, dict):
-            message = "A procedure takes one or two maps of literals and $parameters."
-            raise QueryError(message, argument.start_pos)
-        if twice := config.keys() & argument.detail.keys():
-            raise QueryError(f"Both maps have {min(twice)!r}.", argument.start_pos)
-        config |= argument.detail
     if mode in modes.ROW_MODES and call.yields:
         columns = [column.name for column in procedure.columns]
         for column, _, at in call.yields:
             if column in keys_of(procedure.stats) and column not in columns:
                 raise QueryError(f"{column} is a statistic: call algo.{procedure.name}.stats.", at)
         _check_yields(call, columns)
-        config["yield"] = [yielded.column for yielded in call.yields]
+        config = config | {"yield": [yielded.column for yielded in call.yields]}
     return Request(procedure, mode, modes.parse_config(procedure, mode, config))
 
 
-def yielded_table(call: Call, answer: modes.Answer) -> pa.Table:
-    """The rows of an answer, or its stats as one row, under the names that YIELD gives."""
-    table = answer.table
-    if table is None:
-        notices = [notice.model_dump() for notice in answer.notices]
-        table = pa.Table.from_pylist([answer.stats | {"notices": notices}])
-    if not call.yields:
-        return table
-    _check_yields(call, table.column_names)
-    return pa.table({yielded.variable: table[yielded.column] for yielded in call.yields})
+def _no_rows(call: Call) -> pa.Table:
+    """What a CALL yields when there is no row to call it for."""
+    if call.yields:
+        return pa.table({yielded.variable: pa.nulls(0) for yielded in call.yields})
+    if call.procedure[0].lower() != "algo" or len(call.procedure) < 2:
+        return pa.table({})
+    columns = procedure_named(call.procedure[1], call.at).columns
+    return pa.table({column.name: pa.nulls(0) for column in columns if column.default})
+
+
+def _joined(run: Run, call: Call, rows: Rows, table: pa.Table) -> Batches:
+    for name in rows.columns.keys() & set(table.column_names):
+        raise QueryError(f"{name} is already defined. YIELD it under another name.", call.at)
+    columns = {
+        name: values.without_nan(column.cast(values.plain(column.type)).combine_chunks())
+        for name, column in zip(table.column_names, table.columns, strict=True)
+    }
+    yielded = Rows(table.num_rows, columns)
+    return (
+        rows.take(owners).defining(yielded.take(places).columns)
+        for owners, places in run.spread(np.full(rows.size, table.num_rows))
+    )
 
 
 def _check_yields(call: Call, columns: list[str]) -> None:
@@ -80,42 +202,7 @@ def _check_yields(call: Call, columns: list[str]) -> None:
         seen.add(variable)
 
 
-def _procedure(name: str, at: int) -> Procedure[Any]:
+def procedure_named(name: str, at: int) -> Procedure[Any]:
     if name not in PROCEDURES:
         raise unknown("procedure", name, PROCEDURES, at)
     return PROCEDURES[name]
-
-
-def command_table(engine: Engine, command: Command, task: Task) -> pa.Table:
-    match command.name:
-        case "show algos":
-            return pa.Table.from_pylist(list(map(_overview, PROCEDURES.values())))
-        case "describe algo":
-            return _description(_procedure(command.subject.removeprefix("algo."), command.at))
-        case "show tasks":
-            records = [record for record in engine.tasks.list() if record.task_id != task.id]
-        case "stop":
-            records = [engine.tasks.cancel(command.subject, read_only=task.read_only)]
-    rows = [dict(record, error=record.error and record.error.detail) for record in records]
-    return pa.Table.from_pylist(rows, _TASK_COLUMNS)
-
-
-def _overview(procedure: Procedure[Any]) -> dict[str, object]:
-    offered = list(modes.modes_of(procedure))
-    return {"name": procedure.name, "modes": offered, "description": procedure.summary}
-
-
-def _description(procedure: Procedure[Any]) -> pa.Table:
-    """One row for each parameter, column and statistic."""
-    rows: list[tuple[str, str, str | None, str]] = []
-    config = procedure.config.model_json_schema()
-    for name, field in config["properties"].items():
-        default = None if field.get("default") is None else json.dumps(field["default"])
-        shown = "required" if name in config.get("required", ()) else default
-        rows.append(("parameter", name, shown, field.get("description", "")))
-    for column in procedure.columns:
-        shown = None if column.default else "on request"
-        rows.append(("column", column.name, shown, column.description))
-    for name, field in procedure.stats.model_json_schema()["properties"].items():
-        rows.append(("statistic", name, None, field.get("description", "")))
-    return pa.table(list(zip(*rows, strict=True)), names=["kind", "name", "default", "description"])

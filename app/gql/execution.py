@@ -1,29 +1,34 @@
-"""Runs one statement as one transaction."""
+"""Runs one statement as one transaction, within the memory budget."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, nullcontext
-from functools import cache
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from densigraph.app.gql import calls, syntax
-from densigraph.app.gql.changes import Changes
-from densigraph.app.gql.database import Limits, OverMemory
-from densigraph.app.gql.errors import QueryError
-from densigraph.app.gql.frame import Frame
-from densigraph.app.gql.matching import match, require
-from densigraph.app.gql.parser import parse
-from densigraph.app.gql.projection import project
+from densigraph.app.expressions import syntax
+from densigraph.app.expressions.errors import OverMemory, QueryError
+from densigraph.app.expressions.evaluator import Evaluator
+from densigraph.app.expressions.parser import parse
+from densigraph.app.expressions.rows import ONE_ROW, gathered
+from densigraph.app.gql import results
+from densigraph.app.gql.calls import Calls
+from densigraph.app.gql.commands import command_table
+from densigraph.app.gql.deletion import Deletions
+from densigraph.app.gql.plan import Needs
+from densigraph.app.gql.run import TaskLimits
+from densigraph.app.gql.steps import Steps
 from densigraph.app.schema.errors import TooLarge
 from densigraph.app.schema.models import Notice
+from densigraph.app.service.budget import LARGE_BYTES
 from densigraph.app.service.engine import Engine
 from densigraph.app.service.task import Task
-from densigraph.graph_store.snapshot import Snapshot
 from densigraph.graph_store.transaction import Transaction
 
-_SMALL_BYTES = 64 << 20
 _BUDGET_SHARE = 0.2
+_GROWTH = 8
+_TREE_BYTES_PER_CHARACTER = 150
+_EVERYTHING = syntax.Projection([], star=True, returns=True)
 
 
 class Outcome(NamedTuple):
@@ -32,86 +37,126 @@ class Outcome(NamedTuple):
 
 
 def execute(
-    engine: Engine, graph: str, text: str, parameters: Mapping[str, Any], task: Task
+    engine: Engine,
+    graph: str,
+    text: str,
+    parameters: Mapping[str, Any],
+    task: Task,
+    before_commit: Callable[[pa.Table], object] = lambda table: None,
 ) -> Outcome:
-    """The rows of a statement. If it raises, it has changed nothing."""
+    """The rows of a statement. If it raises, or `before_commit` does, it has changed nothing."""
     try:
-        statement = parse(text, parameters, lambda: task.workers.phase("parsing", 0.0, 0.0))
-        snapshot = engine.snapshot(graph)
-        if isinstance(statement, syntax.Command):
-            return Outcome(calls.command_table(engine, statement, task), [])
-        return _Run(engine, graph, text, statement, task).outcome(snapshot)
+        with ExitStack() as stack:
+            if (tree_bytes := _TREE_BYTES_PER_CHARACTER * len(text)) > 1 << 20:
+                share = int(engine.settings.memory_budget * _BUDGET_SHARE)
+                stack.enter_context(engine.budget.reserve(task, min(tree_bytes, 2 * share)))
+            statement = parse(text, lambda: task.workers.phase("parsing", 0.0, 0.0))
+            execution = _Execution(engine, graph, text, parameters, task, before_commit)
+            if isinstance(statement, syntax.Query):
+                return execution.outcome(statement)
+            table = command_table(engine, graph, statement, execution.evaluator(), task)
+            return Outcome(table, [])
     except QueryError as error:
         raise error.located(text) from None
+    except RecursionError:
+        raise QueryError("This statement has too many parts. Split it into several.") from None
 
 
-class _Run:
+class _Execution:
     def __init__(
-        self, engine: Engine, graph: str, text: str, query: syntax.Query, task: Task
+        self,
+        engine: Engine,
+        graph: str,
+        text: str,
+        parameters: Mapping[str, Any],
+        task: Task,
+        before_commit: Callable[[pa.Table], object],
     ) -> None:
-        self.engine, self.graph, self.text, self.query, self.task = engine, graph, text, query, task
-        self.yielded: pa.Table | None = None
-        settings = engine.settings
-        self.limits = Limits(int(settings.memory_budget * _BUDGET_SHARE), settings.query_timeout)
+        self.engine, self.graph, self.text, self.task = engine, graph, text, task
+        self.parameters, self.before_commit = parameters, before_commit
+        self.snapshot = engine.snapshot(graph)
+        self.calls = Calls(engine, task)
 
-    def outcome(self, snapshot: Snapshot) -> Outcome:
-        """The writer's lock is taken only when the CALL has been computed, and held to the end."""
-        query, task, notices = self.query, self.task, []
-        request = query.call and calls.request_of(query.call)
-        writes = query.changes or (request is not None and request.mode == "write")
-        if writes:
-            task.require_write()
+    def evaluator(self) -> Evaluator:
+        """For what is computed before the clauses run."""
+        return Evaluator(self.snapshot, self.parameters, self._limits(max(self._allowances())))
+
+    def outcome(self, query: syntax.Query) -> Outcome:
+        """A first CALL computes before the writer's lock is taken. The lock is held to the end."""
+        if query.writes:
+            self.task.require_write()
         with ExitStack() as stack:
-            transaction = cache(lambda: stack.enter_context(self.engine.write(self.graph, task)))
-            if query.call and request:
-                task.procedure, task.mode = request.procedure.name, request.mode
-                answer = self.engine.call_on(
-                    snapshot, *request, task, lambda: nullcontext(transaction())
-                )
-                self.yielded, notices = calls.yielded_table(query.call, answer), answer.notices
-            if not query.clauses and not query.result:
-                table = self.yielded
-            elif writes:  # there is one writer at a time, so its memory needs no share
-                table = self._clauses(transaction(), self.limits)
-            else:
-                table = self._read(snapshot)
-            if query.result or task.mode != "stream":
-                self._check_size(table)
-        return Outcome(table, notices)
+            opened: list[Transaction] = []
 
-    def _read(self, snapshot: Snapshot) -> pa.Table:
-        """Try in a little memory, and only if that is too little wait for a share of the budget."""
-        small = Limits(min(_SMALL_BYTES, self.limits.bytes), self.limits.seconds)
-        try:
-            return self._clauses(Transaction(snapshot), small)
-        except OverMemory:
-            pass
-        with self.engine.budget.reserve(self.task, 2 * self.limits.bytes):
-            return self._clauses(Transaction(snapshot), self.limits)
+            def open_transaction() -> nullcontext[Transaction]:
+                if not opened:
+                    opened.append(stack.enter_context(self.engine.write(self.graph, self.task)))
+                return nullcontext(opened[0])
 
-    def _clauses(self, transaction: Transaction, limits: Limits) -> pa.Table:
-        self.task.workers.phase("querying", 0.0, 1.0)
-        frame = Frame(transaction, limits, self.task)
-        if self.yielded is not None:
-            frame.add_yielded(self.yielded)
-        changes = Changes(frame)
-        for clause in self.query.clauses:
-            if isinstance(clause, syntax.Match):
-                match(frame, clause)
-            elif isinstance(clause, syntax.Filter):
-                require(frame, clause.condition)
-            else:
-                changes.apply(clause)
-        result = self.query.result
-        if not self.query.changes:
-            return project(frame, result or syntax.Return([]), self.text)
-        rows = project(frame, result, self.text) if result else None
-        counts = changes.finish()
-        return counts if rows is None else rows
+            first, *rest = query.clauses
+            if isinstance(first, syntax.Call):
+                table = self.calls.first(self.evaluator(), first, open_transaction)
+                if rest == [_EVERYTHING]:
+                    self._check_size(0 if self.task.mode == "stream" else table.num_rows)
+                    self.before_commit(table)
+                    return Outcome(table, self.calls.notices)
+            table = self._attempts(query, opened[0] if opened else None)
+        return Outcome(table, self.calls.notices)
 
-    def _check_size(self, table: pa.Table) -> None:
-        if table.num_rows > (most := self.engine.settings.max_result_rows):
+    def _allowances(self) -> Iterator[int]:
+        """The first is small enough to pass large work that waits, and the last is the limit."""
+        size, most = LARGE_BYTES // 2, int(self.engine.settings.memory_budget * _BUDGET_SHARE)
+        while 2 * size < most:
+            yield size
+            size *= _GROWTH
+        yield most
+
+    def _limits(self, size: int) -> TaskLimits:
+        return TaskLimits(size, self.engine.settings.query_timeout, self.task)
+
+    def _attempts(self, query: syntax.Query, opened: Transaction | None) -> pa.Table:
+        """Try in a little memory, and wait for more of the budget only if that is too little."""
+        *smaller, most = self._allowances()
+        before = opened and opened.snapshot
+        for size in smaller:
+            try:
+                return self._attempt(query, opened, size)
+            except OverMemory:
+                if opened and before:
+                    opened.snapshot = before
+        return self._attempt(query, opened, most)
+
+    def _attempt(self, query: syntax.Query, opened: Transaction | None, size: int) -> pa.Table:
+        with ExitStack() as stack:
+            stack.enter_context(self.engine.budget.reserve(self.task, 2 * size))
+            if opened is None and query.writes:
+                opened = stack.enter_context(self.engine.write(self.graph, self.task))
+            self.task.workers.phase("querying", 0.0, 1.0)
+            transaction = opened or Transaction(self.snapshot)
+            table = self._table(
+                query, Steps(self.text, self.parameters, transaction, self._limits(size))
+            )
+            self.before_commit(table)
+            return table
+
+    def _table(self, query: syntax.Query, run: Steps) -> pa.Table:
+        run.call, run.deletions = self.calls.step, Deletions(run)
+        batches = run.rows(query.clauses, iter([ONE_ROW]), Needs())
+        table = None
+        if syntax.returns(query.clauses):
+            rows = gathered(batches, run.limits)
+            is_stream = self.task.mode == "stream" and query.clauses[-1] == _EVERYTHING
+            self._check_size(0 if is_stream else rows.size)
+            table = results.table_of(run, rows)
+        else:
+            for _ in batches:  # a step may still have an error to raise
+                pass
+        run.deletions.carry_out()
+        return results.counts_of(run) if table is None else table
+
+    def _check_size(self, rows: int) -> None:
+        if rows > (most := self.engine.settings.max_result_rows):
             raise TooLarge(
-                f"The result has {table.num_rows:,} rows, and the limit is {most:,} "
+                f"The result has {rows:,} rows, and the limit is {most:,} "
                 "(DENSIGRAPH_MAX_RESULT_ROWS). Aggregate them, or page with SKIP and LIMIT.",
             )

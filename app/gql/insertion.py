@@ -1,20 +1,21 @@
 """INSERT: the patterns' literals make one small table, which is repeated for each of the rows."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from densigraph.app.gql.errors import QueryError
-from densigraph.app.gql.expressions import Compiler
-from densigraph.app.gql.frame import Frame, Positions, Variable
-from densigraph.app.gql.matching import bound
-from densigraph.app.gql.syntax import Expression, Insert, Pattern
-from densigraph.app.gql.values import (
+from densigraph.app.expressions import syntax, values
+from densigraph.app.expressions.errors import QueryError
+from densigraph.app.expressions.rows import Rows
+from densigraph.app.expressions.syntax import Expression, Path, Pattern
+from densigraph.app.expressions.values import (
     BOOLEAN,
+    DATE,
+    DURATION,
     EDGE,
     FLOAT,
     INTEGER,
@@ -22,29 +23,32 @@ from densigraph.app.gql.values import (
     NULL,
     STRING,
     TIME,
-    Value,
+    Indices,
     describe,
 )
+from densigraph.app.gql.patterns import path_values, properties_of
+from densigraph.app.gql.run import Run, integers
 from densigraph.graph_store.files.rows import rows_to_table
-from densigraph.graph_store.ids import fresh_ids
+from densigraph.graph_store.values import untagged
 
-_STORABLE = (NULL, BOOLEAN, INTEGER, FLOAT, STRING, TIME)
-_RESERVED = {"_id", "_labels", "_from", "_to", "_label"}
+RESERVED = {"_id", "_labels", "_from", "_to", "_label"}
+_STORABLE = (NULL, BOOLEAN, INTEGER, FLOAT, STRING, TIME, DATE)
 
 
-def storable(compiler: Compiler, expression: Expression) -> Value:
-    value = compiler.value(expression)
-    if (value.type.value_type if pa.types.is_list(value.type) else value.type) not in _STORABLE:
+def storable(array: pa.Array, at: int) -> pa.Array:
+    type = array.type.value_type if values.is_list(array.type) else array.type
+    if type not in _STORABLE:
+        hint = " Store its toString(), or a part such as .days." if type == DURATION else ""
         raise QueryError(
             "A property holds a boolean, number, string or datetime, or a list of these, "
-            f"but this is {describe(value.type)}.",
-            expression.start_pos,
+            f"but this is {describe(array.type)}.{hint}",
+            at,
         )
-    return value
+    return array
 
 
 def check_names(properties: Mapping[str, Expression], but: str = "") -> None:
-    for name in properties.keys() & _RESERVED - {but}:
+    for name in properties.keys() & RESERVED - {but}:
         raise QueryError(f"{name} cannot be given a value here.", properties[name].start_pos)
 
 
@@ -56,170 +60,187 @@ def label_names(labels: Expression | None) -> list[str]:
     return list(dict.fromkeys(part.detail for part in parts if part.operator == "label"))
 
 
-def insert(frame: Frame, clause: Insert) -> tuple[int, int]:
-    """Add the paths once for each of the frame's rows. Gives the numbers of nodes and edges."""
-    plan, transaction = _Plan(frame, clause), frame.transaction
-    computed = iter(frame.settle(plan.computed()))
-    nodes, edges = (_Batch(frame, patterns, computed) for patterns in (plan.nodes, plan.edges))
-    before, repeats = frame.snapshot, frame.sources[0].size
-    ids = nodes.ids()
-    if len(ids):
-        table = nodes.literals(lambda labels: {"_labels": labels}).append_column("_id", ids)
-        if transaction.add_nodes(table).created < len(ids):
-            taken = np.flatnonzero(before.rows_of(ids) >= 0)
-            raise nodes.duplicate(ids, taken)
-    if edges.size:
-        held = [before.node_ids.take(frame.variables[name].settled) for name in plan.matched]
-        ids = pa.concat_arrays([*held, ids])
-        table = edges.literals(lambda labels: {"_label": labels[0] if labels else None})
-        for name, ends in zip(("_from", "_to"), zip(*plan.ends, strict=True), strict=True):
-            places = (np.array(ends)[:, None] + len(held)) * repeats + np.arange(repeats)
-            table = table.append_column(name, frame.limits.take(ids, places.ravel()))
-        transaction.add_edges(table)
-    nodes.finish(NODE, before.node_count, transaction.set_node_properties)
-    if plan.edges:  # counting the edges takes a pass over them
-        edges.finish(EDGE, before.edge_count, transaction.set_edge_properties)
-    return nodes.size, edges.size
+def insert(run: Run, paths: list[Path], rows: Rows) -> Rows:
+    """Add the paths once for each of the rows, which come back with the new variables."""
+    node_patterns, edge_patterns, ends = _new_elements(paths, rows)
+    transaction, defined = run.transaction, dict(rows.columns)
+    nodes = _Batch(run, node_patterns, rows, NODE)
+    if nodes.size:
+        table = nodes.literals(lambda labels: {"_labels": labels})
+        transaction.add_nodes(table.append_column("_id", nodes.ids()))
+    defined |= nodes.finish(run.snapshot.node_count, transaction.set_node_properties)
+    run.see_changes()
+
+    if edge_patterns:
+        with_nodes = Rows(rows.size, defined)
+        edges = _Batch(run, edge_patterns, with_nodes, EDGE)
+        sources, targets = (_ends(with_nodes, side) for side in zip(*ends, strict=True))
+        if edges.size:
+            table = edges.literals(lambda labels: {"_label": labels[0] if labels else None})
+            transaction.add_edges_between(sources, targets, table)
+        if edges.needs_rows(paths):  # counting the edges takes a pass over them
+            defined = defined | edges.finish(
+                run.snapshot.edge_count, transaction.set_edge_properties
+            )
+        run.counts["edgesCreated"] += edges.size
+        run.see_changes()
+    run.counts["nodesCreated"] += nodes.size
+
+    made = Rows(rows.size, defined)
+    named = {path.variable: path_values(run, path, made) for path in paths if path.variable}
+    shown = (name for name in defined if name in rows.columns or not syntax.is_hidden(name))
+    return made.only(shown).defining(named)
 
 
-class _Plan:
-    """The nodes and edges to make. An end is a place in `nodes`, or below 0 one in `matched`."""
-
-    def __init__(self, frame: Frame, clause: Insert) -> None:
-        self.frame = frame
-        self.nodes: list[Pattern] = []
-        self.edges: list[Pattern] = []
-        self.ends: list[tuple[int, int]] = []
-        self.matched: list[str] = []
-        self.places: dict[str, int | None] = {}
-        for path in clause.paths:
-            places = [self._node(pattern) for pattern in path[::2]]
-            for pattern, left, right in zip(path[1::2], places, places[1:], strict=False):
-                self._edge(pattern)
-                self.ends.append((left, right) if pattern.direction == "right" else (right, left))
-        self.matched.reverse()
-
-    def computed(self) -> list[Value]:
-        compiler = Compiler(self.frame)
-        patterns = (*self.nodes, *self.edges)
-        return [storable(compiler, value) for each in patterns for _, value in _computed(each)]
-
-    def _node(self, pattern: Pattern) -> int:
-        name = pattern.variable
-        if name is not None and name not in self.places and bound(self.frame, pattern, NODE):
-            self.matched.append(name)
-            self.places[name] = -len(self.matched)
-        if name is None or name not in self.places:
-            self._declare(pattern, len(self.nodes))
-            self.nodes.append(pattern)
-            return len(self.nodes) - 1
-        place = self.places[name]
-        if place is None or pattern.labels or pattern.properties or pattern.where:
-            message = f"{name} is already defined. Write ({name}) for that node, or use a new name."
-            raise QueryError(message, pattern.at)
-        return place
-
-    def _edge(self, pattern: Pattern) -> None:
-        if pattern.direction == "any":
-            raise QueryError("An inserted edge needs a direction: -[]-> or <-[]-.", pattern.at)
-        if pattern.variable in self.places or pattern.variable in self.frame.variables:
-            raise QueryError(f"{pattern.variable} is already defined.", pattern.at)
-        if len(label_names(pattern.labels)) > 1:
-            raise QueryError("An edge has one label.", pattern.at)
-        self._declare(pattern, None)
-        self.edges.append(pattern)
-
-    def _declare(self, pattern: Pattern, place: int | None) -> None:
-        if pattern.where:
-            raise QueryError("INSERT takes no WHERE.", pattern.where.start_pos)
-        check_names(pattern.properties, but="" if place is None else "_id")
-        if pattern.variable is not None:
-            self.places[pattern.variable] = place
+def _new_elements(
+    paths: list[Path], rows: Rows
+) -> tuple[list[Pattern], list[Pattern], list[tuple[Pattern, Pattern]]]:
+    """The nodes and the edges to make, and each edge's source and target."""
+    nodes, edges, ends = [], [], []
+    types = {name: rows.type_of(name) for name in rows.columns}
+    for path in paths:
+        if path.shortest or path.variable in types:
+            message = "A new path takes a new name, and no search."
+            raise QueryError(message, path.elements[0].at)
+        for place, pattern in enumerate(path.elements):
+            name, at = pattern.variable, pattern.at
+            if pattern.where:
+                raise QueryError("A new node or edge takes no WHERE.", pattern.where.start_pos)
+            if pattern.direction:
+                _check_edge(pattern, name in types)
+                left, right = path.elements[place - 1], path.elements[place + 1]
+                ends.append((left, right) if pattern.direction == "right" else (right, left))
+                edges.append(pattern)
+                types[name] = EDGE
+            elif name not in types:
+                nodes.append(pattern)
+                types[name] = NODE
+            elif not values.fits(types[name], NODE) or pattern.labels or pattern.properties:
+                hint = f"Write ({name}) for that node, or use" if types[name] == NODE else "Use"
+                raise QueryError(f"{name} is already defined. {hint} a new name.", at)
+    return nodes, edges, ends
 
 
-def _computed(pattern: Pattern) -> list[tuple[str, Expression]]:
-    return [entry for entry in pattern.properties.items() if entry[1].operator != "literal"]
+def _check_edge(pattern: Pattern, is_defined: bool) -> None:
+    if pattern.direction == "any":
+        raise QueryError("An inserted edge needs a direction: -[]-> or <-[]-.", pattern.at)
+    if pattern.hops:
+        raise QueryError("An inserted edge has no length.", pattern.at)
+    if is_defined:
+        raise QueryError(f"{pattern.variable} is already defined.", pattern.at)
+    if len(label_names(pattern.labels)) > 1:
+        raise QueryError("An edge has one label.", pattern.at)
+
+
+def _ends(rows: Rows, patterns: tuple[Pattern, ...]) -> Indices:
+    ends = np.concatenate([integers(rows, pattern.variable) for pattern in patterns])
+    if len(absent := np.flatnonzero(ends < 0)):
+        pattern = patterns[absent[0] // rows.size]
+        message = f"{pattern.variable} is null in some row, and an edge needs two nodes."
+        raise QueryError(f"{message} Filter those rows out first.", pattern.at)
+    return ends
 
 
 class _Batch:
     """New nodes, or new edges: the first pattern's for every row, then the second's, and so on."""
 
-    def __init__(self, frame: Frame, patterns: list[Pattern], arrays: Iterator[pa.Array]) -> None:
-        self.frame, self.patterns = frame, patterns
-        self.repeats = frame.sources[0].size
-        self.size = len(patterns) * self.repeats
-        frame.limits.check(64 * self.size)
-        self.places = np.arange(self.size).reshape(len(patterns), self.repeats)
-        self.computed = [{name: next(arrays) for name, _ in _computed(each)} for each in patterns]
+    def __init__(self, run: Run, patterns: list[Pattern], rows: Rows, type: pa.DataType) -> None:
+        self.run, self.patterns, self.repeats, self.type = run, patterns, rows.size, type
+        self.size = len(patterns) * rows.size
+        run.limits.hold(64 * self.size)
+        self.constants: list[dict[str, Any]] = []
+        self.computed: list[dict[str, pa.Array]] = []
+        held = 0
+        for pattern in patterns:
+            properties = properties_of(run, pattern)
+            check_names(properties, but="_id" if type == NODE else "")
+            self.constants.append({})
+            self.computed.append({})
+            for name, value in properties.items():
+                if value.operator in ("literal", "parameter"):
+                    self.constants[-1][name] = untagged(run.constant(value))
+                else:
+                    self.computed[-1][name] = array = storable(
+                        run.column(value, rows), value.start_pos
+                    )
+                    run.limits.hold(held := held + array.nbytes)
 
     def literals(self, labelled: Callable[[list[str]], dict[str, Any]]) -> pa.Table:
         rows = [
             labelled(label_names(pattern.labels))
-            | {
-                name: value.detail
-                for name, value in pattern.properties.items()
-                if value.operator == "literal" and name != "_id"
-            }
-            for pattern in self.patterns
+            | {name: value for name, value in constants.items() if name != "_id"}
+            for pattern, constants in zip(self.patterns, self.constants, strict=True)
         ]
-        return self.frame.limits.take(rows_to_table(rows), self.places.ravel() // self.repeats)
+        table = rows_to_table(rows)
+        if self.repeats == 1:
+            return table
+        self.run.limits.hold(table.nbytes * self.repeats)
+        return table.take(np.repeat(np.arange(len(rows)), self.repeats))
 
     def ids(self) -> pa.Array:
-        """The `_id` of each node: its pattern's literal, its computed one, or a fresh one."""
-        literals = [_literal_id(pattern) for pattern in self.patterns]
-        ids = pa.array(literals, STRING).take(np.repeat(np.arange(len(literals)), self.repeats))
-        computed = [each.pop("_id", None) for each in self.computed]
-        given = [
-            _computed_ids(array, pattern)
-            for array, pattern in zip(computed, self.patterns, strict=True)
-            if array is not None
-        ]
-        if given:
+        """The `_id` of each node: its pattern's literal, its computed one, or null."""
+        literals = list(map(_literal_id, self.patterns, self.constants))
+        each = np.repeat(np.arange(len(literals)), self.repeats)
+        ids = self.run.limits.take(pa.array(literals, STRING), each)
+        computed = [columns.pop("_id", None) for columns in self.computed]
+        pairs = zip(self.patterns, computed, strict=True)
+        if given := [
+            _computed_ids(pattern, array) for pattern, array in pairs if array is not None
+        ]:
             mask = np.repeat([array is not None for array in computed], self.repeats)
             ids = pc.replace_with_mask(ids, pa.array(mask), pa.concat_arrays(given))
-        return pc.coalesce(
-            ids, fresh_ids(self.frame.snapshot.node_set.next_key + self.places.ravel())
-        )
+        if ids.null_count < len(ids):
+            self._check_new(ids)
+        return ids
 
-    def duplicate(self, ids: pa.Array, taken: Positions) -> QueryError:
-        """The error for ids of which those at `taken` are in the graph, or else one repeats."""
-        if not len(taken):
-            taken = np.flatnonzero(pc.index_in(ids, ids).to_numpy() != np.arange(len(ids)))
-        place = int(taken[0])
-        return QueryError(
-            f"There is already a node with _id {ids[place].as_py()!r}. MATCH it to link to it or "
-            "to SET its properties.",
-            self.patterns[place // self.repeats].at,
-        )
+    def _check_new(self, ids: pa.Array) -> None:
+        first = values.numbers(pc.index_in(ids, ids).cast(INTEGER))
+        is_repeat = (first != np.arange(len(ids))) & np.asarray(ids.is_valid())
+        if len(taken := np.flatnonzero((self.run.snapshot.rows_of(ids) >= 0) | is_repeat)):
+            place = int(taken[0])
+            raise QueryError(
+                f"There is already a node with _id {ids[place].as_py()[:200]!r}. MATCH it to link "
+                "to it or to SET its properties, or MERGE it by its _id alone.",
+                self.patterns[place // self.repeats].at,
+            )
 
-    def finish(self, type: pa.DataType, first_row: int, store: Callable[..., object]) -> None:
-        """Store the computed properties, and define the variables."""
+    def needs_rows(self, paths: list[Path]) -> bool:
+        """Whether `finish` has anything to do."""
+        is_named = any(not syntax.is_hidden(pattern.variable) for pattern in self.patterns)
+        return is_named or any(self.computed) or any(path.variable for path in paths)
+
+    def finish(self, first_row: int, store: Callable[..., object]) -> dict[str, pa.Array]:
+        """Store the computed properties, and give each pattern's variable its column."""
+        places = np.arange(first_row, first_row + self.size).reshape(
+            len(self.patterns), self.repeats
+        )
         groups = defaultdict(list)
-        each = zip(self.patterns, self.places + first_row, self.computed, strict=True)
-        for pattern, rows, columns in each:
+        for rows, columns in zip(places, self.computed, strict=True):
             for name, array in columns.items():
                 groups[name, array.type].append((rows, array))
-            if pattern.variable is not None:
-                self.frame.variables[pattern.variable] = Variable(type, self.frame.sources[0], rows)
-        for (name, _), parts in groups.items():
-            places, arrays = zip(*parts, strict=True)
-            store(np.concatenate(places), {name: pa.concat_arrays(arrays)})
+        for (name, _), parts in groups.items() if self.size else ():
+            rows_of_parts, arrays = zip(*parts, strict=True)
+            store(np.concatenate(rows_of_parts), {name: pa.concat_arrays(arrays)})
+        elements = pa.array(places.ravel(), self.type)
+        return {
+            pattern.variable: elements.slice(place * self.repeats, self.repeats)
+            for place, pattern in enumerate(self.patterns)
+        }
 
 
-def _literal_id(pattern: Pattern) -> str | None:
-    given = pattern.properties.get("_id")
-    if given is None or given.operator != "literal":
+def _literal_id(pattern: Pattern, constants: dict[str, Any]) -> str | None:
+    if "_id" not in constants:
         return None
-    if type(given.detail) not in (str, int):
+    if type(constants["_id"]) not in (str, int):
         raise _not_an_id(pattern)
-    return str(given.detail)
+    return str(constants["_id"])
 
 
-def _computed_ids(array: pa.Array, pattern: Pattern) -> pa.Array:
-    if array.null_count or (len(array) and array.type not in (STRING, INTEGER)):
+def _computed_ids(pattern: Pattern, array: pa.Array) -> pa.Array:
+    if array.null_count or array.type not in (STRING, INTEGER):
         raise _not_an_id(pattern)
-    return array.cast(STRING) if len(array) else pa.array([], STRING)
+    return array.cast(STRING)
 
 
 def _not_an_id(pattern: Pattern) -> QueryError:
-    return QueryError("An _id is a string or an integer.", pattern.properties["_id"].start_pos)
+    return QueryError("An _id is a string or an integer, and never null.", pattern.at)

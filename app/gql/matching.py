@@ -1,117 +1,227 @@
-"""MATCH: each node and edge of a pattern is a table, and the pattern is the join between them."""
+"""MATCH: chooses where a pattern starts, follows its edges from there, and tests as it goes."""
 
-from itertools import combinations
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from densigraph.app.gql.errors import QueryError
-from densigraph.app.gql.expressions import Compiler, comparison
-from densigraph.app.gql.frame import Frame, Positions, Variable
-from densigraph.app.gql.syntax import Expression, Match, Pattern
-from densigraph.app.gql.values import EDGE, NODE, describe
+from densigraph.app.expressions import elements, syntax, values
+from densigraph.app.expressions.errors import BadValue
+from densigraph.app.expressions.rows import Rows, gathered, in_parts
+from densigraph.app.expressions.syntax import Expression
+from densigraph.app.expressions.values import EDGE, NODE
+from densigraph.app.gql import expansion, paths, starts
+from densigraph.app.gql.patterns import Link, parts_of, path_values, repeats_no_node
+from densigraph.app.gql.plan import Needs
+from densigraph.app.gql.run import Batches, Run, integers, numbered, without
+
+ROW = syntax.hidden("row")
+"""The row, of those that a MATCH is given, from which each match comes."""
 
 
-def match(frame: Frame, clause: Match) -> None:
-    """Join the matches to the frame's rows. No two edges of one MATCH are the same edge."""
-    found: list[tuple[Pattern, Variable]] = []
-    for path in clause.paths:
-        node = _node(frame, path[0])
-        found.append((path[0], node))
-        for link, to in zip(path[1::2], path[2::2], strict=True):
-            edge, node = _step(frame, node, link, to)
-            found += [(link, edge), (to, node)]
-    edges = [element.value().sql for _, element in found if element.type == EDGE]
-    frame.conditions += [f"{one} <> {other}" for one, other in combinations(edges, 2)]
-
-    compiler = Compiler(frame)
-    for pattern, element in found:
-        if pattern.labels:
-            frame.conditions.append(compiler.labelled(element, pattern.labels))
-        for name, wanted in pattern.properties.items():
-            held = compiler.property(element, name)
-            equal = comparison("=", held, compiler.value(wanted), wanted.start_pos)
-            (frame.links if name == "_id" else frame.conditions).append(equal.sql)
-    for where in filter(None, [*(pattern.where for pattern, _ in found), clause.where]):
-        require(frame, where)
+def match(run: Run, clause: syntax.Match, batches: Batches, needs: Needs) -> Batches:
+    """Each row with each of its matches. No two edges of one MATCH are the same edge."""
+    matcher = None
+    for batch in batches:
+        if matcher is None:
+            matcher = Matcher(run, clause, batch, needs)
+        elif not batch.size:
+            continue
+        for rows in matcher.matches(batch):
+            yield without(rows, ROW)
 
 
-def require(frame: Frame, test: Expression) -> None:
-    """Keep the rows that pass."""
-    if test.operator == "AND":
-        for operand in test.operands:
-            require(frame, operand)
-        return
-    sql = Compiler(frame).condition(test)
-    is_link = test.operator == "=" and any(_identifies(frame, side) for side in test.operands)
-    (frame.links if is_link else frame.conditions).append(sql)
+class Matcher:
+    """The steps that match a pattern. Each defines variables, or drops rows that fail a test."""
+
+    def __init__(self, run: Run, clause: syntax.Match, rows: Rows, needs: Needs) -> None:
+        self.run, self.clause, self.needs = run, clause, needs
+        self.types, self.links, self.tests = parts_of(run, clause, rows)
+        self.given = [name for name in self.types if name in rows.columns]
+        self.unbound = [name for name in self.types if name not in rows.columns]
+        self.new = list(self.unbound)
+        self.in_order = True
+        """Whether the steps give the matches in the order that the language defines."""
+        self._steps: list[Callable[[Rows], Batches]] = []
+        self._waiting, self._paths = list(self.tests), list(clause.paths)
+        self._put_off: set[Expression] = set()
+        self._add_tests()
+        while self.links or NODE in map(self.types.get, self.unbound):
+            self._add_step()
+            self._add_tests()
+        self._steps.append(partial(self._tested_last, set(self._waiting)))
+
+    def matches(self, rows: Rows, keep_row: bool = False) -> Batches:
+        """The matches of a batch. With `keep_row` they have `ROW`."""
+        is_endless = not self.needs.all_rows and self._lists_paths()
+        sorts = self.needs.order and not is_endless and (self.clause.optional or not self.in_order)
+        if sorts or keep_row or self.clause.optional:
+            rows = numbered(rows, ROW)
+        batches = iter([self._with_given(rows)])
+        for step in self._steps:
+            batches = _each(step, batches)
+        if self.clause.optional:
+            batches = self._or_nulls(rows, batches)
+        if sorts:
+            batches = self._sorted(gathered(batches, self.run.limits))
+        shown = [*rows.columns, *(name for name in self.new if not syntax.is_hidden(name))]
+        return (batch.only(shown) for batch in batches)
+
+    def _lists_paths(self) -> bool:
+        listed = (path for path in self.clause.paths if path.shortest != "any")
+        return any(element.hops for path in listed for element in path.elements)
+
+    def _with_given(self, rows: Rows) -> Rows:
+        """The rows in which the pattern's earlier variables are not null, as plain columns."""
+        for name in self.given:
+            column = values.cast(rows.array(name, self.run.limits), self.types[name])
+            rows = rows.defining({name: column})
+            if column.null_count:
+                rows = rows.where(np.asarray(column.is_valid()))
+        return rows
+
+    def _or_nulls(self, rows: Rows, batches: Batches) -> Batches:
+        missed = np.ones(rows.size, np.bool_)
+        for batch in batches:
+            missed[integers(batch, ROW)] = False
+            yield batch
+        rows = rows.where(missed)
+        yield rows.defining({name: pa.nulls(rows.size, self.types[name]) for name in self.new})
+
+    def _sorted(self, rows: Rows) -> Batches:
+        """By the given row, then by each node and edge in the order in which they are written."""
+        names = [] if self.in_order else [n for n in self.new if self.types[n] in (NODE, EDGE)]
+        order = np.lexsort([integers(rows, name) for name in reversed([ROW, *names])])
+        return rows.take(order).batches(self.run.most_batch_rows)
+
+    # Choosing the steps
+
+    def _add_step(self) -> None:
+        turned = [link.reversed() for link in self.links]
+        ready = [link for link in (*self.links, *turned) if link.near not in self.unbound]
+        if not ready:
+            return self._add_start()
+        link = min(ready, key=lambda link: (link.hops is not None, link.far in self.unbound))
+        if link.hops and link.far in self.unbound and self._is_searched(link):
+            end = starts.start_at(link.far, self._waiting, self.unbound)
+            if end.rank <= starts.BY_VALUE:  # a search that knows its targets can stop at them
+                return self._start(end)
+        self.links.remove(link.reversed() if link.is_reversed else link)
+        if not link.hops:
+            self._steps.append(partial(expansion.expand, self.run, link))
+        elif self._is_searched(link):
+            self._steps.append(partial(paths.search, self.run, link, self._is_read(link)))
+        else:
+            self._steps.append(partial(paths.trails, self.run, link, self._is_read(link)))
+        self.in_order &= link.hops is None
+        return self._bind(link.variable, link.far)
+
+    def _add_start(self) -> None:
+        for link in self.links:
+            if link.variable not in self.unbound:
+                return self._add_edges(link)
+        nodes = (name for name in self.unbound if self.types[name] == NODE)
+        choices = [starts.start_at(name, self._waiting, self.unbound) for name in nodes]
+        # A mere filter is not worth the sort that starting from a later node would need.
+        worst = starts.FILTERED if self.needs.order else starts.ALL
+        start = min(choices, key=lambda choice: min(choice.rank, worst))
+        if start.rank == starts.ALL and not self.needs.order and self._is_common(start):
+            for link in self.links:
+                if link.near == start.variable and not link.hops and link.direction != "any":
+                    return self._add_edges(link)
+        return self._start(start)
+
+    def _add_edges(self, link: Link) -> None:
+        self.links.remove(link)
+        self._steps.append(partial(expansion.from_edges, self.run, link))
+        self._bind(link.near, link.variable, link.far)
+        self.in_order = False
+
+    def _start(self, start: starts.Start) -> None:
+        self._steps.append(starts.Nodes(self.run, start).join)
+        self._bind(start.variable)
+
+    def _bind(self, *names: str) -> None:
+        for name in names:
+            if name in self.unbound:
+                earlier = self.unbound[: self.unbound.index(name)]
+                self.in_order &= all(self.types[other] == values.PATH for other in earlier)
+                self.unbound.remove(name)
+
+    def _is_common(self, start: starts.Start) -> bool:
+        """Whether so many nodes have the start's labels that reading all edges is quicker."""
+        snapshot = self.run.snapshot
+        sample = np.arange(0, snapshot.node_count, snapshot.node_count // 256 + 1)
+        masks = (
+            elements.labelled(snapshot, NODE, test.operands[1], sample) for test in start.tests
+        )
+        return all(4 * mask.sum() >= len(sample) for mask in masks)
+
+    def _is_read(self, link: Link) -> bool:
+        """Whether anything looks at the edges of a run of them."""
+        holders = [path for path in self.clause.paths if link.variable in syntax.names_in(path)]
+        if any(path.mode != "TRAIL" or self._is_used(path.variable) for path in holders):
+            return True
+        return self._is_used(link.variable)
+
+    def _is_used(self, name: str | None) -> bool:
+        tests = [*self.tests, *(test for link in self.links for test in link.tests)]
+        own = {test for link in self.links if link.variable == name for test in link.tests}
+        is_tested = any(name in test.variables for test in tests if test not in own)
+        return name is not None and (self.needs.reads(name) or is_tested)
+
+    def _is_searched(self, link: Link) -> bool:
+        """Whether one path to each node is enough, so that a breadth-first search serves."""
+        assert link.hops
+        only_ends = not self.needs.duplicates and not self._is_read(link)
+        return link.shortest is not None or (only_ends and link.hops.least <= 1)
+
+    def _add_tests(self) -> None:
+        """Add the paths that are complete, and the tests whose variables are all defined."""
+        for path in list(self._paths):
+            if all(element.variable not in self.unbound for element in path.elements):
+                self._paths.remove(path)
+                if path.mode != "TRAIL" or self._is_used(path.variable):
+                    self._steps.append(partial(self._with_path, path))
+                self._bind(path.variable or "")
+        is_ready = [
+            not test.is_random and test.variables.isdisjoint(self.unbound) for test in self._waiting
+        ]
+        ready = [test for test, now in zip(self._waiting, is_ready, strict=True) if now]
+        self._waiting = [test for test, now in zip(self._waiting, is_ready, strict=True) if not now]
+        if ready:
+            self._steps.append(lambda rows: in_parts(rows, partial(self._tested_early, ready)))
+
+    # Steps
+
+    def _with_path(self, path: syntax.Path, rows: Rows) -> Batches:
+        found = path_values(self.run, path, rows)
+        rows = rows.defining({path.variable: found} if path.variable else {})
+        if path.mode != "TRAIL":
+            rows = rows.where(repeats_no_node(found, may_close=path.mode == "SIMPLE"))
+        yield rows
+
+    def _tested_early(self, tests: list[Expression], rows: Rows) -> Rows:
+        """A test that fails on a row, which may never match, is put off until the rest is done."""
+        for test in tests:
+            if test not in self._put_off:
+                try:
+                    rows = rows.where(self.run.passes(test, rows))
+                except BadValue:
+                    self._put_off.add(test)
+        return rows
+
+    def _tested_last(self, waiting: set[Expression], rows: Rows) -> Batches:
+        batches = iter([rows])
+        for test in self.tests if waiting or self._put_off else ():
+            if test in waiting or test in self._put_off:
+                batches = iter(list(self.run.filtered(batches, test)))
+        return batches
 
 
-def _identifies(frame: Frame, side: Expression) -> bool:
-    if side.operator == "variable":
-        return frame.variable(side).type in (NODE, EDGE)
-    readers = [("property", "_id"), ("function", "id"), ("function", "element_id")]
-    return (side.operator, side.detail) in readers
-
-
-def bound(frame: Frame, pattern: Pattern, type: pa.DataType) -> Variable | None:
-    """What the pattern's variable already stands for, which must be of that type."""
-    variable = None if pattern.variable is None else frame.variables.get(pattern.variable)
-    if variable and variable.type != type:
-        message = f"{pattern.variable} is {describe(variable.type)}, not {describe(type)}."
-        raise QueryError(message, pattern.at)
-    return variable
-
-
-def _node(frame: Frame, pattern: Pattern, reached: Positions | None = None) -> Variable:
-    """The node's table holds only the one with its literal `_id`, or only those `reached`."""
-    if node := bound(frame, pattern, NODE):
-        return node
-    snapshot = frame.snapshot
-    rows: Positions | None = None
-    given = pattern.properties.get("_id")
-    if given and given.operator == "literal" and isinstance(given.detail, str):
-        rows = snapshot.rows_of(pa.array([given.detail]))
-        rows = rows[rows >= 0]
-    elif reached is not None:
-        rows = np.flatnonzero(np.bincount(reached))
-    node = Variable(
-        NODE, frame.add_source(snapshot.node_count if rows is None else len(rows)), rows
-    )
-    if pattern.variable is not None:
-        frame.variables[pattern.variable] = node
-    return node
-
-
-def _step(frame: Frame, left: Variable, link: Pattern, to: Pattern) -> tuple[Variable, Variable]:
-    """Join an edge, and the node on its right, to the node on its left."""
-    rows, near, far = _ways(frame, left, link)
-    source = frame.add_source(len(near))
-    edge = Variable(EDGE, source, rows)
-    if earlier := bound(frame, link, EDGE):
-        frame.links.append(f"{edge.value().sql} = {earlier.value().sql}")
-    elif link.variable is not None:
-        frame.variables[link.variable] = edge
-    right = _node(frame, to, None if left.rows is None else far)
-    frame.links.append(f"{source.column('near', lambda: near)} = {left.value().sql}")
-    frame.links.append(f"{source.column('far', lambda: far)} = {right.value().sql}")
-    return edge, right
-
-
-def _ways(
-    frame: Frame, left: Variable, link: Pattern
-) -> tuple[Positions | None, Positions, Positions]:
-    """The edges that may lead on from `left`, None for all, and their near and far ends."""
-    near, far = frame.snapshot.edge_ends[:: -1 if link.direction == "left" else 1]
-    if left.rows is None and link.direction != "any":
-        return None, near, far
-    possible = np.full(frame.snapshot.node_count, left.rows is None)
-    if left.rows is not None:
-        possible[left.rows] = True
-    ways = 2 * np.flatnonzero(possible[near])
-    if link.direction == "any":  # an odd way goes backwards; a loop goes forwards only
-        ways = np.sort(np.append(ways, 2 * np.flatnonzero(possible[far] & (near != far)) + 1))
-    frame.limits.check(32 * len(ways))
-    rows, backwards = ways // 2, ways % 2 == 1
-    near, far = near[rows], far[rows]
-    return rows, np.where(backwards, far, near), np.where(backwards, near, far)
+def _each(step: Callable[[Rows], Batches], batches: Batches) -> Batches:
+    """A step over all the batches. Only the first may have no rows."""
+    for place, batch in enumerate(batches):
+        if batch.size or not place:
+            yield from step(batch)

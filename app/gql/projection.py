@@ -1,147 +1,209 @@
-"""RETURN: columns, groups, order and page."""
+"""RETURN and WITH: columns, groups, order and page."""
 
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 
-from densigraph.app.gql.errors import QueryError
-from densigraph.app.gql.expressions import Compiler, is_aggregate
-from densigraph.app.gql.frame import Frame
-from densigraph.app.gql.operators import Form, apply
-from densigraph.app.gql.syntax import Expression, Return
-from densigraph.app.gql.values import FLOAT, INTEGER, Value
+from densigraph.app.expressions import database, syntax, values
+from densigraph.app.expressions.errors import QueryError
+from densigraph.app.expressions.rows import ONE_ROW, Rows, gathered, in_parts
+from densigraph.app.expressions.syntax import Expression, Projection, Sort
+from densigraph.app.expressions.values import INTEGER, Indices
+from densigraph.app.gql.grouping import Groups
+from densigraph.app.gql.plan import has_aggregate, is_grouped
+from densigraph.app.gql.run import OUTER_ROW, Batches, Run, integers
 
 MAX_COLUMNS = 1000
+_KEPT = syntax.hidden("kept")
 
 
-def project(frame: Frame, clause: Return, text: str) -> pa.Table:
-    """Ties and unsorted rows keep the frame's order; groups are in the order of their keys."""
-    items = _items(frame, clause, text)
-    sorts = _written_out([sort.expression for sort in clause.ordering], items)
-    keys = _keys(clause, items)
-    if keys is None:
-        compiler, tail, ties = Compiler(frame), "", frame.order()
+def project(run: Run, clause: Projection, batches: Batches, outer: Rows | None) -> Batches:
+    """Ties and unsorted rows keep their order; groups are in the order of their keys.
+
+    In a subquery, the rows that come from each row of `outer` are grouped and paged on their own.
+    """
+    first = next(batches)
+    batches = _prefixed(first, batches)
+    items = _items(run, clause, first)
+    columns = dict(items)
+    for place, sort in enumerate(clause.ordering):
+        columns[syntax.hidden("key", place)] = _written_out(_as_key(sort.expression, place), items)
+    if clause.where:
+        columns[_KEPT] = _written_out(clause.where, items)
+    shown = list(items) if outer is None else [OUTER_ROW, *items]
+
+    if is_grouped(clause):
+        groups = Groups(_keys(clause, items), first, outer)
+        columns = {name: groups.rewritten(column) for name, column in columns.items()}
+        having = clause.having and groups.rewritten(_written_out(clause.having, items))
+        batches = groups.rows(run, batches).batches(run.most_batch_rows)
+        batches = run.filtered(batches, having) if having else batches
+    skip, limit = _count(run, clause.skip) or 0, _count(run, clause.limit)
+    repeats = clause.distinct and (clause.grouping is not None)
+    if outer is None and not clause.ordering and not repeats:
+        batches = _computed(run, columns, _page(batches, skip, limit), clause.where)
     else:
-        compiler = _Groups(frame, keys)
-        ties = [key.sql for key in compiler.keys.values()]
-        tail = f"GROUP BY {', '.join(ties) or '()'}"
-    columns = [compiler.value(item) for item in items.values()]
-    order = [
-        f"{compiler.value(key).sql} {'DESC' if sort.descending else 'ASC'} "
-        f"NULLS {'FIRST' if sort.nulls_first else 'LAST'}"
-        for key, sort in zip(sorts, clause.ordering, strict=True)
-    ]
-    if order or ties:
-        tail += f" ORDER BY {', '.join(order + ties)}"
-    if clause.limit is not None:
-        tail += f" LIMIT {clause.limit:d}"
-    distinct = clause.distinct and clause.grouping is not None
-    arrays = frame.select(columns, f"{tail} OFFSET {clause.skip:d}", distinct)
-    return pa.table(arrays, names=list(items))
+        batches = _computed(run, columns, batches, clause.where)
+        if repeats:
+            batches = _distinct(run, list(columns), batches, outer)
+        if clause.ordering or skip or limit is not None:
+            stop = None if limit is None else skip + limit
+            batches = _sorted(run, clause.ordering, batches, skip, stop).batches(
+                run.most_batch_rows
+            )
+
+    for batch in batches:
+        rows = batch.where(run.passes(syntax.variable(_KEPT), batch)) if clause.where else batch
+        rows = rows.only(shown)
+        if outer is not None and not clause.returns:
+            rows = outer.take(integers(rows, OUTER_ROW)).defining(rows.columns)
+        yield rows
 
 
-def _items(frame: Frame, clause: Return, text: str) -> dict[str, Expression]:
+def _prefixed(first: Rows, batches: Batches) -> Batches:
+    yield first
+    yield from (batch for batch in batches if batch.size)
+
+
+def _items(run: Run, clause: Projection, rows: Rows) -> dict[str, Expression]:
     """The columns by name: an alias, or else the expression as it was written."""
-    items = {}
+    names = [name for name in rows.columns if not syntax.is_hidden(name)] if clause.star else []
+    items, written = {name: syntax.variable(name) for name in names}, set()
     for item, alias in clause.items:
-        written = (
-            item.detail if item.operator == "variable" else text[item.start_pos : item.end_pos]
+        text = (
+            item.detail if item.operator == "variable" else run.text[item.start_pos : item.end_pos]
         )
-        name = written if alias is None else alias
-        if name in items:
+        name = text if alias is None else alias
+        if name in written:
             raise QueryError(f"Two columns are named {name!r}. Rename one with AS.", item.start_pos)
+        if "\0" in name:
+            raise QueryError("A column's name has no NUL. Name this one with AS.", item.start_pos)
+        if not clause.returns and alias is None and item.operator != "variable":
+            raise QueryError("In WITH, an expression needs a name. Add AS.", item.start_pos)
+        written.add(name)
         items[name] = item
-    items = items or {name: Expression("variable", (), name, 0, 0) for name in frame.variables}
-    if not 0 < len(items) <= MAX_COLUMNS:
+    if clause.returns and not 0 < len(items) <= MAX_COLUMNS:
         raise QueryError(f"RETURN gives 1 to {MAX_COLUMNS:,} columns, not {len(items):,}.")
     return items
 
 
-def _written_out(keys: list[Expression], items: dict[str, Expression]) -> list[Expression]:
-    """The keys of GROUP BY or ORDER BY, with each column's name replaced by its expression."""
-    returned = {item.meaning for item in items.values()} if keys else set()
-
-    def written_out(key: Expression) -> Expression:
-        if key.operator == "variable" and key.detail in items:
-            return items[key.detail]
-        if is_aggregate(key) or key.meaning in returned:
-            return key
-        return replace(key, operands=tuple(map(written_out, key.operands)))
-
-    for place, key in enumerate(keys):
-        if key.operator == "literal":
-            message = "A key is a column's name or an expression, not a position or a string."
-            raise QueryError(message, key.start_pos)
-        if place == MAX_COLUMNS:
-            raise QueryError(f"There may be {MAX_COLUMNS:,} keys.", key.start_pos)
-    return list(map(written_out, keys))
+def _as_key(key: Expression, place: int) -> Expression:
+    if key.operator in ("literal", "parameter"):
+        message = "A key is a column's name or an expression, not a position or a string."
+        raise QueryError(message, key.start_pos)
+    if place == MAX_COLUMNS:
+        raise QueryError(f"There may be {MAX_COLUMNS:,} keys.", key.start_pos)
+    return key
 
 
-def _keys(clause: Return, items: dict[str, Expression]) -> list[Expression] | None:
-    """What the rows are grouped by, if they are: by default, the columns with no aggregate."""
-    if clause.grouping is not None:
-        return _written_out(clause.grouping, items)
-    keys = [item for item in items.values() if not any(map(is_aggregate, item.walk()))]
-    return keys if clause.distinct or len(keys) < len(items) else None
+def _written_out(expression: Expression, items: dict[str, Expression]) -> Expression:
+    """An expression that follows the columns, with each column's name replaced by its value."""
+    returned = {item.meaning for item in items.values()}
+
+    def written_out(part: Expression, own: frozenset[str]) -> Expression:
+        if part.operator == "variable" and part.detail in items.keys() - own:
+            return items[part.detail]
+        if part.is_aggregate or part.meaning in returned:
+            return part
+        if part.operator == "subquery":
+            renamed = {name: items[name] for name in sorted(part.variables & items.keys() - own)}
+            return part.made("let", part, *renamed.values(), detail=tuple(renamed))
+        own = own.union(part.detail) if part.operator == "loop" else own
+        return replace(part, operands=tuple(written_out(each, own) for each in part.operands))
+
+    return written_out(expression, frozenset())
 
 
-class _Groups(Compiler):
-    """Compiles over groups, where only the keys, what follows from them, and aggregates exist."""
+def _keys(clause: Projection, items: dict[str, Expression]) -> list[Expression]:
+    """What the rows are grouped by: by default, the columns with no aggregate."""
+    if clause.grouping is None:
+        return [item for item in items.values() if not has_aggregate(item)]
+    return [_written_out(_as_key(key, place), items) for place, key in enumerate(clause.grouping)]
 
-    def __init__(self, frame: Frame, keys: list[Expression]) -> None:
-        super().__init__(frame)
-        self.rows = Compiler(frame)
-        self.keys = {key.meaning: self.rows.value(key) for key in keys}
 
-    def _compile(self, expression: Expression) -> Value:
-        if is_aggregate(expression):
-            return self._aggregate(expression)
-        if self._is_shared(expression):
-            shared = self.keys.get(expression.meaning) or self.rows.value(expression)
-            return Value(f"first({shared.sql})", shared.type)
-        if expression.operator == "variable" or self._reads_element(expression):
-            variable = next(part for part in expression.walk() if part.operator == "variable")
-            self.frame.variable(variable)
-            raise QueryError(
-                "This may differ within a group of rows. Return it as a column, name it in "
-                "GROUP BY, or put it in an aggregate.",
-                expression.start_pos,
-            )
-        return super()._compile(expression)
+def _count(run: Run, expression: Expression | None) -> int | None:
+    if expression is None:
+        return None
+    count = run.constant(expression)
+    if type(count) is not int or count < 0:
+        raise QueryError("SKIP and LIMIT take a whole number, 0 or more.", expression.start_pos)
+    return min(count, 2**61)
 
-    def _is_shared(self, expression: Expression) -> bool:
-        """Whether this is a key, or is read from a node or an edge that is one."""
-        if expression.meaning in self.keys:
-            return True
-        return self._reads_element(expression) and expression.operands[0].meaning in self.keys
 
-    def _reads_element(self, expression: Expression) -> bool:
-        reads = expression.operator in ("property", "labeled") or (
-            expression.operator == "function" and len(expression.operands) == 1
-        )
-        return reads and expression.operands[0].operator == "variable"
+def _computed(
+    run: Run, columns: dict[str, Expression], batches: Batches, where: Expression | None
+) -> Batches:
+    def computed(rows: Rows) -> Rows:
+        known = {}  # so that a column which is also a key is computed once
+        for column in columns.values():
+            if column not in known:
+                known[column] = run.shared(column, rows)
+        result = rows.only([OUTER_ROW]).defining({name: known[at] for name, at in columns.items()})
+        if where:
+            run.test(syntax.variable(_KEPT, where.start_pos), result.slice(0, 0))
+        return result
 
-    def _aggregate(self, call: Expression) -> Value:
-        name, at = call.detail, call.start_pos
-        if len(call.operands) != 1:
-            raise QueryError(f"{name} takes one argument.", at)
-        operand = self.rows.value(call.operands[0])
-        distinct = "DISTINCT " * (call.operator == "distinct")
-        match name:
-            case "count":
-                return Value(f"count({distinct}{operand.sql})", INTEGER)
-            case "min" | "max":
-                return Value(f"{name}({operand.sql})", operand.type)
-            case "sum":
-                whole = Form(
-                    (INTEGER,), INTEGER, f"CAST(coalesce(sum({distinct}{{}}), 0) AS BIGINT)"
-                )
-                real = Form((FLOAT,), FLOAT, f"coalesce(sum({distinct}{{}}), 0)")
-                return apply(name, [whole, real], [operand], at)
-            case "avg":
-                forms = [Form((type,), FLOAT, f"avg({distinct}{{}})") for type in (INTEGER, FLOAT)]
-                return apply(name, forms, [operand], at)
-        order = operand.sql if distinct else ", ".join(self.frame.order()) or operand.sql
-        items = f"list({distinct}{operand.sql} ORDER BY {order})"
-        present = f"{items} FILTER (WHERE {operand.sql} IS NOT NULL)"
-        return Value(f"coalesce({present}, [])", pa.list_(operand.type))
+    for batch in batches:
+        yield from in_parts(batch, computed)
+
+
+def _distinct(run: Run, names: list[str], batches: Batches, outer: Rows | None) -> Batches:
+    keys = list(map(syntax.variable, names))
+    return Groups(keys, ONE_ROW, outer).rows(run, batches).batches(run.most_batch_rows)
+
+
+def _page(batches: Batches, skip: int, limit: int | None) -> Batches:
+    """The rows from `skip` on. It asks for no batch after the one that completes the page."""
+    for batch in batches:
+        page = batch.slice(skip, batch.size if limit is None else skip + limit)
+        yield page
+        skip = max(skip - batch.size, 0)
+        if limit is not None and not (limit := limit - page.size):
+            return
+
+
+def _sorted(
+    run: Run, sorts: tuple[Sort, ...], batches: Batches, skip: int, stop: int | None
+) -> Rows:
+    """The sorted rows from `skip` to `stop`. Rows that cannot be among them are let go early."""
+    rows = next(batches)
+    if OUTER_ROW in rows.columns:
+        rows = gathered(_prefixed(rows, batches), run.limits)
+        rows = rows.take(_order(run, sorts, rows, None))
+        owners = integers(rows, OUTER_ROW)
+        places = np.arange(rows.size) - owners.searchsorted(owners)
+        return rows.where((places >= skip) & (places < (rows.size if stop is None else stop)))
+    while True:
+        enough = np.inf if stop is None else 2 * stop + run.most_batch_rows // 2
+        before = rows.size
+        rows = gathered(_prefixed(rows, _until(batches, enough)), run.limits)
+        is_last = rows.size - before < enough
+        rows = rows.take(_order(run, sorts, rows, stop)).compacted(run.limits)
+        if is_last:
+            return rows.slice(skip, rows.size)
+
+
+def _until(batches: Batches, enough: float) -> Batches:
+    for batch in batches:
+        yield batch
+        if (enough := enough - batch.size) <= 0:
+            return
+
+
+def _order(run: Run, sorts: tuple[Sort, ...], rows: Rows, limit: int | None) -> Indices:
+    """The first `limit` rows in sorted order."""
+    if rows.size < 2:
+        return np.arange(rows.size)[:limit]
+    arrays = [pa.array(np.arange(rows.size))]
+    keys = []
+    if OUTER_ROW in rows.columns:
+        keys.append(f"c{len(arrays)}")
+        arrays.append(rows.array(OUTER_ROW, run.limits))
+    for place, sort in enumerate(sorts):
+        direction = "DESC" if sort.descending else "ASC"
+        keys.append(f"c{len(arrays)} {direction} NULLS {'FIRST' if sort.nulls_first else 'LAST'}")
+        arrays.append(rows.array(syntax.hidden("key", place), run.limits))
+    page = "" if limit is None else f"LIMIT {limit:d}"
+    sql = f"SELECT c0 FROM t ORDER BY {', '.join(keys)}, c0 {page}"
+    return values.numbers(database.select(sql, [arrays], [INTEGER], run.limits)[0])

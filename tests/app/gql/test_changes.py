@@ -81,7 +81,7 @@ def test_delete(people):
         ("MATCH (n) SET n._id = 'x'", "_id cannot"),
         ("MATCH ()-[e]->() SET e:x", "keeps its label"),
         ("MATCH (n:admin) SET n.k = 1 DELETE n", "Node 'b' has edges"),
-        ("MATCH (n) DETACH DELETE n SET n.k = 1", "may follow DELETE"),
+        ("MATCH (n) DETACH DELETE n MATCH (m) SET m.k = 1", "cannot follow DELETE"),
     ],
 )
 def test_a_statement_that_fails_changes_nothing(people, text, message):

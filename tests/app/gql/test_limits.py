@@ -7,8 +7,9 @@ import pyarrow as pa
 import pytest
 
 from densigraph.algorithms.errors import Cancelled
-from densigraph.app.gql.database import Limits, connect
-from densigraph.app.gql.errors import QueryError
+from densigraph.app.expressions.database import connect
+from densigraph.app.expressions.errors import QueryError
+from densigraph.app.expressions.limits import Limits
 from densigraph.app.service.task import Task
 
 ENDLESS = "MATCH (a), (b), (c), (d) WHERE a.x + b.x + c.x + d.x < 0 RETURN count(*)"
@@ -71,9 +72,14 @@ def test_stopping_the_task_interrupts_the_match_and_undoes_the_statement(crowd):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("MATCH ()" + "->()" * 20 + " RETURN 1", "40 nodes and edges"),
+        ("MATCH ()" + "->()" * 50 + " RETURN 1", "100 nodes and edges"),
         ("RETURN " + "[" * 9 + "]" * 9, "nest 8 deep"),
-        ("RETURN " + "(true IN [" * 20 + "1 = 1" + "])" * 20, "too much to compute"),
+        ("RETURN " + "EXISTS { MATCH () WHERE " * 11 + "true" + "}" * 11, "nest more than 10"),
+        ("RETURN [" + "$big, " * 5000 + "[]]", "of memory"),
+        ("RETURN range(0, 1000000000000)", "of memory"),
+        ("RETURN reduce(s = 'x', i IN range(1, 60) | s + s)", "of memory"),
+        ("RETURN reduce(s = [1], i IN range(1, 60) | s + s)", "of memory"),
+        ("RETURN reduce(s = 'xx', i IN range(1, 60) | replace(s, 'x', s))", "of memory"),
         ("RETURN " + "1 + " * 90 + "1 AS a ORDER BY a" + " + 1" * 90, "100 deep"),
         ("RETURN $big AS a ORDER BY [" + "a, " * 5000 + "a]", "of memory"),
     ],

@@ -1,20 +1,20 @@
 import pytest
 
-from densigraph.app.gql.errors import QueryError
-from densigraph.app.gql.parser import parse
-from densigraph.app.gql.tokens import split_script
+from densigraph.app.expressions.errors import QueryError
+from densigraph.app.expressions.parser import parse
+from densigraph.app.expressions.tokens import split_script
 
 
-def refusal_of(text, **parameters):
+def refusal_of(text):
     with pytest.raises(QueryError) as refusal:
-        parse(text, parameters)
+        parse(text)
     return str(refusal.value.located(text))
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("MATCH (n)\n  RETRUN n", "line 2, column 3: Expected ',', '-', '<', DELETE, "),
+        ("MATCH (n)\n  RETRUN n", "line 2, column 3: Expected a clause such as MATCH or RETURN, "),
         ("RETURN 1 +\n", "line 1, column 11: Expected an expression, but found the end."),
         ("RETURN [1 2]", "column 11: Expected an operator, ',' or ']', but found '2'."),
         ("RETURN 1 AS", "Expected a name or a string, but found the end."),
@@ -25,9 +25,6 @@ def refusal_of(text, **parameters):
         ("RETURN '\\ud800'", "surrogate"),
         ("RETURN {a: 1, a: 2}", "'a' twice"),
         ("RETURN 1; RETURN 2", "one statement at a time"),
-        ("MATCH (a)-->(b)\nDETACH DELETE a", "two dashes open a comment"),
-        ("MATCH (a)--(b)\nDETACH DELETE a", "two dashes open a comment"),
-        ("MATCH (a) -- (b)\nDETACH DELETE a", "two dashes open a comment"),
     ],
 )
 def test_syntax_errors(text, message):
@@ -37,24 +34,23 @@ def test_syntax_errors(text, message):
 @pytest.mark.parametrize(
     ("text", "feature"),
     [
-        ("OPTIONAL MATCH (n) RETURN n", "OPTIONAL"),
-        ("MATCH (n) with n RETURN n", "WITH"),
-        ("RETURN 1 UNION RETURN 2", "UNION"),
-        ("CREATE GRAPH g", "CREATE"),
-        ("LET x = 1 RETURN x", "LET"),
-        ("MATCH ANY SHORTEST (a)->(b) RETURN a", "ANY"),
-        ("MATCH p = (a)->(b) RETURN p", "A path variable"),
-        ("MATCH (a)->{1,3}(b) RETURN b", "variable length"),
-        ("MATCH (a)-[:r*1..3]-(b) RETURN b", "variable length"),
-        ("MATCH (a) WHERE EXISTS { (a)->() } RETURN a", "A subquery"),
-        ("MATCH (a) CALL algo.hdbscan() YIELD cluster", "not the first clause"),
-        ("MATCH (n) ORDER BY n.age RETURN n", "ORDER BY"),
+        ("LOAD CSV WITH HEADERS FROM 'a.csv' AS row RETURN row", "LOAD CSV"),
+        ("CREATE INDEX by_age FOR (n:user) ON (n.age)", "An index or a constraint"),
+        ("CREATE CONSTRAINT FOR (n:user) REQUIRE n.k IS UNIQUE", "An index or a constraint"),
+        ("MATCH (n) FOREACH (x IN [1] | SET n.x = x)", "FOREACH"),
+        ("MATCH (n) CALL { RETURN 1 } RETURN n", "CALL with a subquery"),
+        ("RETURN 1 EXCEPT RETURN 2", "EXCEPT"),
+        ("EXPLAIN MATCH (n) RETURN n", "EXPLAIN"),
+        ("START TRANSACTION", "START"),
+        ("USE g MATCH (n) RETURN n", "USE"),
+        ("MATCH (a)~[e]~(b) RETURN e", "An undirected edge"),
+        ("MATCH ((a)->(b)){1,3} RETURN a", "A path in brackets"),
+        ("MATCH SHORTEST 3 (a)->+(b) RETURN a", "SHORTEST with a number above 1"),
+        ("SHOW USERS", "This SHOW"),
     ],
 )
-def test_what_is_outside_the_subset_is_named(text, feature):
-    message = refusal_of(text)
-    assert feature in message
-    assert "outside the subset" in message
+def test_what_is_not_supported_is_named(text, feature):
+    assert f"{feature} is not supported" in refusal_of(text)
 
 
 @pytest.mark.parametrize(
@@ -67,13 +63,12 @@ def test_what_is_outside_the_subset_is_named(text, feature):
         "RETURN " + "CASE " * 30 + "x" + " WHEN 1 THEN 1 WHEN 2 THEN 2 END" * 30,
         "MATCH (n) " * 101 + "RETURN 1",
         "RETURN " + " " * 10_000_000,
-        "RETURN [" + "$big, " * 200 + "'']",
     ],
-    ids=range(8),
+    ids=range(7),
 )
 def test_limits(text):
-    message = refusal_of(text, big="x" * 1_000_000)
-    assert any(word in message for word in ("deep", "terms", "clauses", "long", "bytes"))
+    message = refusal_of(text)
+    assert any(word in message for word in ("deep", "terms", "clauses", "long"))
 
 
 def test_a_script_splits_only_at_real_semicolons():

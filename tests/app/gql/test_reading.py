@@ -4,7 +4,7 @@ import random
 import pyarrow as pa
 import pytest
 
-from densigraph.app.gql.errors import QueryError
+from densigraph.app.expressions.errors import QueryError
 
 VALUES = {
     "7 / 2": 3,
@@ -136,8 +136,8 @@ def test_parameters(people):
         ("MATCH (n WHERE n._id = 7) RETURN n", "Cannot compare a string with an integer"),
         ("RETURN 7 IN ['7']", "Cannot compare"),
         ("RETURN true = 1", "Cannot compare a boolean"),
-        ("RETURN [1.5, true]", "mixes a float with a boolean"),
-        ("RETURN '1' + 1", "Here it has a string and an integer"),
+        ("RETURN [1.5, true]", "mixes a boolean with a float"),
+        ("RETURN '1' * 1", "Here it has a string and an integer"),
         ("MATCH (n) RETURN sum(n.name)", "Here it has a string"),
         ("MATCH (n) WHERE n.age RETURN n", "true or false, but this is an integer"),
         ("RETURN 9223372036854775807 + 1", "overflowed"),
@@ -148,7 +148,17 @@ def test_parameters(people):
         ("RETURN sqrt(-1)", "no square root"),
         ("RETURN CAST('x' AS INTEGER)", "not a value of the type"),
         ("RETURN datetime('soon' || '!')", "not a time"),
-        ("RETURN {a: datetime('infinity' || '')}", "outside the years"),
+        ("RETURN {a: datetime('infinity' || '')}", "not a time"),
+        ("RETURN datetime('2031-05-17 09:30:00 ' || 'PM')", "not a time"),
+        ("UNWIND ['2031-05-17', '2031-13-01'] AS t RETURN datetime(t)", "not a time"),
+        ("RETURN datetime('9999-01-01') + duration('P2Y')", "outside the years"),
+        ("RETURN duration('30 days')", "not a duration"),
+        ("RETURN power(0, -1)", "Division by zero"),
+        ("RETURN 'a' =~ '('", "cannot be computed"),
+        ("MATCH (n) WHERE (n)-->(m) RETURN n", "no variable 'm'"),
+        ("MATCH (n) WITH n.age RETURN 1", "needs a name"),
+        ("MATCH (n) WITH n.age AS age RETURN n", "no variable 'n'"),
+        ("RETURN 1 AS a UNION RETURN 2 AS b", "same columns"),
         ("MATCH (node) RETURN Node", "no variable 'Node'. Did you mean 'node'"),
         ("RETURN $x", "no parameter 'x'"),
         ("RETURN read_csv('x')", "no function 'read_csv'"),
@@ -160,7 +170,7 @@ def test_parameters(people):
         ("MATCH (n) RETURN n.age ORDER BY 1", "not a position"),
         ("INSERT (:``)", "Expected"),
         ("MATCH (n)", "End it with RETURN"),
-        ("RETURN 1 LIMIT -1", "Expected"),
+        ("RETURN 1 LIMIT -1", "whole number"),
         ("RETURN 1 LIMIT 1.5", "whole number"),
     ],
 )

@@ -1,0 +1,77 @@
+"""Each node's edges, so that a step along them costs what it finds."""
+
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from densigraph.app.expressions import values
+from densigraph.app.expressions.values import Indices
+from densigraph.graph_store.members import EdgeSet
+from densigraph.graph_store.snapshot import Snapshot
+
+OPPOSITE = {"right": "left", "left": "right", "any": "any"}
+_PASSES_BEFORE_INDEX = 4
+"""A pass over all edges costs a tenth of indexing them, and any change of them ends the index."""
+
+
+class Adjacency(NamedTuple):
+    """Node i has `edges[offsets[i] : offsets[i + 1]]`, in the order of their insertion."""
+
+    offsets: NDArray[np.int64]
+    edges: NDArray[np.uint32]
+    far: NDArray[np.int32]
+    """The node at each edge's other end."""
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self)
+
+    def spans(self, nodes: Indices) -> tuple[Indices, Indices]:
+        """Where the edges of each of these nodes start, and how many they are."""
+        starts = self.offsets[nodes]
+        return starts, self.offsets[1:][nodes] - starts
+
+
+_indexes: WeakKeyDictionary[EdgeSet, dict[str, Adjacency]] = WeakKeyDictionary()
+_passes: WeakKeyDictionary[EdgeSet, int] = WeakKeyDictionary()
+
+
+def adjacency_of(snapshot: Snapshot, direction: str, nodes: Indices | None = None) -> Adjacency:
+    """The edges that lead that way from `nodes`, if not from all. A loop leads any way once."""
+    edge_set = snapshot.edge_set
+    indexes = _indexes.setdefault(edge_set, {})
+    if direction not in indexes:
+        is_few = nodes is not None and 16 * len(nodes) < snapshot.node_count
+        if is_few and _passes.get(edge_set, 0) < _PASSES_BEFORE_INDEX:
+            _passes[edge_set] = _passes.get(edge_set, 0) + 1
+            return _built(snapshot, direction, nodes)
+        indexes[direction] = _built(snapshot, direction, None)
+    return indexes[direction]
+
+
+def _built(snapshot: Snapshot, direction: str, nodes: Indices | None) -> Adjacency:
+    sources, targets = snapshot.edge_ends
+    wanted = np.full(snapshot.node_count, nodes is None)
+    if nodes is not None:
+        wanted[nodes] = True
+    parts = []
+    for way, near in (("right", sources), ("left", targets)):
+        if direction in (way, "any"):
+            kept = np.ones(len(near), np.bool_) if nodes is None else wanted[near]
+            if direction == "any" and way == "left":
+                kept &= sources != targets
+            edges = np.flatnonzero(kept)
+            parts.append(near[edges].astype(np.int64) << 32 | edges)
+    keys = np.concatenate(parts)
+    keys.sort()
+    edges, near = keys.astype(np.uint32), (keys >> 32).astype(np.int32)
+    offsets = values.offsets_of(np.bincount(near, minlength=snapshot.node_count))
+    return Adjacency(offsets, edges, other_ends(snapshot, edges, near))
+
+
+def other_ends(snapshot: Snapshot, edges: Indices, ends: Indices) -> NDArray[np.int32]:
+    """The end of each edge that is not the given one."""
+    sources, targets = snapshot.edge_ends
+    return np.asarray(sources[edges] ^ targets[edges] ^ ends, np.int32)

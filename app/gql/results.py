@@ -1,0 +1,52 @@
+"""A statement's rows as the table that its caller gets."""
+
+from collections.abc import Callable
+from functools import partial
+
+import pyarrow as pa
+
+from densigraph.app.expressions import elements, times, values
+from densigraph.app.expressions.evaluator import Evaluator
+from densigraph.app.expressions.rows import Rows
+from densigraph.app.expressions.values import DURATION, EDGE, NODE
+from densigraph.app.gql.run import Run
+
+COUNTS = (
+    "nodesCreated",
+    "edgesCreated",
+    "propertiesSet",
+    "labelsChanged",
+    "nodesDeleted",
+    "edgesDeleted",
+)
+
+
+def table_of(run: Run, rows: Rows) -> pa.Table:
+    """Nodes and edges come whole, and durations as ISO 8601 text."""
+    columns, held = {}, 0
+    whole = partial(elements.whole, run.snapshot, limits=run.limits)
+    for name in rows.columns:
+        columns[name] = _shown(rows.array(name, run.limits), whole)
+        run.limits.hold(held := held + columns[name].nbytes)
+    return pa.table(columns)
+
+
+def counts_of(run: Run) -> pa.Table:
+    return pa.table({name: [run.counts[name]] for name in COUNTS})
+
+
+def with_ids(evaluator: Evaluator, array: pa.Array) -> pa.Array:
+    """Values as a procedure's config takes them, where a node is its id."""
+    return _shown(array, lambda nodes: evaluator.member(nodes, "_id"))
+
+
+def _shown(array: pa.Array, show: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    """The values, with `show` of the nodes and edges in them."""
+    if array.type in (NODE, EDGE):
+        return show(array)
+    if values.is_list(array.type):
+        return values.with_items(array, lambda items: _shown(items, show))
+    if values.is_map(array.type):
+        fields = {name: _shown(field, show) for name, field in values.fields_of(array).items()}
+        return values.map_array(fields, len(array), values.nulls_of(array))
+    return times.duration_texts(array) if array.type == DURATION else array

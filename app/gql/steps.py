@@ -1,0 +1,141 @@
+"""Runs a plan: chains its steps, and holds those that are too small for a file of their own.
+
+A step that only reads is lazy, and takes a batch when it is asked for one. A change first takes
+all its rows, so that no earlier step sees it.
+"""
+
+from collections.abc import Callable
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+
+from densigraph.app.expressions import syntax, values
+from densigraph.app.expressions.errors import QueryError, unknown
+from densigraph.app.expressions.rows import Rows, Shared, gathered, in_parts
+from densigraph.app.expressions.syntax import Clause, Expression
+from densigraph.app.gql.deletion import Deletions
+from densigraph.app.gql.insertion import insert
+from densigraph.app.gql.matching import match
+from densigraph.app.gql.merging import merge
+from densigraph.app.gql.plan import Needs, Step, plan
+from densigraph.app.gql.projection import project
+from densigraph.app.gql.run import OUTER_ROW, Batches, Run, integers, numbered
+from densigraph.app.gql.updates import update
+
+Caller = Callable[[Run, syntax.Call, Rows], Batches]
+
+
+class Steps(Run):
+    """A run that can take clauses, and so also the subqueries in its expressions."""
+
+    call: Caller
+    deletions: Deletions
+
+    def rows(
+        self, clauses: list[Clause], batches: Batches, needs: Needs, outer: Rows | None = None
+    ) -> Batches:
+        """The rows after these clauses. `outer` has the rows around a subquery."""
+        for step in plan(clauses, needs):
+            batches = self._step(step, batches, outer)
+        return batches
+
+    def subquery(self, expression: Expression, rows: Rows) -> pa.Array:
+        kind, clauses, defines = expression.detail
+        if not defines:
+            _check_defined(expression, rows)
+        outer = numbered(rows.only(sorted(expression.variables)), OUTER_ROW)
+        needs = Needs(order=kind == "collect", duplicates=kind != "exists")
+        batches = self.rows(clauses, iter([outer]), needs, outer)
+        if kind == "collect":
+            return self._collected(gathered(batches, self.limits), rows.size)
+        counts = np.zeros(rows.size, np.int64)
+        for batch in batches:
+            counts += np.bincount(integers(batch, OUTER_ROW), minlength=rows.size)
+            if kind == "exists" and counts.all():
+                break
+        return pa.array(counts > 0 if kind == "exists" else counts)
+
+    def _collected(self, found: Rows, size: int) -> pa.Array:
+        names = [name for name in found.columns if name != OUTER_ROW]
+        if len(names) != 1:
+            raise QueryError("COLLECT { } ends with a RETURN of one column.")
+        owners = integers(found, OUTER_ROW)
+        items = found.take(np.argsort(owners, kind="stable")).array(names[0], self.limits)
+        return values.list_array(np.bincount(owners, minlength=size), items)
+
+    def _step(self, step: Step, batches: Batches, outer: Rows | None) -> Batches:
+        clause, needs = step
+        match clause:
+            case syntax.Match():
+                return match(self, clause, batches, needs)
+            case syntax.Filter():
+                return self.filtered(batches, clause.condition)
+            case syntax.Let():
+                return self._let(clause, batches)
+            case syntax.Unwind():
+                return self._unwind(clause, batches)
+            case syntax.Projection():
+                return project(self, clause, batches, outer)
+        rows = gathered(batches, self.limits)
+        match clause:
+            case syntax.Union():
+                return self._union(clause, rows, outer)
+            case syntax.Call():
+                return self.call(self, clause, rows)
+            case syntax.Insert():
+                rows = insert(self, clause.paths, rows)
+            case syntax.Merge():
+                rows = merge(self, clause, rows)
+            case syntax.Set():
+                update(self, clause, rows)
+            case syntax.Delete():
+                self.deletions.mark(clause, rows)
+        return rows.batches(self.most_batch_rows)
+
+    def _let(self, clause: syntax.Let, batches: Batches) -> Batches:
+        def defined(rows: Rows) -> Rows:
+            _check_new(clause.variable, rows, clause.value)
+            return rows.defining({clause.variable: self.shared(clause.value, rows)})
+
+        for batch in batches:
+            yield from in_parts(batch, defined)
+
+    def _unwind(self, clause: syntax.Unwind, batches: Batches) -> Batches:
+        for batch in batches:
+            _check_new(clause.variable, batch, clause.items)
+            for rows, lists in in_parts(batch, lambda rows: (rows, self.lists(clause.items, rows))):
+                for owners, places in self.spread(lists.lengths):
+                    items = Shared(lists.items, lists.starts[owners] + places)
+                    yield rows.take(owners).defining({clause.variable: items})
+
+    def _union(self, clause: syntax.Union, rows: Rows, outer: Rows | None) -> Batches:
+        parts = [
+            gathered(self.rows(branch, iter([rows]), Needs(), outer), self.limits)
+            for branch in clause.branches
+        ]
+        if any(part.columns.keys() != parts[0].columns.keys() for part in parts):
+            message = "The parts of a UNION must return the same columns. Name them with AS."
+            raise QueryError(message, clause.at)
+        for name in parts[0].columns:
+            values.common((part.type_of(name) for part in parts), "make a UNION of", clause.at)
+        joined = gathered(chain(parts), self.limits).batches(self.most_batch_rows)
+        if not clause.distinct:
+            return joined
+        return project(
+            self, syntax.Projection([], True, distinct=True, returns=True), joined, outer
+        )
+
+
+def _check_new(name: str, rows: Rows, value: Expression) -> None:
+    if name in rows.columns:
+        raise QueryError(f"{name} is already defined. Use a new name.", value.start_pos)
+
+
+def _check_defined(pattern: Expression, rows: Rows) -> None:
+    """A pattern as a test names only what is defined, so that a misspelt name is no wildcard."""
+    for name in sorted(pattern.variables - rows.columns.keys()):
+        if not syntax.is_hidden(name):
+            known = (each for each in rows.columns if not syntax.is_hidden(each))
+            error = unknown("variable", name, known, pattern.start_pos)
+            raise QueryError(f"{error} Only EXISTS {{ }} may define new ones.", error.at)
