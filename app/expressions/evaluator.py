@@ -51,7 +51,8 @@ class Evaluator:
     """What the expressions of one statement share: the graph, the parameters and the clock."""
 
     def __init__(self, snapshot: Snapshot, parameters: Mapping[str, Any], limits: Limits) -> None:
-        self.snapshot, self.parameters, self.limits = snapshot, parameters, limits
+        self.snapshot: Snapshot = snapshot
+        self.parameters, self.limits = parameters, limits
         self._constants: dict[Expression | str, pa.Array] = {}
 
     @cached_property
@@ -162,13 +163,14 @@ class Evaluator:
             case "AND" | "OR":
                 return self._connective(expression, rows)
             case "=" | "<>" | "<" | "<=" | ">" | ">=":
-                return functions.compare(operator, *self.compared(*operands, rows), self.limits)
+                left, right = self.compared(operands[0], operands[1], rows)
+                return functions.compare(operator, left, right, self.limits)
             case "IN":
                 return self.lists(operands[1], rows).contain(self.value(operands[0], rows))
             case "case":
                 return self._case(expression, rows)
             case "index":
-                return self._index(*operands, rows)
+                return self._index(operands[0], operands[1], rows)
             case "function" | "distinct":
                 return calls.call(self, expression, rows)
             case "subquery":
@@ -288,7 +290,7 @@ class Evaluator:
                 held = values.fields_of(self.properties(owners)) if everything else {}
                 return self._map(held | dict(zip(keys, given, strict=True)), owners)
             case "||" | "+" if any(values.is_list(operand.type) for operand in operands):
-                return lists.joined(*operands, limits)
+                return lists.joined(operands[0], operands[1], limits)
             case "cast":
                 if (type := expression.detail) not in functions.CASTS:
                     raise unknown("type", type, functions.CASTS, None)

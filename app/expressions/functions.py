@@ -280,7 +280,7 @@ def _computed(form: Form, operands: list[pa.Array], limits: Limits) -> pa.Array:
         return pa.nulls(0, form.gives)
     if not isinstance(form.code, str):
         return values.without_nan(form.code(*operands))
-    names, columns, constants = [], list[pa.Array](), {}
+    names, columns, constants = [], list[pa.Array](), dict[str, str]()
     for operand in operands:
         if operand.type == STRING and len(operand) < size:  # so a pattern is compiled once
             names.append(f"CAST($p{len(constants)} AS VARCHAR)")

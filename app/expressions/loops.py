@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 def evaluate(evaluator: "Evaluator", expression: Expression, rows: Rows) -> pa.Array:
     lists = evaluator.lists(expression.operands[0], rows)
     if expression.operator == "reduce":
-        return _reduced(evaluator, lists, *expression.operands[1:], rows)
+        _, first, step = expression.operands
+        return _reduced(evaluator, lists, first, step, rows)
     loop = expression.operands[1]
     [test], [name] = loop.operands, loop.detail
     owners, items = lists.spread()

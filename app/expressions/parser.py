@@ -78,11 +78,10 @@ def _grammar() -> tuple[Lark, dict[str, str]]:
 
 def parse(text: str, checkpoint: Callable[[], object] = lambda: None) -> Statement:
     """One statement. The trees of short ones are remembered, so no caller may change a tree."""
-    statement: Statement
-    if len(text) <= _REMEMBERED_CHARACTERS:
-        statement = _remembered(text, "statement")
-    else:
-        statement = _parsed(text, "statement", checkpoint)
+    is_short = len(text) <= _REMEMBERED_CHARACTERS
+    statement: Statement = (
+        _remembered(text, "statement") if is_short else _parsed(text, "statement", checkpoint)
+    )
     return statement
 
 

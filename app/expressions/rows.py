@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -30,7 +30,7 @@ class Shared(NamedTuple):
         return cls(column, np.arange(size) if len(column) == size else np.zeros(size, np.int32))
 
 
-Column = pa.Array | Shared
+Column: TypeAlias = pa.Array | Shared
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,8 @@ def in_parts(rows: Rows, compute: Callable[[Rows], Result]) -> Iterator[Result]:
 
 def gathered(batches: Iterable[Rows], limits: Limits) -> Rows:
     """All the batches as one, unless they are too large. There is at least one."""
-    parts, held, seen = [], 0, set()
+    parts: list[Rows] = []
+    held, seen = 0, set[int]()
     for batch in batches:
         if batch.size or not parts:
             parts.append(batch)

@@ -64,7 +64,7 @@ def _built(snapshot: Snapshot, direction: str, nodes: Indices | None) -> Adjacen
                 kept &= sources != targets
             edges = np.flatnonzero(kept)
             parts.append(near[edges].astype(np.int64) << 32 | edges)
-    keys = np.concatenate(parts)
+    keys: NDArray[np.int64] = np.concatenate(parts)
     keys.sort()
     edges, near = keys.astype(np.uint32), (keys >> 32).astype(np.int32)
     offsets = values.offsets_of(np.bincount(near, minlength=snapshot.node_count))

@@ -47,28 +47,20 @@ def from_edges(run: Run, link: Link, rows: Rows) -> Batches:
     """Each row with the ends of its edge or, if it has none, with every edge and its ends."""
     near, far = run.snapshot.edge_ends[:: -1 if link.direction == "left" else 1]
     if link.variable in rows.columns:
-        pairs = iter([(np.arange(rows.size), integers(rows, link.variable))])
+        edges = integers(rows, link.variable)
+        ways = np.arange(2 * rows.size)  # an odd way goes backwards; a loop goes forwards only
+        goes_back = (near[edges] != far[edges]) & (link.direction == "any")
+        ways = ways[(ways % 2 == 0) | np.repeat(goes_back, 2)]
+        ends = np.column_stack([near[edges], far[edges]]).ravel()
+        yield _with_ends(link, rows.take(ways // 2), edges[ways // 2], ends[ways], ends[ways ^ 1])
     elif rows.size == 1:
         for start, stop in run.ranges(len(near)):
-            edges = np.arange(start, stop, dtype=np.uint32)
-            batch = (
-                rows.take(np.zeros(stop - start, np.int32))
-                if rows.columns
-                else Rows(len(edges), {})
-            )
-            yield _with_ends(link, batch, edges, near[start:stop], far[start:stop])
-        return
+            batch, span = rows.take(np.zeros(stop - start, np.int32)), slice(start, stop)
+            every = np.arange(start, stop, dtype=np.uint32)
+            yield _with_ends(link, batch, every, near[span], far[span])
     else:
-        pairs = run.spread(np.full(rows.size, len(near)))
-    for owners, edges in pairs:
-        ends = np.column_stack([near[edges], far[edges]])
-        if link.direction == "any":  # each edge goes both ways, and a loop once
-            ways = np.column_stack(
-                [np.ones(len(edges), np.bool_), ends[:, 0] != ends[:, 1]]
-            ).ravel()
-            ends = np.column_stack([ends, ends[:, ::-1]]).reshape(-1, 2)[ways]
-            owners, edges = np.repeat(owners, 2)[ways], np.repeat(edges, 2)[ways]
-        yield _with_ends(link, rows.take(owners), edges.astype(np.uint32), ends[:, 0], ends[:, 1])
+        for owners, at in run.spread(np.full(rows.size, len(near))):
+            yield _with_ends(link, rows.take(owners), at.astype(np.uint32), near[at], far[at])
 
 
 def _with_ends(link: Link, rows: Rows, edges: Indices, near: Indices, far: Indices) -> Rows:

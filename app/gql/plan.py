@@ -1,6 +1,5 @@
 """The plan of a statement: its steps, each with what the steps after it need of its rows."""
 
-from functools import reduce
 from typing import NamedTuple
 
 from densigraph.app.expressions import syntax
@@ -35,7 +34,7 @@ class Step(NamedTuple):
 def plan(clauses: list[Clause], last: Needs) -> list[Step]:
     """The steps in order. A FILTER straight after a MATCH becomes part of it."""
     steps = []
-    for clause in reversed(reduce(_appended, clauses, [])):
+    for clause in reversed(_joined(clauses)):
         steps.append(Step(clause, last))
         last = _needs_of(clause, last)
     return steps[::-1]
@@ -59,13 +58,15 @@ def is_grouped(clause: syntax.Projection) -> bool:
     return explicit or any(has_aggregate(item.expression) for item in clause.items)
 
 
-def _appended(clauses: list[Clause], clause: Clause) -> list[Clause]:
-    match clauses[-1:], clause:
-        case [syntax.Match(where=where, optional=False) as match], syntax.Filter(test):
-            clauses[-1] = match._replace(where=test.made("AND", where, test) if where else test)
-        case _:
-            clauses.append(clause)
-    return clauses
+def _joined(clauses: list[Clause]) -> list[Clause]:
+    joined: list[Clause] = []
+    for clause in clauses:
+        match joined[-1:], clause:
+            case [syntax.Match(where=where, optional=False) as match], syntax.Filter(test):
+                joined[-1] = match._replace(where=test.made("AND", where, test) if where else test)
+            case _:
+                joined.append(clause)
+    return joined
 
 
 def _needs_of(clause: Clause, after: Needs) -> Needs:

@@ -80,7 +80,7 @@ def forests(
         count = kernels.search(
             (
                 *adjacency,
-                np.empty(0, np.bool_) if usable is None else np.require(usable, None, "CW"),
+                np.empty(0, np.bool_) if usable is None else np.require(usable, None, ["C", "W"]),
             ),
             (distinct[done:], firsts[done:], wanted),
             (link.hops.least, most, link.direction == "any", min(run.most_batch_rows, room // 2)),

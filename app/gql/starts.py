@@ -123,7 +123,8 @@ class Nodes:
             for own, other in self.start.equalities
             if other.variables
         ]
-        sought, held = equality.row_codes(*zip(*sides, strict=True), run.limits)
+        of_rows, of_nodes = zip(*sides, strict=True)
+        sought, held = equality.row_codes(of_rows, of_nodes, run.limits)
         return ((owners, nodes[found]) for owners, found in equal_pairs(run, sought, held))
 
     @cached_property
