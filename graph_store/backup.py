@@ -48,7 +48,7 @@ def refuse_unfinished(folder: Path) -> None:
     with suppress(OSError):  # Opening the folder will say what is wrong with it.
         if not (folder / FILE_NAME).exists() and any(folder.glob(f"{_UNFINISHED}*")):
             raise FolderUnusable(
-                f"{folder} holds a backup that did not finish. Use another, or make it again."
+                f"{folder} holds a backup that did not finish. Use another, and delete this one."
             )
 
 

@@ -186,10 +186,12 @@ class Database:
     def _shrink(self) -> None:
         """Cut the free pages, and what they held, from the file and its log, if there is room."""
         with self._lock, suppress(sqlite3.DatabaseError):
-            try:
-                self._writer.executescript("PRAGMA incremental_vacuum")
+            patience = pragma(self._writer, "busy_timeout")
+            try:  # A backup holds the log for long, and no writer should wait for it.
+                self._writer.executescript("PRAGMA busy_timeout = 100; PRAGMA incremental_vacuum")
             finally:
                 self._checkpoint("TRUNCATE")
+                self._writer.execute(f"PRAGMA busy_timeout = {patience}")
 
     def _checkpoint(self, mode: str) -> None:
         """Move the log into the file. If that fails, the log still holds every commit."""

@@ -40,7 +40,7 @@ _WIDE = {
 _TIMESTAMP_TAG = "$timestamp"
 _ZONE = r"[T ].*(Z|[+-]\d\d(:?\d\d)?)$"
 _BELOW_MICROSECONDS = r"(\.\d{6})\d+"
-_LISTS = (
+LIST_TYPES = (
     pa.ListType,
     pa.LargeListType,
     pa.FixedSizeListType,
@@ -102,7 +102,7 @@ def storable(name: str, values: pa.Array | pa.ChunkedArray) -> pa.Array:
         if isinstance(values, pa.ChunkedArray):
             values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
         values = _unwrapped(values)
-        if isinstance(values.type, _LISTS):
+        if isinstance(values.type, LIST_TYPES):
             return _lists(name, values)
         return _scalars(name, values, first_row)
     except (pa.ArrowInvalid, pa.ArrowCapacityError) as error:
