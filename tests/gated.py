@@ -4,6 +4,7 @@
 The server loads no kernels, so it starts quickly.
 """
 
+import os
 import time
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from densigraph.app.pipeline.record import Column, NodeValues, Procedure, Result
 from densigraph.app.procedures.registry import PROCEDURES
 from densigraph.app.schema.models import Config, Model
 from densigraph.app.service import engine
+from densigraph.app.service.tasks import Tasks
 
 
 class GatedConfig(Config):
@@ -40,7 +42,15 @@ def compute(config, call):
     return Result(table, GatedStats(nodeCount=len(rows)), [], lambda: values)
 
 
+def finish_unless_doomed(tasks, task, status, finish=Tasks._finish):
+    """Die between a task's work and its record, if it is on the graph `doomed`."""
+    if task.graph == "doomed" and task.keep:
+        os._exit(1)
+    finish(tasks, task, status)
+
+
 if __name__ == "__main__":
+    Tasks._finish = finish_unless_doomed
     PROCEDURES["gated"] = Procedure(
         name="gated",
         summary="Waits for a file.",

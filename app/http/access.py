@@ -15,6 +15,8 @@ from densigraph.app.service.problems import HttpRefusal
 
 GUARDED = ("/v1", "/metrics")
 """The paths that need a key. The rest are probes and static pages, which hold no data."""
+PROBES = ("/healthz", "/readyz")
+_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip")
 
 
 class Access:
@@ -41,6 +43,12 @@ class Access:
             raise Forbidden(
                 f"The Host {host!r} is not this machine. Call localhost, or add the name to "
                 "DENSIGRAPH_ALLOWED_HOSTS.",
+            )
+        is_open = not self._write_key and not self._read_key and not self._allowed
+        if is_open and guarded and any(name in headers for name in _PROXY_HEADERS):
+            raise Forbidden(
+                "The request came through a proxy, and this server has no key. "
+                "Set DENSIGRAPH_API_KEY."
             )
         if "origin" in headers:
             origin, origin_port = _address(headers["origin"])
@@ -70,7 +78,7 @@ class Access:
 
 def _digest(key: SecretStr | None) -> bytes:
     """Digests are all of one length, so that comparing them tells nothing of a key's."""
-    return sha256(key.get_secret_value().strip().encode()).digest() if key else b""
+    return sha256(key.get_secret_value().encode()).digest() if key else b""
 
 
 @lru_cache(64)

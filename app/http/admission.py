@@ -6,7 +6,7 @@ from collections import Counter
 from fastapi import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from densigraph.app.http.access import GUARDED
+from densigraph.app.http.access import GUARDED, PROBES
 from densigraph.app.schema.errors import Busy
 from densigraph.app.service.budget import Budget
 from densigraph.app.service.task import Reservation, Task
@@ -22,13 +22,13 @@ class Admission:
 
     def __init__(self, app: ASGIApp, budget: Budget) -> None:
         self._app, self._budget = app, budget
-        self._open: Counter[tuple[bool, str]] = Counter()
+        self._open: Counter[tuple[bool, bool, str]] = Counter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or not scope["path"].startswith(GUARDED):
+        if scope["type"] != "http" or scope["path"] in PROBES:
             return await self._app(scope, receive, send)
         state = scope["state"]
-        kind = state["read_only"], scope["method"]
+        kind = scope["path"].startswith(GUARDED), state["read_only"], scope["method"]
         if self._open[kind] >= MAX_OPEN_REQUESTS:
             raise Busy(f"{MAX_OPEN_REQUESTS} such requests are open already. Try again.")
         memory = state["memory"] = Reservation(state["read_only"])
@@ -50,12 +50,10 @@ class Admission:
     def _release(self, memory: Reservation, task: Task | None) -> None:
         """Free the reservation once its task has ended, and never on the event loop's thread."""
 
-        def release() -> None:
-            if task:
-                task.done.add_done_callback(lambda _: self._budget.count(memory, 0))
-
-        if task and (memory.size or not task.done.done()):
-            asyncio.get_running_loop().run_in_executor(None, release)
+        if task and (not task.done.done() or memory.size):
+            asyncio.get_running_loop().run_in_executor(
+                None, task.done.add_done_callback, lambda _: self._budget.count(memory, 0)
+            )
 
 
 def reservation_of(request: Request) -> Reservation:

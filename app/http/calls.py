@@ -69,7 +69,7 @@ async def read(
 def rendered(budget: Budget, task: Task, reply: Reply, accept: str) -> Response:
     """A reply as a response, with the memory to hold it and to send it reserved."""
     needed = reply.nbytes + sending_bytes(budget, reply)
-    if needed > task.memory.size and needed > UNCOUNTED_BYTES and not task.committed:
+    if needed > task.memory.size and needed > UNCOUNTED_BYTES:
         budget.count(task.memory, reply.nbytes)
         with suppress(Busy, TooLarge):  # the work is done, and sending it is what frees its memory
             budget.hold(task, needed)

@@ -8,8 +8,8 @@ from time import monotonic
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-MAX_HEADER_BYTES = 128 << 10
-MAX_IDLE_CONNECTIONS = 512
+MAX_HEADER_BYTES = 80 << 10
+MAX_IDLE_CONNECTIONS = 1024
 _OPEN_FILES = 10_240
 
 

@@ -74,7 +74,6 @@ async def drop_graph(request: Request, graph: str) -> Response:
 
     def work(task: Task) -> Reply:
         engine_of(request).store.drop(graph, task.checkpoint)
-        task.committed = True
         return NO_CONTENT
 
     return await respond(request, work, "dropGraph", graph, lane="change")

@@ -9,6 +9,7 @@ from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from densigraph.app.http.access import PROBES
 from densigraph.app.http.failures import problem_response
 from densigraph.app.http.metrics import Metrics
 from densigraph.app.service.logs import request_id
@@ -17,7 +18,7 @@ from densigraph.app.service.problems import problem_of
 log = logging.getLogger("densigraph")
 
 _PLAIN_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
-_PROBES = ("/healthz", "/readyz", "/metrics")
+_QUIET_PATHS = (*PROBES, "/metrics")
 _HUNG_UP = 499
 
 
@@ -72,5 +73,5 @@ class Observer:
             "ms": round(seconds * 1000, 2),
             "task_id": scope.get("state", {}).get("task_id"),
         }
-        level = logging.DEBUG if scope["path"] in _PROBES else logging.INFO
+        level = logging.DEBUG if scope["path"] in _QUIET_PATHS else logging.INFO
         log.log(level, "request", extra={"fields": fields})

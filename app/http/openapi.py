@@ -4,12 +4,15 @@ import json
 from copy import deepcopy
 from functools import cache
 from pathlib import Path
+from threading import Lock
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request, Response
+from starlette.routing import Route
 
 from densigraph.app.http.access import GUARDED
 from densigraph.app.http.failures import PROBLEM_TYPE
 from densigraph.app.http.procedure_paths import procedure_paths
+from densigraph.app.http.replies import to_json
 from densigraph.app.http.schemas import ROW_SCHEMAS, Schema, reference
 
 _PREFER = {
@@ -28,6 +31,14 @@ def describe_api(app: FastAPI) -> None:
     """Make the application serve FastAPI's document with what FastAPI cannot see added."""
     generated = app.openapi
     app.openapi = cache(lambda: _completed(deepcopy(generated())))  # type: ignore[method-assign]
+    text, making = cache(lambda: to_json(app.openapi())), Lock()
+
+    def document(request: Request) -> Response:
+        """In place of FastAPI's route, which would make the text on the event loop, each time."""
+        with making:
+            return Response(text(), media_type="application/json")
+
+    app.router.routes.insert(0, Route("/openapi.json", document, include_in_schema=False))
 
 
 def _completed(document: Schema) -> Schema:

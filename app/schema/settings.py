@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from platformdirs import user_data_path
-from pydantic import ByteSize, Field, SecretStr, ValidationError, field_validator
+from pydantic import ByteSize, Field, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_core import PydanticUseDefault
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
@@ -14,6 +14,8 @@ from densigraph.algorithms.machine import usable_cores, usable_memory
 from densigraph.app.schema.errors import Refusal
 
 ENV_PREFIX = "DENSIGRAPH_"
+_OUTSIDE_BUDGET = 400_000_000
+_LEAST_BUDGET = 64 << 20
 
 
 @lru_cache(64)
@@ -23,6 +25,12 @@ def is_loopback(host: str) -> bool:
         return ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
+
+
+def _default_budget() -> ByteSize:
+    """70% of the usable memory, or less where that would leave the interpreter too little."""
+    usable = usable_memory()
+    return ByteSize(max(min(usable * 7 // 10, usable - _OUTSIDE_BUDGET), _LEAST_BUDGET))
 
 
 class Settings(BaseSettings):
@@ -40,9 +48,7 @@ class Settings(BaseSettings):
     allowed_hosts: Annotated[frozenset[str], NoDecode] = frozenset()
 
     threads: int = Field(default_factory=usable_cores, ge=1)
-    memory_budget: ByteSize = Field(
-        default_factory=lambda: ByteSize(usable_memory() * 7 // 10), gt=0
-    )
+    memory_budget: ByteSize = Field(default_factory=_default_budget, gt=0)
     max_body_size: ByteSize = Field(ByteSize(2 << 30), gt=0)
     max_json_size: ByteSize = Field(ByteSize(64 << 20), gt=0)
     max_result_rows: int = Field(10_000_000, ge=1)
@@ -68,6 +74,18 @@ class Settings(BaseSettings):
         if isinstance(port, str) and port.startswith("tcp://"):
             raise PydanticUseDefault
         return port
+
+    @field_validator("api_key", "read_api_key")
+    @classmethod
+    def _require_a_secret(cls, key: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        if key is None:
+            return None
+        key = SecretStr(key.get_secret_value().strip())
+        if not key.get_secret_value():
+            raise ValueError("the key is only spaces")
+        if key == info.data.get("api_key"):
+            raise ValueError("the read-only key must differ from the read-write key")
+        return key
 
     @field_validator("allowed_hosts", mode="before")
     @classmethod

@@ -81,8 +81,11 @@ class Budget:
 
     def hold(self, task: Task, size: int) -> None:
         """Make the task's reservation `size` bytes, waiting until they are free."""
-        self.check(size, "This request")
         memory = task.memory
+        if task.committed:  # a refusal would say that nothing has changed
+            self.count(memory, size)
+            return
+        self.check(size, "This request")
         with self._changed:
             try:
                 while not self._admit(memory, size):

@@ -15,7 +15,7 @@ from densigraph.app.schema.models import Config
 from densigraph.app.schema.settings import Settings
 from densigraph.app.service.budget import Budget
 from densigraph.app.service.runner import Runner
-from densigraph.app.service.task import Task
+from densigraph.app.service.task import Task, TaskRecord
 from densigraph.app.service.tasks import Tasks
 from densigraph.graph_store.snapshot import Snapshot
 from densigraph.graph_store.store import Store
@@ -30,6 +30,7 @@ class Engine:
         self.runner = Runner(settings)
         self.store = Store(settings.data_dir)
         self.tasks = Tasks(settings, self.runner.pool)
+        self.tasks.settle_unfinished(self._was_committed)
         self.budget = Budget(
             settings.memory_budget, settings.max_large_runs, self.held_bytes, self._free
         )
@@ -37,6 +38,12 @@ class Engine:
         """Held by the one task that loads a graph, so that the others reserve nothing for it."""
         self.ready = Event()
         """Set once no call will wait for a compile."""
+
+    def _was_committed(self, record: TaskRecord) -> bool:
+        """Whether the change of a task that the last process left unfinished is in the store."""
+        if record.procedure == "dropGraph":
+            return record.graph not in self.store.names()
+        return record.task_id in self.store.receipts()
 
     def warm_up(self, on_step: Callable[[str, int, int], None]) -> None:
         """Compile or load every kernel."""
@@ -105,14 +112,14 @@ class Engine:
         task.require_write()
         self.snapshot(graph, task)
         task.memory.waiting = True
-        with self.store.write(graph, task.checkpoint) as transaction:
+        with self.store.write(graph, task.checkpoint, receipt=task.id) as transaction:
             task.memory.waiting, task.writing = False, True
             try:
                 yield transaction
             finally:
                 task.writing = False
             task.workers.phase("committing", 0.0, 1.0)
-        task.committed = True
+        task.mark_committed()
 
     def held_bytes(self) -> int:
         """The memory that stays in use between calls."""

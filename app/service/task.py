@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from secrets import token_hex
+from threading import Lock
 from time import monotonic
 from typing import Any, Literal
 
@@ -104,6 +105,7 @@ class Task:
         self.workers = Workers()
         self.done: Future[None] = Future()
         self.stop_reason: Refusal | None = None
+        self._stopping = Lock()
         self._interrupts: list[Callable[[], object]] = []
 
     def attach(self, pool: Executor, threads: int) -> None:
@@ -115,11 +117,20 @@ class Task:
 
     def stop(self, reason: Refusal | None = None) -> None:
         """Ask the work to stop. With a reason the task fails; without one it is cancelled."""
-        if not self.workers.stop.is_set():
-            self.stop_reason = reason
-            self.workers.stop.set()
+        with self._stopping:
+            if self.committed:
+                return
+            if not self.workers.stop.is_set():
+                self.stop_reason = reason
+                self.workers.stop.set()
         for interrupt in list(self._interrupts):
             interrupt()
+
+    def mark_committed(self) -> None:
+        """Note that it has changed a graph. A stop that came during the commit came too late."""
+        with self._stopping:
+            self.committed, self.stop_reason = True, None
+            self.workers.stop.clear()
 
     def checkpoint(self) -> None:
         """Give up, if the task has been stopped."""

@@ -54,7 +54,6 @@ class Tasks:
         self.finished: Counter[Status] = Counter(dict.fromkeys(get_args(Status), 0))
         self._started = 0
         self._draining, self._closed = False, Event()
-        self._fail_unfinished()
         self._watcher = Thread(target=self._watch, name="task-watcher", daemon=True)
         self._watcher.start()
 
@@ -184,12 +183,17 @@ class Tasks:
         expires = record.expires_at.timestamp() if ended and record.expires_at else None
         self._journal.save(record.task_id, record.model_dump_json(), expires)
 
-    def _fail_unfinished(self) -> None:
+    def settle_unfinished(self, was_committed: Callable[[TaskRecord], bool]) -> None:
+        """End the records that the last process left open. Call it before any task starts."""
         for saved in self._journal.unfinished():
             record = TaskRecord.model_validate_json(saved)
-            record.status, record.finished_at = "failed", datetime.now(UTC)
+            record.finished_at = datetime.now(UTC)
             record.expires_at = record.finished_at + self._lifetime
-            record.error = problem(503, "The server stopped before the task ended. Run it again.")
+            if was_committed(record):
+                record.status, record.phase, record.progress = "completed", "done", 100
+            else:
+                reason = "The server stopped before the task ended. Run it again."
+                record.status, record.error = "failed", problem(503, reason)
             self._save(record)
 
     def _watch(self) -> None:

@@ -9,9 +9,10 @@ import yaml
 
 from densigraph.app.cli import remote
 from densigraph.app.cli.remote import Remote
+from densigraph.app.schema import settings
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.settings import load_settings
-from tests.servers import ROOT
+from tests.servers import ROOT, refused
 
 
 def test_the_port_that_kubernetes_sets_for_a_service_is_ignored(monkeypatch):
@@ -23,6 +24,28 @@ def test_the_port_that_kubernetes_sets_for_a_service_is_ignored(monkeypatch):
     monkeypatch.setenv("DENSIGRAPH_PORT", "eighty")
     with pytest.raises(Refusal, match="DENSIGRAPH_PORT"):
         load_settings()
+
+
+@pytest.mark.parametrize(("container", "budget"), [(768, 368), (1000, 600), (4000, 2800)])
+def test_the_default_budget_leaves_room_for_the_interpreter(monkeypatch, container, budget):
+    monkeypatch.delenv("DENSIGRAPH_MEMORY_BUDGET", raising=False)
+    monkeypatch.setattr(settings, "usable_memory", lambda: container * 10**6)
+    assert load_settings().memory_budget == budget * 10**6
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [({"api_key": " "}, "only spaces"), ({"api_key": "k", "read_api_key": "k\n"}, "must differ")],
+)
+def test_a_key_that_would_guard_nothing_is_refused(keys, cause):
+    with pytest.raises(Refusal, match=cause):
+        load_settings(**keys)
+
+
+def test_a_server_with_no_key_is_not_opened_by_a_proxy(api):
+    through_a_proxy = {"X-Forwarded-For": "127.0.0.2"}
+    assert "DENSIGRAPH_API_KEY" in refused(api.get("/v1/graphs", headers=through_a_proxy), 403)
+    assert api.get("/healthz", headers=through_a_proxy).status_code == 200
 
 
 class Echo(BaseHTTPRequestHandler):

@@ -6,7 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from densigraph.app.http.connections import MAX_HEADER_BYTES, MAX_IDLE_CONNECTIONS
+from densigraph.app.http.connections import (
+    MAX_HEADER_BYTES,
+    MAX_IDLE_CONNECTIONS,
+    allow_many_connections,
+)
 from tests.app.http.test_tasks import GATED, LATER, MIB, NEVER, reaches, unfinished
 from tests.servers import Server, answered, eventually, refused
 
@@ -33,9 +37,13 @@ def keyed(tmp_path_factory):
 @pytest.fixture
 def api(keyed):
     yield keyed.api
-    while tasks := unfinished(keyed.api):
-        for task in reversed(tasks):
-            keyed.api.delete(f"/v1/tasks/{task['task_id']}")
+    cancel_all(keyed.api)
+
+
+def cancel_all(api):
+    with ThreadPoolExecutor(32) as pool:
+        while tasks := unfinished(api):
+            list(pool.map(api.delete, [f"/v1/tasks/{task['task_id']}" for task in tasks]))
 
 
 def start(api, config, key=WRITER):
@@ -77,8 +85,7 @@ def test_the_read_only_key_leaves_half_of_the_memory_unless_one_run_needs_more(a
     holding(api, 150, READER)
     queued(api, 100, READER)
     answered(api.post(f"{GATED}/stats", json={"memory": 190 * MIB}))
-    for task in unfinished(api):
-        api.delete(f"/v1/tasks/{task['task_id']}")
+    cancel_all(api)
     answered(api.post(f"{GATED}/stats", json={"memory": 390 * MIB}, headers=READER))
 
 
@@ -140,6 +147,7 @@ def test_a_connection_with_no_whole_request_is_closed_after_the_stall_timeout(se
 
 
 def test_the_oldest_idle_connections_make_way(keyed):
+    allow_many_connections()
     connections = [connect(keyed) for _ in range(MAX_IDLE_CONNECTIONS + 1)]
     try:
         assert connections[0].recv(1) == b""

@@ -250,6 +250,19 @@ def test_after_a_kill_labels_are_there_and_a_cut_task_has_failed(serve):
     assert "stopped" in refused(api.get(f"{cut}/result"), 503)
 
 
+def test_a_task_that_committed_just_before_the_server_died_has_completed(serve, tmp_path):
+    old = serve(module="tests.gated")
+    old.api.put("/v1/graphs/doomed")
+    old.api.post("/v1/graphs/doomed/nodes", json=[{"_id": "A"}])
+    config = {"gate": str(tmp_path / "gate"), "db": {"property": "c"}}
+    task = start(old.api, "/v1/graphs/doomed/algo/gated/write", config)
+    (tmp_path / "gate").touch()
+    assert old.process.wait(60) == 1
+    api = serve(module="tests.gated", data_dir=old.data_dir).api
+    assert answered(api.get("/v1/graphs/doomed/nodes/A"))["c"] == 0
+    assert answered(api.get(task))["status"] == "completed"
+
+
 def test_sigterm_drains_and_exits_despite_a_stalled_reader(serve, tmp_path):
     server = serve(module="tests.gated", example=True, shutdown_grace=1)
     api = server.api
