@@ -8,7 +8,7 @@ from densigraph_client.batches import is_named, rows_of
 
 def with_points_by_name(config: dict[str, Any]) -> dict[str, Any]:
     """The config, under the API's keys, with named `points` in the order of its coordinates."""
-    points = config.get("points")
+    points: Any = config.get("points")
     if not is_named(points):
         return config
     rows, names = rows_of(points, "nodes"), _coordinates(config)
