@@ -66,7 +66,8 @@ def measurements(graph: Snapshot, names: list[str]) -> list[str]:
 def _results(graph: Snapshot) -> set[str]:
     """The properties that a procedure wrote: in the store, or in a file that is read again."""
     beside = graph.node_types if "cluster" in graph.node_types else ()
-    return {name for name in beside if _RESULT_BESIDE_CLUSTER.fullmatch(words_of(name))}
+    read = {name for name in beside if _RESULT_BESIDE_CLUSTER.fullmatch(words_of(name))}
+    return read | graph.written_properties
 
 
 def _is_named_like_an_id(name: str, graph: Snapshot) -> bool:

@@ -6,13 +6,16 @@ leaves the column text, and so do codes such as `007`.
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import TypeAlias
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from densigraph.graph_store.errors import InvalidData
-from densigraph.graph_store.files.rows import column_of, parse_json
+from densigraph.graph_store.files.json_text import parse_json
+from densigraph.graph_store.files.rows import column_of
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 
@@ -31,13 +34,17 @@ KINDS = {pa.int64(): "long", pa.float64(): "double", pa.bool_(): "boolean", pa.s
 
 _MISSING = pa.array(sorted(MISSING))
 _TRUTHS = pa.array(["true", "false"])
+_ZEROS = pa.array(["0", "-0"])
 _PROBE = 64
 _WRITTEN = {
     ".": r"^[-+]?(([1-9]\d{0,2}([,'’\x{a0}\x{202f}]\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][-+]?\d+)?$",
     ",": r"^[-+]?(([1-9]\d{0,2}([. '’\x{a0}\x{202f}]\d{3})+|\d+)(,\d*)?|,\d+)([eE][-+]?\d+)?$",
 }
 """Numbers as people write them, by decimal mark."""
-_WHOLE_KINDS = ("int", "integer", "long", "short", "byte")
+_NEVER_TEXT = pa.array(["", "NaN", "\\N", "<NA>", "#N/A"])
+_ADDRESS = r"^(\d{1,3}\.){3}\d{1,3}$"
+_PAIR = r"^\(.*,.*\)$"
+_ACCOUNTED = r"^\(\d{1,3}(,\d{3})+\.\d+\)$"
 
 
 def typed_columns(
@@ -56,52 +63,40 @@ def typed(column: Column, decimal: str = ".") -> Column:
     """Numbers, booleans, lists or timestamps if all the cells are; else the text as it is."""
     if decimal == "." and (numbers := _attempt(_plain_numbers, column)) is not None:
         return numbers
-    values = without_missing(column)
-    if values.null_count == len(values):
-        return pa.nulls(len(values))
-    readers = (lambda cells: _numbers(cells, decimal), _booleans, _lists, _timestamps)
+    values = without_missing(pc.utf8_trim_whitespace(column))
+    if values.null_count == len(values):  # with no number beside it, NA may be Namibia
+        is_empty = _all(pc.is_in(column.drop_null(), _NEVER_TEXT))
+        return pa.nulls(len(column)) if is_empty else column
+    readers = [lambda cells: _numbers(cells, decimal), _booleans, _lists, timestamps]
+    if decimal == "." and _are_pairs(values):
+        readers = [_lists]
     for reader in readers:
         if (result := _attempt(reader, values)) is not None:
             return result
     return column
 
 
-def declared(name: str, column: Column, kind: str, is_list: bool, decimal: str = ".") -> Column:
-    """The column as the type that its file declares, by neo4j-admin's or GraphML's name."""
-    if is_list:
-        lists = pc.split_pattern(column, ";")
-        lists = lists.combine_chunks() if isinstance(lists, pa.ChunkedArray) else lists
-        items = declared(name, lists.values, kind, False, decimal)
-        return pa.ListArray.from_arrays(lists.offsets, items, mask=lists.is_null())
-    if kind in _WHOLE_KINDS:
-        wanted = pa.int64()
-    elif kind in ("float", "double"):
-        wanted = pa.float64()
-    elif kind == "boolean":
-        wanted = pa.bool_()
-    else:
-        times = _attempt(_timestamps, column) if kind == "datetime" else None
-        return column if times is None else times
-    values = pc.utf8_trim_whitespace(without_missing(column))
-    try:
-        return (pc.replace_substring(values, ",", ".") if decimal == "," else values).cast(wanted)
-    except pa.ArrowInvalid as error:
-        raise InvalidData(f"{name!r} is declared as {kind}, but is not: {error}") from None
-
-
-def label_lists(column: Column) -> Column:
-    """Labels from cells such as `Movie;Sequel` or `["Movie", "Sequel"]`."""
-    column = pc.if_else(pc.equal(column, ""), None, column)
-    distinct = column.unique().drop_null()
-    lists = typed(distinct)
-    if not pa.types.is_list(lists.type):
-        lists = pc.split_pattern(distinct, ";")
-    return lists.cast(pa.list_(pa.string())).take(pc.index_in(column, distinct))
+def timestamps(column: Column, timezone: str = "UTC") -> Column | None:
+    """ISO 8601 dates with times, which are in `timezone` if none has its own. Dates stay text."""
+    if not pc.any(pc.match_substring(column, ":")).as_py():
+        return None
+    column = pc.replace_substring(column, " UTC", "Z")
+    with suppress(pa.ArrowInvalid):
+        return _attempt(lambda cells: cells.cast(TIMESTAMP), column) or pc.assume_timezone(
+            column.cast(pa.timestamp("us")), timezone, ambiguous="earliest"
+        ).cast(TIMESTAMP)
+    return None
 
 
 def without_missing(column: Column) -> Column:
     missing = pc.is_in(column, _MISSING)
     return pc.if_else(missing, None, column) if pc.any(missing).as_py() else column
+
+
+def may_hold(column: pa.ChunkedArray, character: str) -> bool:
+    """A quick look at a column's bytes, which spares most columns a look at each cell."""
+    pieces = (np.frombuffer(chunk.buffers()[2] or b"", np.uint8) for chunk in column.chunks)
+    return any((piece == ord(character)).any() for piece in pieces)
 
 
 def stray_cell(column: Column) -> tuple[int, str] | None:
@@ -140,27 +135,37 @@ def _plain_numbers(column: Column) -> Column | None:
         return None
     whole = _attempt(lambda cells: cells.cast(pa.int64()), column)
     if whole is not None:  # the cast also takes 007 and 0x1F
-        same = pc.equal(pc.binary_length(whole.cast(pa.string())), pc.binary_length(column))
-        return whole if _all(pc.or_(same, pc.equal(column, "-0"))) else None
+        zeros = pc.or_(pc.starts_with(column, "0"), pc.starts_with(column, "-0"))
+        return whole if _all(pc.is_in(column.filter(zeros), _ZEROS)) else None
     numbers = column.cast(pa.float64())
-    if not _all(pc.less(pc.abs(numbers), 2.0**53)):
-        if pc.any(pc.is_nan(numbers)).as_py():
-            return None  # a missing value, to be taken out first
-        if _all(pc.match_substring_regex(column, r"^[-+]?\d+$")):
-            return None  # codes too long for an integer, which a float would round
-    return None if pc.any(pc.starts_with(column, "+")).as_py() and _is_codes(column) else numbers
+    if pc.any(pc.is_nan(numbers)).as_py():
+        return None  # a missing value, to be taken out first
+    is_whole = pc.equal(pc.floor(numbers), numbers)
+    may_be_code = pc.or_(pc.greater_equal(pc.abs(numbers), 2.0**53), pc.starts_with(column, "0"))
+    doubtful = column.filter(pc.and_(is_whole, may_be_code))
+    if pc.any(
+        pc.match_substring_regex(doubtful, r"^[-+]?\d{2,}$|\d[eE]\+?([4-9]\d\d|3[1-9]\d|\d{4,})$")
+    ).as_py():
+        return None  # digits that a float would lose
+    is_phone = pc.any(pc.starts_with(column, "+")).as_py() and _all_match(column, r"^\+?\d{8,}$")
+    return None if is_phone else numbers
 
 
-def _is_codes(column: Column) -> bool:
-    """Telephone numbers."""
-    return _all(pc.match_substring_regex(column, r"^\+?\d{8,}$"))
+def _all_match(column: Column, pattern: str) -> bool:
+    probe = _probe(column)
+    return all(_all(pc.match_substring_regex(cells, pattern)) for cells in (probe, column))
+
+
+def _are_pairs(column: Column) -> bool:
+    """Whether all cells are like `(1,2)`, which among other numbers is an accountant's -1.2."""
+    return _all_match(column, _PAIR) and not _all_match(column, _ACCOUNTED)
 
 
 def _numbers(column: Column, decimal: str) -> Column | None:
     if decimal == "." and (numbers := _attempt(_plain_numbers, column)) is not None:
         return numbers
     column = _respelled(column)
-    if not _all(pc.match_substring_regex(column, _WRITTEN[decimal])):
+    if not _all_match(column, _WRITTEN[decimal]) or _all_match(column, _ADDRESS):
         return None
     for grouping in "., '’\xa0\u202f".replace(decimal, ""):
         column = pc.replace_substring(column, grouping, "")
@@ -182,11 +187,6 @@ def _respelled(column: Column) -> Column:
 def _booleans(column: Column) -> Column | None:
     lower = pc.ascii_lower(column)
     return lower.cast(pa.bool_()) if _all(pc.is_in(lower.drop_null(), _TRUTHS)) else None
-
-
-def _timestamps(column: Column) -> Column | None:
-    """Only ISO 8601 with a zone names an instant. Any other date stays as it was written."""
-    return column.cast(TIMESTAMP)
 
 
 def _lists(column: Column) -> Column | None:
@@ -214,7 +214,10 @@ def decimal_mark(columns: Mapping[str, Column], delimiter: str) -> str:
     """The mark that some column can only be read with. `1,234` alone could be either."""
     comma, doubts = False, {}
     for name, column in columns.items():
-        cells = _respelled(without_missing(column[:_PROBE]))
+        cells = without_missing(column[:_PROBE])
+        if cells.null_count < len(cells) and (_are_pairs(cells) or _all_match(cells, _ADDRESS)):
+            continue
+        cells = _respelled(cells)
         fits = _fitting_marks(cells)
         if len(fits) == 2 and len(column) > _PROBE and _first_marked(column):
             cells = _respelled(without_missing(column))
@@ -237,9 +240,7 @@ def decimal_mark(columns: Mapping[str, Column], delimiter: str) -> str:
 
 
 def _fitting_marks(cells: Column) -> str:
-    return "".join(
-        mark for mark, written in _WRITTEN.items() if _all(pc.match_substring_regex(cells, written))
-    )
+    return "".join(mark for mark, written in _WRITTEN.items() if _all_match(cells, written))
 
 
 def _first_marked(cells: Column) -> str | None:

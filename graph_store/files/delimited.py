@@ -6,22 +6,42 @@ from itertools import islice
 from math import isclose
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
 from densigraph.graph_store.errors import InvalidData
 from densigraph.graph_store.files import names
-from densigraph.graph_store.files.cells import typed
-from densigraph.graph_store.files.layout import Layout, find_layout
+from densigraph.graph_store.files.cells import may_hold, typed
+from densigraph.graph_store.files.dialect import (
+    NUMBER,
+    Dialect,
+    cleaned,
+    find_delimiter,
+    line_at,
+    replaced,
+    top_lines,
+)
+from densigraph.graph_store.files.edge_lists import counts_line
+from densigraph.graph_store.files.layout import (
+    Layout,
+    Misfit,
+    cells_of,
+    comment_pattern,
+    find_layout,
+    is_value,
+)
 from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.rows import skipped_columns
 
 FORMULA = r"[' ]*[=+\-@\t\r]"
 """How a cell starts that a spreadsheet would run. A `'` before it keeps it text."""
 
+_EXPORTED = {*names.ID_COLUMNS, "nodeId", "cluster"}
+"""A table with one of these columns may be our own, with a `'` before each formula."""
 _TOTAL = re.compile(r"(grand )?(totals?|totale|totaal|sum|summe|gesamt):?", re.IGNORECASE)
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|$)")
+_NUMBERS_THEN_WORDS = r"(?m)^((?:[ \t]*[-+.\d][-+.\deE]*[ \t]+){2,})([^-+.\d\s][^\t\r\n]*)"
 
 
 class Sheet(NamedTuple):
@@ -35,87 +55,144 @@ class Sheet(NamedTuple):
     notes: tuple[str, ...] = ()
     row_names: str | None = None
     """The column that the file itself marks as naming its rows, such as a pandas index."""
+    may_be_padded: bool = False
+    """Whether nothing says if spaces around a cell are part of its text."""
 
 
-def read_delimited(text: bytes, options: ReadOptions, *, edges: bool = False) -> Sheet:
-    """The cells of UTF-8 `text`, unpadded, with null for an empty one."""
+def read_delimited(
+    text: bytes, options: ReadOptions, *, edges: bool = False, guarded: bool = True
+) -> Sheet:
+    """The cells of UTF-8 `text`, with null for an empty one.
+
+    With `guarded`, the `'` that our exports put before a formula is taken off.
+    """
     if not text or text.isspace():
         raise InvalidData("The file is empty.")
-    layout = find_layout(text, options, edges=edges)
-    columns = [pa.chunked_array([], pa.string())] * layout.width
-    notes = layout.notes
-    if layout.first_line:
-        *_, above = islice(_LINE.finditer(text), layout.first_line)
-        text, comments = _without_comments(text, above.start(), layout.delimiter)
-        columns = _cut(text, above.start(), layout)
-        if comments:
-            shown = comments[0].decode().strip()[:80]
-            notes.append(f"Skipped {len(comments)} comments among the rows, first {shown!r}.")
-    table = _without_blank_rows(_named(columns, layout.header, options))
-    named = bool(layout.header or options.columns)
-    if _ends_in_totals(table):
-        table = table[:-1]
-        notes.append("Skipped the last row: it holds the columns' totals.")
-    return Sheet(table, layout.delimiter, named, tuple(notes))
+    skipped, notes = counts_line(text) if options.skip_lines is None else (options.skip_lines, ())
+    if skipped:  # blank lines stay in their place, so that the others keep their numbers
+        text = b"\n" * min(skipped, line_at(text, len(text))) + text[_offset(text, skipped) :]
+    delimiter = options.delimiter or find_delimiter(top_lines(text))
+    try:
+        sheet = _read(text, delimiter, options, edges)
+    except Misfit:
+        if options.delimiter not in (None, " ") or delimiter not in " \t" or b'"' in text:
+            raise
+        if not (spaced := _read_spaced(text, options, edges)):
+            raise
+        sheet = spaced
+    table = _unguarded(sheet.table) if guarded else sheet.table
+    if _ends_in_totals(table) if options.totals is None else options.totals:
+        table, notes = table[:-1], (*notes, "Skipped the last row: it holds the columns' totals.")
+    unwanted = skipped_columns(options)
+    table = table.drop_columns([name for name in table.column_names if name.casefold() in unwanted])
+    return sheet._replace(table=table, notes=(*sheet.notes, *notes))
 
 
-def _ends_in_totals(table: pa.Table) -> bool:
-    """Whether the last row says "Total", and has the sum of a column to show for it."""
-    if len(table) < 3 or set(names.ID_COLUMNS) & set(table.column_names):
-        return False
-    if not any(_TOTAL.fullmatch(column[-1].as_py() or "") for column in table.columns[:3]):
-        return False
-    return any(
-        numbers.type in (pa.int64(), pa.float64())
-        and (total := numbers[-1].as_py())
-        and isclose(total, pc.sum(numbers[:-1], min_count=0).as_py(), rel_tol=1e-4)
-        for column in table.columns
-        for numbers in (typed(column, "."), typed(column, ","))
+def _read(text: bytes, delimiter: str, options: ReadOptions, edges: bool) -> Sheet:
+    text, dialect = cleaned(text, delimiter, options)
+    layout = find_layout(text, dialect, options, edges=edges)
+    start = _offset(text, layout.lines_above)
+    text, comments = _without_comments(text, start, dialect, layout, options)
+    notes = [f"Skipped {len(comments)} comments, first {line[:80]!r}." for line in comments[:1]]
+    table = _named(_parse(text, start, dialect, layout.width), layout.header, options)
+    quotes_spaces = re.search(rb'(?<![^\r\n,;|\t])["\']+ | "(?![^\r\n,;|\t])', text[:99999])
+    return Sheet(
+        _without_blank_rows(table),
+        delimiter,
+        named=bool(layout.header or options.columns),
+        notes=(*layout.notes, *notes),
+        may_be_padded=options.trim is None and not dialect.padded and not quotes_spaces,
     )
 
 
-def _without_comments(text: bytes, start: int, delimiter: str) -> tuple[bytes, list[bytes]]:
-    """The text with the comments after `start` blanked, and those comments.
+def _read_spaced(text: bytes, options: ReadOptions, edges: bool) -> Sheet | None:
+    """A list that mixes tabs and spaces, or ends its rows of numbers with a label of words."""
+    with suppress(InvalidData):
+        sheet = _read(replaced(text, _NUMBERS_THEN_WORDS, r'\1"\2"'), " ", options, edges)
+        if not sheet.named or options.columns or names.find_ends(sheet.table.column_names):
+            return sheet
+    return None
 
-    `#python` is a cell, except where spaces separate the cells.
-    """
-    mark = rb"[ \t]*+#" if delimiter == " " else rb"#(?![^\s#])"
-    if text.find(b"#", start) < 0 or not re.compile(rb"[\r\n]" + mark).search(text, start):
+
+def _offset(text: bytes, lines: int) -> int:
+    return max(
+        (line.end() for line in islice(_LINE.finditer(text), min(lines, len(text)))), default=0
+    )
+
+
+def _without_comments(
+    text: bytes, start: int, dialect: Dialect, layout: Layout, options: ReadOptions
+) -> tuple[bytes, list[str]]:
+    """The text with the comments after `start` blanked, and those that were among the rows."""
+    if all(text.find(mark.encode(), start) < 0 for mark in options.comment or "#%"):
         return text, []
-    return _outside_quotes(rb"(?<![^\r\n])%b[^\r\n]*" % mark, text, start, delimiter)
+    pattern = rf"(?<![^\r\n])(?P<line>{comment_pattern(dialect, options)})"
+    if dialect.multiline:  # a line inside a cell is no comment
+        pattern += rf"|(?<![^\r\n{re.escape(dialect.delimiter)}]){dialect.quoted_cell}"
+    numeric = [
+        all(map(is_value, column)) and any(column) for column in zip(*layout.sample, strict=True)
+    ]
+    kept, comments, done = [], [], 0
+    for match in re.compile(pattern.encode()).finditer(text, start):
+        if match["line"] is None:
+            continue
+        line = match["line"].decode()
+        is_comment = bool(options.comment) or _is_comment(line, dialect, layout, numeric)
+        if is_comment is None:
+            raise InvalidData(
+                f"Line {line_at(text, match.start())} ({line[:80]!r}) could be a row or a comment. "
+                f"Give the `comment` option as {line.lstrip()[0]} to skip such lines, or as none."
+            )
+        if is_comment:
+            kept.append(text[done : match.start()])
+            comments.append(line)
+            done = match.end()
+    return b"".join([*kept, text[done:]]), comments
 
 
-def _cut(text: bytes, start: int, layout: Layout) -> list[pa.ChunkedArray]:
-    if layout.delimiter == " " and b'"' not in text:
-        return _split_on_spaces(text, start, layout)
-    try:
-        return [_tidy(column, text) for column in _parse(text, start, layout)]
-    except InvalidData:
-        if layout.delimiter == "\t" and b'"' not in text:  # edge lists mix tabs and spaces
-            with suppress(InvalidData):
-                return _split_on_spaces(text, start, layout)
-        raise
+def _is_comment(line: str, dialect: Dialect, layout: Layout, numeric: list[bool]) -> bool | None:
+    """Whether a line that starts like a comment is one, or None if it could be a row as well."""
+
+    def fits(cells: list[str]) -> bool:
+        return all(is_value(cell) for cell, wanted in zip(cells, numeric, strict=False) if wanted)
+
+    cells, unmarked = cells_of(line, dialect), cells_of(line.lstrip("#% "), dialect)
+    if dialect.delimiter == " ":
+        may_be_row = cells[0].strip("#%") and len(cells) == (layout.width or len(cells))
+        is_commented_out = len(layout.sample) > 2 and (
+            not fits(["", *cells[1:]]) or (numeric[0] and fits(unmarked))
+        )
+        return None if may_be_row and not is_commented_out else True
+    if len(cells) != layout.width or unmarked == layout.header:
+        return True
+    is_prose = line.count(", ") == line.count(dialect.delimiter) > 0
+    if fits(cells):
+        return None if is_prose and not any(numeric) else False
+    return True if is_prose or (len(layout.sample) > 2 and fits(unmarked)) else None
 
 
-def _parse(text: bytes, start: int, layout: Layout) -> list[pa.ChunkedArray]:
-    quoted = text.find(b'"', start) >= 0
-    if quoted:
-        text = _unpadded(text, start, layout.delimiter)
+def _parse(text: bytes, start: int, dialect: Dialect, width: int) -> list[pa.ChunkedArray]:
+    if not width or not re.compile(rb"\S").search(text, start):
+        return [pa.chunked_array([], pa.string())] * width
     misfits = []
 
     def judge(row: csv.InvalidRow) -> str:
-        if not row.text.strip(layout.delimiter + " \t"):
+        if not row.text.strip(dialect.delimiter + " \t"):
             return "skip"
         misfits.append(row)
         return "error"
 
-    headings = [str(at) for at in range(layout.width)]
+    headings = [str(at) for at in range(width)]
     try:
         table = csv.read_csv(
             pa.BufferReader(pa.py_buffer(text)[start:]),
             csv.ReadOptions(column_names=headings, block_size=1 << 23),
             csv.ParseOptions(
-                delimiter=layout.delimiter, newlines_in_values=quoted, invalid_row_handler=judge
+                delimiter=dialect.delimiter,
+                quote_char=dialect.quote or False,
+                escape_char=dialect.escape or False,
+                newlines_in_values=dialect.multiline or bool(dialect.escape),
+                invalid_row_handler=judge,
             ),
             csv.ConvertOptions(
                 check_utf8=False,
@@ -127,125 +204,87 @@ def _parse(text: bytes, start: int, layout: Layout) -> list[pa.ChunkedArray]:
         )
     except pa.ArrowInvalid as error:
         if not misfits:
-            raise InvalidData(f"A quote is never closed, or a row is over 8 MiB: {error}") from None
+            raise InvalidData(f"A row is over 8 MiB, or cannot be read: {error}") from None
         row = misfits[0]
-        raise _misfit(text, start, row.text, row.actual_columns, layout) from None
-    if quoted and len(table):
-        _check_last_quote(text, table.columns[-1][-1].as_py() or "")
+        whole_line = rb"(?<![^\r\n])%b(?![^\r\n])" if len(row.text) < 1000 else rb"(?<![^\r\n])%b"
+        found = re.compile(whole_line % re.escape(row.text[:1000].encode())).search(text, start)
+        line = line_at(text, found.start() if found else start)
+        raise Misfit(
+            f"Line {line} has {row.actual_columns} cells where the table has {width}: "
+            f"{row.text[:80]!r}. Mend or remove it, put quotes around a cell that holds "
+            f"{dialect.delimiter!r}, or give the `delimiter`, `quote` or `escape` option."
+        ) from None
     return list(table.columns)
-
-
-def _unpadded(text: bytes, start: int, delimiter: str) -> bytes:
-    """Take out the spaces that would hide an opening quote, or make an empty cell."""
-    if delimiter == " ":
-        return _outside_quotes(rb"(?<![^\r\n ]) +| (?= *+(?![^\r\n]))", text, start, " ")[0]
-    mark = re.escape(delimiter.encode())
-    if text.find(b' "', start) < 0 or not re.compile(mark + b' ++"').search(text, start):
-        return text
-    return _outside_quotes(rb'(?<=%b) ++(?=")' % mark, text, start, delimiter)[0]
-
-
-def _outside_quotes(
-    pattern: bytes, text: bytes, start: int, delimiter: str
-) -> tuple[bytes, list[bytes]]:
-    """The text without the matches of `pattern` that are in no quoted cell, and those matches."""
-    cell = rb'((?<![^\r\n %b])"[^"]*+(?:""[^"]*+)*+")|' % re.escape(delimiter.encode())
-    removed = []
-
-    def keep(match: re.Match[bytes]) -> bytes:
-        if not match[1]:
-            removed.append(match[0])
-        return match[1] or b""
-
-    return text[:start] + re.sub(cell + pattern, keep, text[start:]), removed
-
-
-def _check_last_quote(text: bytes, last_cell: str) -> None:
-    """An open quote takes the rest of the file for one cell, and the parser lets it."""
-    unclosed = b'"' + last_cell.replace('"', '""').encode()
-    if text.endswith(unclosed) and re.search("[\r\n]", last_cell):
-        line = _line_at(text, len(text) - len(unclosed))
-        raise InvalidData(f"The quote that opens on line {line} is never closed.")
-
-
-def _split_on_spaces(text: bytes, start: int, layout: Layout) -> list[pa.ChunkedArray]:
-    """Runs of spaces and tabs separate the cells."""
-    pieces = []
-    while start < len(text):
-        end = _LINE.match(text, min(start + (1 << 22), len(text))).end()  # type: ignore[union-attr]
-        block = pa.array([text[start:end].replace(b"\r", b"\n")]).view(pa.string())
-        lines = pc.ascii_trim_whitespace(pc.split_pattern(block, "\n").values)
-        lines = lines.filter(pc.not_equal(lines, ""))
-        splits = layout.width - 1 if layout.open_ended else None
-        cells = pc.ascii_split_whitespace(lines, max_splits=splits)
-        widths = np.diff(cells.offsets)
-        for row in np.flatnonzero(widths != layout.width)[:1]:
-            raise _misfit(text, start, lines[row].as_py(), widths[row], layout)
-        pieces.append(cells)
-        start = end
-    rows = pa.chunked_array(pieces, pa.list_(pa.string()))
-    return [pc.list_element(rows, at) for at in range(layout.width)]
-
-
-def _misfit(text: bytes, start: int, row: str, width: int, layout: Layout) -> InvalidData:
-    found = re.compile(rb"(?<![^\r\n])[ \t]*+%b[ \t]*(?![^\r\n])" % re.escape(row[:4096].encode()))
-    match = found.search(text, start)
-    where = f"Line {_line_at(text, match.start())}" if match else "A line"
-    return InvalidData(
-        f"{where} has {width} cells where the table has {layout.width}: {row[:80]!r}. Mend or "
-        f"remove it, put quotes around a cell that holds {layout.delimiter!r}, or give the "
-        "`delimiter` option."
-    )
-
-
-def _line_at(text: bytes, offset: int) -> int:
-    return 1 + (text.count(b"\n", 0, offset) or text.count(b"\r", 0, offset))
-
-
-def _tidy(column: pa.ChunkedArray, text: bytes) -> pa.ChunkedArray:
-    """Take off padding, unless it was written inside quotes, and the guard of a formula."""
-    if not any(map(_may_be_untidy, column.chunks)):
-        return column
-    trimmed = pc.utf8_trim(column, " \t\xa0")
-    padded = column.filter(pc.not_equal(column, trimmed))
-    if len(padded) and b'"%b"' % padded[0].as_py().replace('"', '""').encode() not in text:
-        column = pc.if_else(pc.equal(trimmed, ""), None, trimmed)
-    if pc.any(pc.starts_with(column, "'")).as_py():
-        return pc.replace_substring_regex(column, f"^'({FORMULA})", r"\1")
-    return column
-
-
-def _may_be_untidy(cells: pa.Array) -> bool:
-    """A quick look at the bytes: most columns have no space or apostrophe at all."""
-    data = np.frombuffer(cells.buffers()[2] or b"", np.int8)
-    return bool(data.size and data.min() <= ord("'"))
 
 
 def _named(
     columns: list[pa.ChunkedArray], header: list[str] | None, options: ReadOptions
 ) -> pa.Table:
     """Name the columns, and leave out those that have neither a name nor a value."""
-    if options.columns:
-        header = [name.strip() for name in options.columns.split(",")]
+    if options.columns and columns:
+        header = names.split(options.columns)
         if len(header) != len(columns):
             raise InvalidData(f"`columns` has {len(header)} names for {len(columns)} columns.")
-    kept = {}
+    kept: dict[str, pa.ChunkedArray] = {}
     for at, column in enumerate(columns):
-        name = re.sub(f"^'(?={FORMULA})", "", header[at]) if header else ""
+        name = header[at] if header else ""
+        if not name and not pc.any(pc.not_equal(column, "")).as_py():
+            continue
+        name = name or f"column{at + 1}"
+        if name in kept and "_type" in kept:  # APOC lists the edges' properties after the nodes'
+            name += names.EDGE_TWIN
         if name in kept:
-            raise InvalidData(
-                f"Two columns are named {name!r}, among {names.listed(header or [])}. Rename one."
-            )
-        if name or pc.any(pc.not_equal(column, "")).as_py():
-            kept[name or f"column{at + 1}"] = column
+            raise InvalidData(f"Two columns are named {name!r}. Give others with `columns`.")
+        kept[name] = column
     return pa.table(kept)
 
 
 def _without_blank_rows(table: pa.Table) -> pa.Table:
     blank = None
     for column in table.columns:
-        empty = pc.fill_null(pc.equal(column, ""), True)
+        empty = pc.fill_null(pc.or_(pc.equal(column, ""), pc.ascii_is_space(column)), True)
         blank = empty if blank is None else pc.and_(blank, empty)
         if not pc.any(blank).as_py():
             return table
     return table if blank is None else table.filter(pc.invert(blank))
+
+
+def _unguarded(table: pa.Table) -> pa.Table:
+    if not _EXPORTED & set(table.column_names):
+        return table
+    columns = [
+        pc.replace_substring_regex(column, f"^'({FORMULA})", r"\1")
+        if may_hold(column, "'")
+        else column
+        for column in table.columns
+    ]
+    return pa.table(columns, [re.sub(f"^'(?={FORMULA})", "", name) for name in table.column_names])
+
+
+def _ends_in_totals(table: pa.Table) -> bool:
+    """Whether the last row says "Total", and each of its numbers is the sum of its column."""
+    if len(table) < 3 or set(names.ID_COLUMNS) & set(table.column_names):
+        return False
+    if not any(
+        _TOTAL.fullmatch((column[-1].as_py() or "").strip()) for column in table.columns[:3]
+    ):
+        return False
+    sums = [
+        any(_is_summed(typed(column, mark)) for mark in ".,")
+        for column in table.columns
+        if NUMBER.fullmatch(re.sub(r"[\s()'’]", "", column[-1].as_py() or ""))
+    ]
+    if sum(sums) > 1 and not all(sums):
+        raise InvalidData(
+            "The last row says that it is a total, but only some of its numbers are sums. "
+            "Say whether to leave it out with the `totals` option."
+        )
+    return bool(sums) and all(sums)
+
+
+def _is_summed(numbers: pa.ChunkedArray) -> bool:
+    if numbers.type not in (pa.int64(), pa.float64()):
+        return False
+    tolerance = 1e-4 if numbers.type == pa.float64() else 0  # fractions are shown rounded
+    total = pc.sum(numbers[:-1], min_count=0).as_py()
+    return isclose(numbers[-1].as_py(), total, rel_tol=tolerance, abs_tol=tolerance / 1e5)

@@ -12,17 +12,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from densigraph.graph_store.errors import InvalidData
-from densigraph.graph_store.files import cells, names, shape
+from densigraph.graph_store.files import adding, shape
 from densigraph.graph_store.files.delimited import Sheet
 from densigraph.graph_store.files.graphs import GRAPH_MEDIA_TYPES, GraphFormat, read_graph
 from densigraph.graph_store.files.json_files import json_format
+from densigraph.graph_store.files.kinds import Kind as Kind
+from densigraph.graph_store.files.kinds import ends_come_first, kind_of, matrix_graph
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.source import utf8
 from densigraph.graph_store.files.tables import ReadableFormat, read_sheet
+from densigraph.graph_store.snapshot import Snapshot
 from densigraph.graph_store.transaction import Transaction
 
 Format = Literal[ReadableFormat, GraphFormat]
-Kind = Literal["nodes", "edges"]
 
 SUFFIXES: dict[Format, str] = {
     "csv": "csv tsv tab txt dat data",
@@ -35,7 +37,7 @@ SUFFIXES: dict[Format, str] = {
     "graphml": "graphml xml",
     "gml": "gml",
     "gexf": "gexf",
-    "edge-list": "edges edgelist el cedge ncol",
+    "edge-list": "edges edgelist el cedge ncol cites mtx",
 }
 _STARTS: dict[Format, bytes] = {
     "parquet": rb"PAR1\x15",
@@ -83,17 +85,22 @@ def parse(
     options: ReadOptions,
     *,
     merge: bool,
+    likely: Kind | None = None,
 ) -> Loaded:
-    """What the `data` of a file of that name holds."""
+    """What the `data` of a file of that name holds.
+
+    Unless `merge`, a column that is merely called `id` need not be distinct. `likely` is the
+    `kind` for a table that could be of either.
+    """
     with naming(path):
         if format is None or format == "json":
             format = _refined(format or format_of(path), data, options)
-        if format == "edge-list" and kind == "nodes":
+        if format == "edge-list" and kind not in (None, "edges"):
             format = "csv"
         if format in GRAPH_MEDIA_TYPES:
             nodes, edges = read_graph(data, format, options)
             return Loaded(path, format, data, None if format == "edge-list" else nodes, edges)
-        return _table(Loaded(path, format, data), kind, options, merge)
+        return _table(Loaded(path, format, data), kind, options, merge, likely)
 
 
 def _refined(named: Format | None, data: bytes, options: ReadOptions) -> Format:
@@ -108,30 +115,35 @@ def _refined(named: Format | None, data: bytes, options: ReadOptions) -> Format:
     return named if kind == "json" else kind
 
 
-def _table(file: Loaded, kind: Kind | None, options: ReadOptions, merge: bool) -> Loaded:
+def _table(
+    file: Loaded, kind: Kind | None, options: ReadOptions, merge: bool, likely: Kind | None
+) -> Loaded:
     suffix = suffix_of(file.path)
     if suffix in ("xls", "ods", "numbers") and file.format == "csv":
         raise InvalidData("Save this spreadsheet as .xlsx or CSV.")
     is_plain = suffix in ("txt", "") and kind is None and not options.id_column
+    is_plain = is_plain and file.format == "csv" and likely != "nodes"
     edges = kind == "edges" or is_plain or bool(options.from_column)
     sheet = read_sheet(file.data, cast(ReadableFormat, file.format), options, edges=edges)
-    if kind is None and _are_edges(sheet, options, is_plain):
-        kind = "edges"
+    if kind is None and shape.is_apoc(sheet):
+        node_rows, edge_rows = shape.apoc_sheets(sheet)
+        return file._replace(
+            nodes=shape.as_nodes(node_rows, options), edges=shape.as_edges(edge_rows, options)
+        )
+    kind = kind or kind_of(sheet, options, is_plain=is_plain, likely=likely)
     if kind == "edges":
-        return file._replace(edges=shape.as_edges(sheet, options))
+        return file._replace(
+            edges=shape.as_edges(sheet, options, by_position=ends_come_first(sheet))
+        )
+    if kind != "nodes":
+        nodes, pairs = matrix_graph(sheet, options, kind)
+        return file._replace(
+            nodes=adding.with_id_options(nodes, options),
+            edges=adding.with_id_options(pairs, options),
+        )
     if not merge and options.id_column is None and shape.has_repeated_id(sheet):
         options = options.model_copy(update={"id_column": ""})
     return file._replace(nodes=shape.as_nodes(sheet, options), sheet=sheet)
-
-
-def _are_edges(sheet: Sheet, options: ReadOptions, is_plain: bool) -> bool:
-    """Named ends make edges. So do two columns of whole numbers or words in headless text."""
-    if shape.has_ends(sheet) or names.find(options.from_column or "", sheet.table.column_names):
-        return True
-    if not is_plain or sheet.named or sheet.table.num_columns < 2:
-        return False
-    ends = [cells.typed(column[:1000]).type for column in sheet.table.columns[:2]]
-    return ends[0] == ends[1] and ends[0] in (pa.int64(), pa.string())
 
 
 def with_row_numbers(file: Loaded) -> Loaded:
@@ -144,17 +156,34 @@ def with_row_numbers(file: Loaded) -> Loaded:
 
 
 def add_all(transaction: Transaction, loaded: list[Loaded]) -> Counter[str]:
-    """Add the files, and count `nodes`, `merged` rows and `edges`. Nodes keep their order."""
+    """Add the files, and count `nodes`, `merged` rows and `edges`. Nodes keep their order.
+
+    One file does not replace a value that another gave, unless it was read with `overwrite`.
+    """
     counts: Counter[str] = Counter()
+    _check_siblings(loaded)
     for file in sorted(loaded, key=lambda file: file.nodes is None):
         with naming(file.path):
             if file.nodes is not None:
-                created, merged = transaction.add_nodes(file.nodes)
+                created, merged = adding.add_nodes(transaction, file.nodes)
                 counts.update(nodes=created, merged=merged)
             if file.edges is not None:
-                created, ends = transaction.add_edges(file.edges)
+                created, ends = adding.add_edges(transaction, file.edges)
                 counts.update(nodes=ends, edges=created)
     return counts
+
+
+def _check_siblings(loaded: list[Loaded]) -> None:
+    """Add the nodes to an empty graph, where any value that would be replaced is a sibling's."""
+    tables = [
+        (file.path, file.nodes)
+        for file in loaded
+        if file.nodes and "_id" in file.nodes.schema.names
+    ]
+    trial = Transaction(Snapshot.empty())
+    for path, nodes in tables if len(tables) > 1 else ():
+        with naming(path):
+            adding.add_nodes(trial, nodes, "never")
 
 
 @contextmanager
@@ -162,4 +191,5 @@ def naming(path: Path) -> Iterator[None]:
     try:
         yield
     except InvalidData as error:
-        raise InvalidData(f"{path}: {error}") from None
+        error.args = (f"{path}: {error}",)
+        raise

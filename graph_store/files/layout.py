@@ -1,4 +1,4 @@
-"""Where the table is in a text file: its delimiter, its header and what stands above it.
+"""Where the table is in a text file: its header, and the titles and comments around it.
 
 Only the top of the file is looked at. The reader then holds every line to this layout.
 """
@@ -7,133 +7,122 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
 from densigraph.graph_store.errors import InvalidData
 from densigraph.graph_store.files import names
 from densigraph.graph_store.files.cells import MISSING
+from densigraph.graph_store.files.dialect import NUMBER, SAMPLE_BYTES, SAMPLE_ROWS, Dialect
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.source import check_width
 
-_DELIMITERS = "\t;|, "  # of two that fit equally well, the earlier is less likely to be content
-_SAMPLE_BYTES = 1 << 20
-_SAMPLE_ROWS = 60
-_COMMENT = re.compile(r"\s*(#(\s|#|$)|%(\s|%|$))")
-_NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _VECTOR = re.compile(r"\[\s*[-\d.\]]")
 
-csv.field_size_limit(_SAMPLE_BYTES + 1)
+csv.field_size_limit(SAMPLE_BYTES + 1)
+
+
+class Misfit(InvalidData):
+    """A line that has more or fewer cells than the table."""
 
 
 class Row(NamedTuple):
     line: int
     """The number of its first line, from 1."""
+    last_line: int
     cells: list[str]
+
+    def __str__(self) -> str:
+        return f"Line {self.line} ({' '.join(filter(None, self.cells))[:80]!r})"
 
 
 class Layout(NamedTuple):
-    delimiter: str
     width: int
     header: list[str] | None
-    first_line: int | None
-    """The line of the first row of data, from 1."""
-    open_ended: bool
-    """The last cell is the rest of its line, spaces and all."""
+    lines_above: int
+    """How many lines stand above the first that may be data."""
+    sample: list[list[str]]
+    """The first rows of data."""
     notes: list[str]
 
 
-def find_layout(text: bytes, options: ReadOptions, *, edges: bool) -> Layout:
+def comment_pattern(dialect: Dialect, options: ReadOptions) -> str:
+    """A pattern for a line that may be a comment. `#python` is a cell of CSV."""
+    if options.comment is not None:
+        start = re.escape(options.comment) or "(?!)"
+    elif dialect.delimiter == " ":
+        start = r"#|%(?![^ %\r\n])"
+    else:
+        start = r" *+[#%](?![^ #%\r\n])"
+    return rf"(?={start}){dialect.whole_line}(?![^\r\n])"
+
+
+def find_layout(text: bytes, dialect: Dialect, options: ReadOptions, *, edges: bool) -> Layout:
     """The layout of UTF-8 `text`. With `edges`, a first row of words may be data."""
-    lines = list(islice(io.StringIO(text[:_SAMPLE_BYTES].decode(errors="ignore"), ""), 5000))
-    if len(text) > _SAMPLE_BYTES and len(lines) > 1:
+    lines = list(islice(io.StringIO(text[:SAMPLE_BYTES].decode(errors="ignore"), ""), 100_000))
+    if len(text) > SAMPLE_BYTES and len(lines) > 1:
         lines.pop()
-    delimiter, rows = _split(lines, options.delimiter)
+    comment = re.compile(comment_pattern(dialect, options))
+    rows = list(islice(_rows(lines, dialect, comment), SAMPLE_ROWS))
     if not rows:
-        return Layout(delimiter, 0, None, None, False, [])
-    width = _usual_width(rows)[0]
+        return Layout(0, None, 0, [], [])
+    width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
     check_width(width)
     start = _table_start(rows, width, options)
     titles, rows = rows[:start], rows[start:]
-    commented = None
-    if rows[0].line > 1 and options.header is None:
-        commented = _commented_header(lines[rows[0].line - 2], delimiter, width)
+    above = lines[rows[0].line - 2] if rows[0].line > 1 else ""
+    commented = _commented_header(above, dialect, width) if comment.match(above) else None
+    has_header = "_from" not in (commented or ()) and _has_header(
+        rows, commented, dialect, options, edges
+    )
     header: list[str] | None
-    if titles and (header := _uneven_header(titles[-1], rows, width, options)):
-        titles.pop()
-    elif commented and "_from" in commented:
-        header = commented
-    elif _has_header(rows, delimiter, options, edges):
-        header = rows.pop(0).cells
+    if titles and (header := _uneven_header(titles[-1], rows, dialect, options)):
+        lines_above = titles.pop().last_line
+    elif has_header is None:
+        _check_titles(titles, rows, None, dialect, options)
+        raise InvalidData(f"{rows[0]} could be a header or data. Give the `header` option.")
+    elif has_header:
+        _, lines_above, header = rows.pop(0)
+        if rows and all(re.fullmatch("[-=]{2,}", cell) for cell in rows[0].cells):
+            lines_above = rows.pop(0).last_line  # a rule under the header
     else:
         header = commented
-    _check_titles(titles, rows, header, width, options)
-    if header and not set(names.ID_COLUMNS) & set(header):
+        lines_above = rows[0].line - 1 if header or titles else 0
+    _check_titles(titles, rows, header, dialect, options)
+    if header and options.header is None and not set(names.ID_COLUMNS) & set(header):
         _check_units(rows)
-    notes = [f"Skipped line {row.line} as a title: {_shown(row)}." for row in titles]
-    if not header and options.header is None and not any(map(_is_value, rows[0].cells)):
-        notes.append(f"Read line {rows[0].line} as data, not a header: {_shown(rows[0])}.")
-    open_ended = delimiter == " " and bool(rows) and _ends_in_words(rows[0].cells)
-    return Layout(delimiter, width, header, rows[0].line if rows else None, open_ended, notes)
+    notes = [f"{row} was skipped as a title." for row in titles]
+    if not header and options.header is None and not any(map(is_value, rows[0].cells)):
+        notes.append(f"Read line {rows[0].line} as data, not a header.")
+    sample = [row.cells for row in rows if len(row.cells) == width]
+    return Layout(width, header, lines_above, sample, notes)
 
 
-def _split(lines: list[str], given: str | None) -> tuple[str, list[Row]]:
-    """The delimiter that cuts the most rows to one width, and those rows."""
-    best, best_share = None, 0.0
-    for delimiter in given or _DELIMITERS:
-        if any(delimiter in line for line in lines) and (rows := _rows(lines, delimiter)):
-            width, share = _usual_width(rows)
-            if delimiter == " " and best:
-                share -= 0.5  # words have spaces between them in any file
-            if width > 1 and share > best_share:
-                best, best_share = (delimiter, rows), share
-    return best or (given or ",", _rows(lines, given or ","))
+def cells_of(line: str, dialect: Dialect) -> list[str]:
+    return next((row.cells for row in _rows([line], dialect)), [])
 
 
-def _rows(lines: list[str], delimiter: str) -> list[Row]:
-    spaced = delimiter == " "
+def is_value(cell: str) -> bool:
+    return cell in MISSING or bool(_VECTOR.match(cell)) or bool(NUMBER.fullmatch(cell))
+
+
+def _rows(
+    lines: list[str], dialect: Dialect, comment: re.Pattern[str] | None = None
+) -> Iterator[Row]:
+    """The rows that are not blank or comments."""
+    line = 1  # where the next row starts: a line inside a quoted cell is no comment
     reader = csv.reader(
-        (_uncommented(line, spaced) for line in lines), delimiter=delimiter, skipinitialspace=True
+        ("" if at == line and comment and comment.match(x) else x for at, x in enumerate(lines, 1)),
+        delimiter=dialect.delimiter,
+        quotechar=dialect.quote or None,
+        escapechar=dialect.escape or None,
+        quoting=csv.QUOTE_MINIMAL if dialect.quote else csv.QUOTE_NONE,
     )
-    rows: list[Row] = []
-    line = 1
     for cells in reader:
-        if any(cell.strip("-= \t\xa0") for cell in cells):  # not blank, and not a rule
-            rows.append(Row(line, [cell.strip() for cell in cells]))
-        if len(rows) == _SAMPLE_ROWS:
-            break
+        if any(map(str.strip, cells)):
+            yield Row(line, reader.line_num, [cell.strip() for cell in cells])
         line = reader.line_num + 1
-    if spaced and len({len(row.cells) for row in rows}) > 1:
-        return [Row(line, _folded(cells)) for line, cells in rows]
-    return rows
-
-
-def _uncommented(line: str, spaced: bool) -> str:
-    if _COMMENT.match(line) or (spaced and line.lstrip().startswith("#")):
-        return ""
-    if not spaced:
-        return line
-    line = line.replace("\t", " ").strip()
-    ends, brace, _ = line.partition(" {")  # networkx ends an edge's line with a dictionary
-    return ends + " {}" if brace and line.endswith("}") else line
-
-
-def _folded(cells: list[str]) -> list[str]:
-    """Numbers and then words, with the words as one cell."""
-    count = next((at for at, cell in enumerate(cells) if not _is_value(cell)), len(cells))
-    words = cells[count:]
-    return [*cells[:count], " ".join(words)] if count > 1 and words else cells
-
-
-def _ends_in_words(cells: list[str]) -> bool:
-    *first, last = cells
-    return last == "{}" or (len(first) > 1 and all(map(_is_value, first)) and not _is_value(last))
-
-
-def _usual_width(rows: list[Row]) -> tuple[int, float]:
-    """The commonest number of cells (the later one, of two as common), and its share of rows."""
-    width, count = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0]
-    return width, count / len(rows)
 
 
 def _filled(row: Row) -> int:
@@ -141,131 +130,136 @@ def _filled(row: Row) -> int:
 
 
 def _table_start(rows: list[Row], width: int, options: ReadOptions) -> int:
-    """The first row of full width, or a header that has only emptier rows above it."""
-    first = next(at for at, row in enumerate(rows) if len(row.cells) == width)
-    if options.header is False or options.columns:
-        return first
-    fullest = max(_filled(row) for row in rows if len(row.cells) == width)
-    for at, row in enumerate(rows[first:], first):
-        if len(row.cells) != width:
+    """The first row of full width, or a sure header that has only emptier rows above it."""
+    full = [at for at, row in enumerate(rows) if len(row.cells) == width]
+    if options.header is False or options.columns or options.skip_lines is not None:
+        return full[0]
+    fullest = max(_filled(rows[at]) for at in full)
+    for at in full:
+        row, below = rows[at], rows[at + 1 :]
+        if _filled(row) * 2 <= fullest and (width != 2 or row.cells[0]):
             continue
-        is_full = _filled(row) * 2 > fullest or (width == 2 and not row.cells[0])
-        if any(map(_NUMBER.fullmatch, row.cells)):
-            if is_full:
-                break
-        elif is_full and not _groups_headings(row, rows[at + 1 :]):
+        if any(map(NUMBER.fullmatch, row.cells)):
+            break
+        is_merged_headings = not all(row.cells[1:]) and len(below) > 1 and all(below[0].cells)
+        if not (is_merged_headings and _heads(below[0].cells, below[1:])):
             return at
-    return first
+    return full[0]
 
 
-def _groups_headings(row: Row, below: list[Row]) -> bool:
-    """Whether `row` is a line of merged cells above the real header."""
-    has_gaps = not all(row.cells[1:])
-    return has_gaps and len(below) > 1 and all(below[0].cells) and _heads(below[0], below[1:])
+def _is_named(cells: list[str]) -> bool:
+    return any(map(names.is_known, cells)) or bool(names.find_ends(cells))
 
 
-def _is_value(cell: str) -> bool:
-    return cell in MISSING or bool(_VECTOR.match(cell)) or bool(_NUMBER.fullmatch(cell))
-
-
-def _heads(row: Row, below: list[Row]) -> bool:
-    """Whether `row` is surely a header: it has known names, or words above numbers."""
-    if any(map(names.is_known, row.cells)) or names.find_ends(row.cells):
-        return True
-    columns = zip(*(cells for _, cells in below if len(cells) == len(row.cells)), strict=True)
-    return any(
-        not _is_value(top)
-        and any(cell not in MISSING for cell in column)
-        and all(map(_is_value, column))
-        for top, column in zip(row.cells, columns, strict=False)
+def _heads(top: list[str], below: list[Row]) -> bool:
+    """Whether `top` is surely a header: it has known names, or words above numbers."""
+    columns = zip(*(row.cells for row in below if len(row.cells) == len(top)), strict=True)
+    return _is_named(top) or any(
+        not is_value(name) and not MISSING.issuperset(column) and all(map(is_value, column))
+        for name, column in zip(top, columns, strict=False)
     )
 
 
-def _has_header(rows: list[Row], delimiter: str, options: ReadOptions, edges: bool) -> bool:
-    top, below = rows[0], rows[1:]
+def _has_header(
+    rows: list[Row],
+    commented: list[str] | None,
+    dialect: Dialect,
+    options: ReadOptions,
+    edges: bool,
+) -> bool | None:
+    """Whether the first row is a header, or None if it may be."""
+    top, below = rows[0].cells, rows[1:]
+    numbers = [cell for cell in top if NUMBER.fullmatch(cell)]
     if options.header is not None:
         return options.header
     if options.columns:
-        return _heads(top, below) and not any(map(_NUMBER.fullmatch, top.cells))
-    named = (options.id_column, options.from_column, options.to_column)
-    if any(name and names.find(name, top.cells) for name in named):
+        return _heads(top, below) and not numbers
+    if _is_named(top) or any(names.find(name, top) for name in options.named_columns):
         return True
-    numbers = [cell for cell in top.cells if _NUMBER.fullmatch(cell)]
-    if any(map(names.is_known, top.cells)) or names.find_ends(top.cells):
-        return True
-    if top.cells == ["", *map(str, range(len(top.cells) - 1))] and not edges:
+    if top == ["", *map(str, range(len(top) - 1))] and not edges:
         return True  # as pandas heads a matrix
-    recurs = set(top.cells[:2]) & {cell for row in below for cell in row.cells[:2]}
-    if edges and (recurs or top.cells[-1] == "{}"):
+    recurs = set(top[:2]) & {cell for row in below for cell in row.cells[:2]}
+    if edges and (recurs or top[-1].startswith("{")):
         return False
     if _heads(top, below):
-        if not numbers or (not edges and all(map(str.isdigit, numbers))):
+        may_be_edge = (
+            edges and len(top) == 2 and len(below) < 3 and not all(map(is_value, below[0].cells))
+        )
+        if not may_be_edge and (not numbers or (not edges and all(map(str.isdigit, numbers)))):
             return True
     elif numbers:
-        if not _counts_columns(top, numbers, below):
+        if not _counts_columns(top, numbers, below, dialect):
             return False
-    elif not edges:
+    elif (commented and _is_named(commented)) or (edges and dialect.delimiter == " "):
+        return False
+    elif not edges and not commented:
         return True
-    elif delimiter == " ":
-        return False
-    raise InvalidData(
-        f"Line {top.line} ({_shown(top)}) could be a header or data. Say which with the `header` "
-        "option."
-    )
+    return None
 
 
-def _counts_columns(top: Row, numbers: list[str], below: list[Row]) -> bool:
-    """Whether the numbers look like headings: 0, 1, 2 above fractions, or a run of years."""
-    if len(numbers) < 2 or not all(cell.isascii() and cell.isdigit() for cell in numbers):
+def _counts_columns(top: list[str], numbers: list[str], below: list[Row], dialect: Dialect) -> bool:
+    """Whether the numbers look like headings: 0, 1, 2 as pandas has them, or a run of years."""
+    first = int(numbers[0]) if re.fullmatch("[0-9]{1,4}", numbers[0]) else -1
+    if len(numbers) < 2 or top[-len(numbers) :] != [str(first + at) for at in range(len(numbers))]:
         return False
-    first = int(numbers[0][:18])
-    if numbers != [str(first + step) for step in range(len(numbers))]:
-        return False
-    if 1900 <= first <= 2100 and len(numbers) < len(top.cells):
+    if 1900 <= first <= 2100 and len(numbers) < len(top):
+        return True
+    if first == 0 and len(numbers) > 2 and dialect.delimiter == ",":
         return True
     return bool(below) and not any(row.cells[-1].lstrip("-").isdigit() for row in below)
 
 
-def _uneven_header(row: Row, below: list[Row], width: int, options: ReadOptions) -> list[str]:
+def _uneven_header(row: Row, below: list[Row], dialect: Dialect, options: ReadOptions) -> list[str]:
     """A header of another width: a delimiter ends it or the rows, or R left row names unnamed."""
-    cells = row.cells
-    if options.header is False or any(map(_NUMBER.fullmatch, cells)) or _heads(below[0], below[1:]):
+    cells, width = row.cells, len(below[0].cells)
+    if options.header is False or any(map(NUMBER.fullmatch, cells)):
         return []
-    if len(cells) > width and not any(cells[width:]) and _filled(row) > 1:
+    if _heads(below[0].cells, below[1:]) or _filled(row) < 2:
+        return []
+    if len(cells) > width and not any(cells[width:]):
         return cells[:width]
-    if len(cells) == width - 1 > 1:
-        if not any(other.cells[-1] for other in below):
-            return [*cells, ""]
-        if below[0].cells[0] == "1" and [other.cells[0] for other in below[1:2]] == ["2"]:
-            return ["", *cells]
-    return []
+    if len(cells) != width - 1:
+        return []
+    if not any(other.cells[-1] for other in below):
+        return [*cells, ""]
+    firsts = [other.cells[0] for other in below]
+    # One cell too many is also what a decimal comma or a comma in a name makes, with no quotes.
+    lines = [",".join(other.cells) for other in below]
+    may_be_cut = not any(map(is_value, below[0].cells[1:])) or (
+        dialect.delimiter == "," and all(re.search(r"(^|,)-?\d+,\d+(,|$)|\\,", x) for x in lines)
+    )
+    is_sure = firsts[:2] == ["1", "2"] or dialect.quote or not may_be_cut or options.header
+    return ["_id", *cells] if is_sure and len(set(firsts)) == len(firsts) else []
 
 
-def _commented_header(line: str, delimiter: str, width: int) -> list[str] | None:
+def _commented_header(line: str, dialect: Dialect, width: int) -> list[str] | None:
     """The names in a comment such as `# x,y` right above the data."""
-    cells = [
-        cell.strip() for cell in next(csv.reader([line.lstrip("#% ")], delimiter=delimiter), [])
-    ]
-    is_header = len(cells) == width > 1 and not any(map(_is_value, cells))
-    if delimiter == " " and not (names.find_ends(cells) or all(len(cell) < 3 for cell in cells)):
+    cells = cells_of(line.lstrip("#% "), dialect)
+    if dialect.delimiter == " " and not (names.find_ends(cells) or all(len(c) < 3 for c in cells)):
         return None  # any sentence may have that many words
-    return cells if is_header and _COMMENT.match(line) else None
+    return cells if len(cells) == width > 1 and not any(map(is_value, cells)) else None
 
 
 def _check_titles(
-    titles: list[Row], rows: list[Row], header: list[str] | None, width: int, options: ReadOptions
+    titles: list[Row],
+    rows: list[Row],
+    header: list[str] | None,
+    dialect: Dialect,
+    options: ReadOptions,
 ) -> None:
     """Refuse to skip a line that may be a row, or a header that does not fit."""
-    sure = header is not None and _heads(Row(0, header), rows)
+    is_sure = header is not None and _heads(header, rows)
     for title in titles:
-        if title.cells[0].startswith(("#", "sep=")):
+        if title.cells[0].startswith("sep=") or (is_sure and title.cells[0].startswith("#")):
             continue
-        is_data = all(map(_is_value, title.cells))
-        if is_data or not (sure or options.header is False or (header and _filled(title) == 1)):
-            raise InvalidData(
-                f"Line {title.line} ({_shown(title)}) has {_filled(title)} cells, but the rows "
-                f"below it have {width}. If it is a title, start it with '# '. If the cells were "
-                "cut in the wrong places, give the `delimiter` option."
+        is_lone = _filled(title) == 1 and not dialect.padded  # or it heads names like Doe, Jane
+        is_remark = title.cells[0].startswith("#") and len(title.cells) == 1
+        may_skip = is_sure or is_remark or (is_lone and header) or options.header is False
+        if not may_skip or all(map(is_value, " ".join(title.cells).split())):
+            raise Misfit(
+                f"{title} does not fit the rows below it. If it is a title, give the `skipLines` "
+                f"option as {titles[-1].last_line}. If the cells were cut in the wrong places, "
+                "give `delimiter`. If it heads rows that start with their names, give `header`."
             )
 
 
@@ -274,14 +268,10 @@ def _check_units(rows: list[Row]) -> None:
     if len(rows) < 3:
         return
     top, *below = (row.cells for row in rows if len(row.cells) == len(rows[0].cells))
-    numeric = [all(map(_NUMBER.fullmatch, column)) for column in zip(*below, strict=True)]
+    numeric = [all(map(NUMBER.fullmatch, column)) for column in zip(*below, strict=True)]
     above = [cell for cell, is_numeric in zip(top, numeric, strict=False) if is_numeric and cell]
-    if above and not any(map(_is_value, above)) and (len(above) > 1 or "" in top):
+    if above and not any(map(is_value, above)) and (len(above) > 1 or "" in top):
         raise InvalidData(
-            f"Line {rows[0].line} ({_shown(rows[0])}) has words where the rows below it have "
-            "numbers. If it gives units, remove it or start it with '# '."
+            f"{rows[0]} has words where the rows below it have numbers. If it gives units, skip it "
+            "with the `skipLines` and `columns` options. If it is data, give `header` as true."
         )
-
-
-def _shown(row: Row) -> str:
-    return repr(" ".join(filter(None, row.cells))[:80])

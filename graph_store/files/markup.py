@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from densigraph.graph_store.errors import InvalidData
-from densigraph.graph_store.files import cells, formatting, names, pivot
+from densigraph.graph_store.files import cells, declared, formatting, names, pivot
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.rows import skipped_columns
 from densigraph.graph_store.files.shape import with_notes
@@ -136,7 +136,7 @@ class Records:
 
 def _typed(name: str, column: pa.Array, kinds: set[str | None]) -> cells.Column:
     if name == "_labels":
-        return cells.label_lists(column)
+        return declared.label_lists(column)
     if name in names.RESERVED or kinds & {"string", "text"}:
         return column
     kind = next(iter(kinds)) if len(kinds) == 1 else None
@@ -148,7 +148,7 @@ def _typed(name: str, column: pa.Array, kinds: set[str | None]) -> cells.Column:
         return column if has_commas and not pa.types.is_list(values.type) else values
     if kind.startswith("big"):  # which may have more digits than a number here can
         return cells.typed(column)
-    return cells.declared(name, column, kind, False)
+    return declared.declared(name, column, kind, False)
 
 
 def _lists(name: str, column: pa.Array, kind: str) -> pa.Array:

@@ -1,5 +1,6 @@
 """Column names that mean something: ours, Gephi's, neo4j-admin's and the usual ones."""
 
+import csv
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,20 +9,28 @@ from densigraph.graph_store.errors import InvalidData
 
 ID_COLUMNS = ("_id", "_from", "_to")
 RESERVED = (*ID_COLUMNS, "_labels", "_label")
-END_NAMES = (
-    ("source", "target"),
-    ("from", "to"),
-    ("src", "dst"),
-    ("source_id", "target_id"),
-    ("from_id", "to_id"),
-    ("fromnodeid", "tonodeid"),
-    ("node1", "node2"),
-    ("node_1", "node_2"),
-    ("id_1", "id_2"),
+EDGE_TWIN = " of edges"
+"""Ends the name of a column of edges' values where one of nodes' values has the same name."""
+
+_END_NAMES = (
+    *(
+        (start + rest, end + rest)
+        for rest in ("", "id", "node", "nodeid", "vertex")
+        for start in ("source", "from", "src")
+        for end in ("target", "to", "dst", "destination", "dest", "tgt")
+    ),
+    *((f"{node}1", f"{node}2") for node in ("node", "id", "vertex", "nodeid")),
+    ("nodea", "nodeb"),
+    ("startnode", "endnode"),
+    ("startid", "endid"),
 )
+"""In lower case, and without what may separate their words."""
 
 _ROLES = {"id": "_id", "start_id": "_from", "end_id": "_to", "label": "_labels", "type": "_label"}
-_ROLE = re.compile(r"(.*):(ID|START_ID|END_ID|LABEL|TYPE|IGNORE)(?:\((.*)\))?(?:\{.*\})?")
+_ROLE = re.compile(
+    r"(?P<name>.*?):(?P<role>ID|START_ID|END_ID|LABEL|TYPE|IGNORE)(?:\((?P<space>.*)\))?(\{.*\})?",
+    re.IGNORECASE,
+)
 _TYPED = re.compile(
     r"(.+):(int|long|short|byte|float|double|boolean|string|char|datetime|localdatetime|date"
     r"|time|localtime|duration|point)(\[\])?(?:\{.*\})?",
@@ -38,18 +47,38 @@ class Heading(NamedTuple):
     kind: str | None = None
     is_list: bool = False
     id_space: str | None = None
+    label: str | None = None
+    """Of a column of ids: a label for all of its nodes."""
+    timezone: str | None = None
 
 
 def parse_heading(heading: str) -> Heading:
     if len(heading) > 300:  # a cell of data, on which the patterns would be slow
         return Heading(heading)
-    if match := _ROLE.fullmatch(heading.upper() if heading.lower()[1:] in _ROLES else heading):
-        return Heading(match[1], _ROLES.get(match[2].lower(), "ignore"), id_space=match[3])
+    if match := _ROLE.fullmatch(heading):
+        name, role = match["name"], match["role"]
+        # In lower case these two also end ordinary names, such as rdfs:label and building:type.
+        if not (name and role in ("label", "type")):
+            role = _ROLES.get(role.lower(), "ignore")
+            return Heading(name, role, id_space=match["space"], label=_setting("label", heading))
     if match := _TYPED.fullmatch(heading):
-        return Heading(match[1], kind=match[2].lower(), is_list=bool(match[3]))
+        zone = _setting("timezone", heading)
+        return Heading(match[1], kind=match[2].lower(), is_list=bool(match[3]), timezone=zone)
     if heading.lower() in RESERVED:
         return Heading("", heading.lower())
     return Heading(heading)
+
+
+def _setting(key: str, heading: str) -> str | None:
+    """The value of a key in a heading's braces, as in `:ID{label:Person}`."""
+    match = re.search(rf"[{{,] *{key} *: *['\"]?([^,}}'\"]+)", heading, re.IGNORECASE)
+    return match[1].strip() if match else None
+
+
+def split(names: str) -> list[str]:
+    """The names in an option such as `id,from,to`. One that holds a comma is in quotes."""
+    [row] = csv.reader([" ".join(names.splitlines())], skipinitialspace=True)
+    return [name.strip() for name in row]
 
 
 def is_known(heading: str) -> bool:
@@ -67,11 +96,9 @@ def find(wanted: str, names: Sequence[str]) -> str | None:
 
 def find_ends(names: Sequence[str]) -> tuple[str, str] | None:
     """The two columns that are named like the ends of an edge."""
-    for pair in END_NAMES:
-        start, end = (find(name, names) for name in pair)
-        if start and end:
-            return start, end
-    return None
+    plain = {re.sub(r"[ _.#-]", "", name.lower()): name for name in names if name[:1] != "_"}
+    pairs = (pair for pair in _END_NAMES if pair[0] in plain and pair[1] in plain)
+    return next(((plain[start], plain[end]) for start, end in pairs), None)
 
 
 def require(option: str, wanted: str, names: Sequence[str]) -> str:

@@ -67,6 +67,11 @@ class ReadOptions(BaseModel):
     sheet: str | None = None
     """The sheet of a workbook."""
 
+    @property
+    def named_columns(self) -> list[str]:
+        """The columns that these options name, which must be in the header."""
+        return [name for name in (self.id_column, self.from_column, self.to_column) if name]
+
     @field_validator("delimiter")
     @classmethod
     def _one_character(cls, delimiter: str | None) -> str | None:
@@ -80,7 +85,7 @@ class ReadOptions(BaseModel):
     @field_validator("quote", "escape", "comment")
     @classmethod
     def _one_mark_or_none(cls, mark: str | None) -> str | None:
-        """None of these is the empty string, which leaves `None` for an option not given."""
+        """The word none becomes the empty string, since `None` is an option not given."""
         if mark is None:
             return None
         mark = {"none": "", "backslash": "\\"}.get(mark.lower(), mark)

@@ -1,48 +1,82 @@
 """A user's table to the flat row shape: which columns are ids, ends and labels."""
 
-import ast
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
-import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from densigraph.graph_store.errors import InvalidData
 from densigraph.graph_store.files import cells, names, places
+from densigraph.graph_store.files.adding import notes_of, with_id_options, with_notes
 from densigraph.graph_store.files.cells import Column
+from densigraph.graph_store.files.declared import declared, label_lists
 from densigraph.graph_store.files.delimited import Sheet
+from densigraph.graph_store.files.edge_lists import dictionary_columns
 from densigraph.graph_store.files.options import ReadOptions
-from densigraph.graph_store.files.rows import rows_to_table
 
+__all__ = ["notes_of", "with_notes"]
 
-def notes_of(table: pa.Table) -> list[str]:
-    """What a reader skipped or assumed to make this table, in words for the user."""
-    return list(orjson.loads((table.schema.metadata or {}).get(b"densigraph.notes", b"[]")))
-
-
-def with_notes(table: pa.Table, notes: Iterable[str]) -> pa.Table:
-    if not (notes := list(notes)):
-        return table
-    return table.replace_schema_metadata({"densigraph.notes": orjson.dumps(notes)})
+_APOC_ENDS = {"_start": "_from", "_end": "_to", "_type": "_label"}
 
 
 def as_nodes(sheet: Sheet, options: ReadOptions) -> pa.Table:
-    headings = sheet.table.column_names
-    roles, name = {}, names.find("id", headings)
+    if is_apoc(sheet):
+        sheet = _only(*apoc_sheets(sheet))
+    roles, name = {}, id_heading(sheet)
     if options.id_column:
-        roles[names.require("idColumn", options.id_column, headings)] = "_id"
-    elif options.id_column is None and name and "_id" not in _roles(sheet):
-        _check_distinct(name, sheet.table[name])
-        roles[name] = "_id"
-    elif options.id_column is None and sheet.row_names and "_id" not in _roles(sheet):
+        chosen = names.require("idColumn", options.id_column, sheet.table.column_names)
+        roles = {} if chosen == name and _heading(sheet, name).role else {chosen: "_id"}
+    elif options.id_column is None and name:
+        if name.lower() == "id" or name.endswith(":id"):
+            _check_distinct(name, sheet.table[name])
+        roles = {} if _heading(sheet, name).role else {name: "_id"}
+    elif options.id_column is None and sheet.row_names:
         roles = {sheet.row_names: "_id"} if tells_apart(sheet.table[sheet.row_names]) else {}
-    table = places.with_wkt_points(_shaped(sheet, roles, options), options)
-    return with_notes(labelled(table, "_labels", options.label), sheet.notes)
+    table = places.with_wkt_points(shaped(sheet, roles, options), options)
+    table = labelled(table, "_labels", options.label)
+    return with_notes(with_id_options(table, options), sheet.notes)
+
+
+def id_heading(sheet: Sheet) -> str | None:
+    """The column that is named as the nodes' ids."""
+    headings = sheet.table.column_names
+    declared_ids = (name for name in headings if _heading(sheet, name).role == "_id")
+    return next(declared_ids, None) or names.find("id", headings)
+
+
+def is_apoc(sheet: Sheet) -> bool:
+    """Whether this is the CSV of Neo4j's APOC, with rows of nodes and then rows of edges."""
+    return sheet.delimiter is not None and _APOC_ENDS.keys() <= set(sheet.table.column_names)
+
+
+def apoc_sheets(sheet: Sheet) -> tuple[Sheet, Sheet]:
+    """The nodes and the edges. APOC writes `""` where one has no value."""
+    table = sheet.table
+    table = pa.table(
+        [pc.if_else(pc.equal(c, ""), None, c) for c in table.columns], table.schema.names
+    )
+    parts = []
+    for rows in (table.filter(table["_start"].is_null()), table.filter(table["_start"].is_valid())):
+        filled = [name for name in rows.column_names if rows[name].null_count < len(rows)]
+        headings = [_APOC_ENDS.get(name, name).removesuffix(names.EDGE_TWIN) for name in filled]
+        parts.append(rows.select(filled).rename_columns(headings))
+    return sheet._replace(table=parts[0]), sheet._replace(table=parts[1], notes=())
+
+
+def _only(wanted: Sheet, other: Sheet) -> Sheet:
+    if len(other.table):
+        raise InvalidData(
+            "This is a whole graph as APOC exports it, with both nodes and edges. Send it to the "
+            "graph's /files, or give it to `densigraph import` without --as."
+        )
+    return wanted
 
 
 def as_edges(sheet: Sheet, options: ReadOptions, *, by_position: bool = False) -> pa.Table:
     """With `by_position`, ends that no name gives away are the first two columns."""
+    if is_apoc(sheet):
+        sheet = _only(*reversed(apoc_sheets(sheet)))
     headings = sheet.table.column_names
     notes = list(sheet.notes)
     given = {"fromColumn": (options.from_column, "_from"), "toColumn": (options.to_column, "_to")}
@@ -57,10 +91,10 @@ def as_edges(sheet: Sheet, options: ReadOptions, *, by_position: bool = False) -
             ends = _ends_by_position(sheet, by_position)
             notes.append(f"Took {ends[0]!r} and {ends[1]!r} for the ends of the edges.")
         roles = dict(zip(ends, ("_from", "_to"), strict=True))
-    table = _shaped(sheet, roles, options)
+    table = shaped(sheet, roles, options)
     if not sheet.named:
         table = _name_edge_values(table, notes)
-    return with_notes(labelled(table, "_label", options.label), notes)
+    return with_notes(with_id_options(labelled(table, "_label", options.label), options), notes)
 
 
 def has_ends(sheet: Sheet) -> bool:
@@ -75,9 +109,22 @@ def has_repeated_id(sheet: Sheet) -> bool:
 
 
 def _roles(sheet: Sheet) -> set[str | None]:
+    return {_heading(sheet, name).role for name in sheet.table.column_names}
+
+
+def _heading(sheet: Sheet, name: str) -> names.Heading:
+    """What a column's name says. Only text tables declare types and roles in their names."""
     if sheet.delimiter is None:
-        return set(sheet.table.column_names)
-    return {names.parse_heading(name).role for name in sheet.table.column_names}
+        return names.Heading(name, name if name in names.RESERVED else None)
+    heading = names.parse_heading(name)
+    if heading.name and name.endswith(":id"):  # like osm:id, it is no key if there is another
+        others = set(sheet.table.column_names) - {name}
+        if any(
+            other.lower() in ("id", "_id", "_from") or other.lower().endswith(":id")
+            for other in others
+        ):
+            return names.Heading(name)
+    return heading
 
 
 def tells_apart(ids: Column) -> bool:
@@ -142,7 +189,7 @@ def _are_alike(first: Column, second: Column) -> bool:
     return bool(pc.mean(pc.is_in(first, second)).as_py() > 0.5) and len(first.unique()) > 50
 
 
-def _shaped(sheet: Sheet, roles: Mapping[str, str], options: ReadOptions) -> pa.Table:
+def shaped(sheet: Sheet, roles: Mapping[str, str], options: ReadOptions) -> pa.Table:
     """The table with `roles` for new names, and with types if its cells are text."""
     table = sheet.table
     if sheet.delimiter is None:
@@ -150,32 +197,53 @@ def _shaped(sheet: Sheet, roles: Mapping[str, str], options: ReadOptions) -> pa.
         _check_unique(headings)
         return table.rename_columns(headings) if roles else table
     columns: list[tuple[str, Column]] = []
-    untyped = {}
+    untyped, labels, place = {}, [], table.num_columns + 1
     for name, column in zip(table.column_names, table.columns, strict=True):
-        heading = names.Heading("", roles[name]) if name in roles else names.parse_heading(name)
-        if heading.role:
+        heading = names.Heading("", roles[name]) if name in roles else _heading(sheet, name)
+        if heading.role and heading.role != "ignore" and sheet.may_be_padded:
+            _check_unpadded(name, column)
+        if heading.label:
+            labels.append(pa.repeat(heading.label, len(table)))
+        if heading.role == "_labels":
+            labels.append(column)
+            place = len(columns)
+        elif heading.role:
             columns += _reserved(heading, column)
         elif heading.kind:
-            mark = options.decimal or "."
-            column = cells.declared(heading.name, column, heading.kind, heading.is_list, mark)
+            mark, zone = options.decimal or ".", heading.timezone or "UTC"
+            column = declared(heading.name, column, heading.kind, heading.is_list, mark, zone)
             columns.append((heading.name, column))
         else:
             columns.append((name, column))
             untyped[name] = column
+    if len(labels) > 1:
+        joined = pc.binary_join_element_wise(*labels, ";", null_handling="replace")
+        labels = [pc.utf8_trim(pc.replace_substring_regex(joined, ";+", ";"), ";")]
+    columns[place:place] = [("_labels", label_lists(column)) for column in labels]
     _check_unique([name for name, _ in columns])
     return pa.table(dict(columns) | cells.typed_columns(untyped, options.decimal, sheet.delimiter))
 
 
 def _reserved(heading: names.Heading, column: Column) -> list[tuple[str, Column]]:
-    """The columns that a column of ids or labels gives. Ids stay text."""
+    """The columns that a column of ids, or of edges' labels, gives. Ids stay text."""
     if heading.role == "ignore" or heading.role is None:
         return []
-    if heading.role == "_labels":
-        return [("_labels", cells.label_lists(column))]
     own = [(heading.name, column)] if heading.name and heading.role == "_id" else []
     if heading.id_space:
         column = pc.binary_join_element_wise(heading.id_space, column, ":")
     return [(heading.role, column), *own]
+
+
+def _check_unpadded(name: str, ids: pa.ChunkedArray) -> None:
+    """A stray space would make two nodes of one, and taking it off could make one of two."""
+    if not cells.may_hold(ids, " "):
+        return
+    row = pc.index(pc.or_(pc.starts_with(ids, " "), pc.ends_with(ids, " ")), True).as_py()
+    if row >= 0:
+        raise InvalidData(
+            f"Row {row + 1} has {ids[row].as_py()[:80]!r} in the column {name!r}. Say with the "
+            "`trim` option whether the spaces around it are padding (true) or part of it (false)."
+        )
 
 
 def _check_unique(headings: list[str]) -> None:
@@ -195,14 +263,10 @@ def _name_edge_values(table: pa.Table, notes: list[str]) -> pa.Table:
         return table.rename_columns({name: "weight"})
     if column.type != pa.string() or not pc.all(pc.starts_with(column, "{")).as_py():
         return table
-    distinct = column.unique()
-    try:
-        values = rows_to_table([ast.literal_eval(cell or "{}") for cell in distinct.to_pylist()])
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        raise InvalidData("The data after an edge must be a plain {'name': value}.") from None
     table = table.remove_column(at)
-    for key, value in zip(values.column_names, values.columns, strict=True):
-        table = table.append_column(key, value.take(pc.index_in(column, distinct)))
+    for key, values in dictionary_columns(column).items():
+        table = table.append_column(key, values)
+    _check_unique(table.column_names)
     return table
 
 

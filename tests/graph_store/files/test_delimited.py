@@ -164,7 +164,7 @@ def test_neo4j_id_spaces_keep_equal_ids_apart():
     "text",
     [
         "a 01 0.5\n01 c 2\n",
-        "% KONECT\n a\t01  0.5\r\n#c d 3\r\n01 c 2",
+        "% KONECT\n a\t01  0.5\r\n# c 3\r\n#c d\r\n01 c 2",
         "a\t01\t0.5\n" + "\n" * 6000 + "01 c 2\n",
         "a,01,0.5\n01,c,2\n",
         "SOURCE;Target;weight\na;01;0,5\n01;c;2\n",
@@ -174,6 +174,14 @@ def test_neo4j_id_spaces_keep_equal_ids_apart():
 )
 def test_edge_lists(text):
     assert edges(text).to_pydict() == {"_from": ["a", "01"], "_to": ["01", "c"], "weight": [0.5, 2]}
+
+
+def test_a_line_that_could_be_an_edge_or_a_comment_is_asked_about():
+    text = "a b 1\n#c d 3\nb e 2\n"
+    with pytest.raises(InvalidData, match=r"Line 2 .*`comment`"):
+        edges(text)
+    assert edges(text, comment="#")["_from"].to_pylist() == ["a", "b"]
+    assert edges(text, comment="none")["_from"].to_pylist() == ["a", "#c", "b"]
 
 
 def test_unclear_ends_are_asked_for():

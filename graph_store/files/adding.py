@@ -1,0 +1,84 @@
+"""Adding a reader's tables to a graph, with what the reading options say of their ids.
+
+A table carries its notes and those options in its schema's metadata, from reading to adding.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from densigraph.graph_store import batch
+from densigraph.graph_store.files.cells import Column
+from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.merging import Replace
+from densigraph.graph_store.transaction import EdgeCounts, NodeCounts, Transaction
+
+
+def notes_of(table: pa.Table) -> list[str]:
+    """What a reader skipped or assumed to make this table, in words for the user."""
+    return list(_carried(table, "notes") or [])
+
+
+def with_notes(table: pa.Table, notes: Iterable[str]) -> pa.Table:
+    return _carrying(table, "notes", list(notes))
+
+
+def with_id_options(table: pa.Table, options: ReadOptions) -> pa.Table:
+    """Nodes or edges with `idPrefix` on their ids, and the options that apply as they are added."""
+    labels = {batch.FROM: options.from_label, batch.TO: options.to_label}
+    for at, name in enumerate(table.column_names):
+        if options.id_prefix and name in (batch.ID, batch.FROM, batch.TO):
+            table = table.set_column(at, name, prefixed(options.id_prefix, name, table[name]))
+    ends = {
+        end: (label, f"{label}:" if options.id_prefix is None else "")
+        for end, label in labels.items()
+        if label and end in table.column_names
+    }
+    return _carrying(_carrying(table, "ends", ends), "overwrite", options.overwrite)
+
+
+def prefixed(prefix: str, name: str, ids: Column) -> pa.Array:
+    return pc.binary_join_element_wise(prefix, batch.id_values(name, ids).cast(pa.string()), "")
+
+
+def add_nodes(
+    transaction: Transaction, table: pa.Table, replace: Replace = "same label"
+) -> NodeCounts:
+    return transaction.add_nodes(table, "always" if _carried(table, "overwrite") else replace)
+
+
+def add_edges(transaction: Transaction, table: pa.Table) -> EdgeCounts:
+    """Add the edges. With `fromLabel` or `toLabel`, an end 17 is the node `Account:17`.
+
+    It is the node `17` if there is one with that label, so that nodes loaded with no prefix join.
+    """
+    before = transaction.snapshot
+    for end, (label, prefix) in (_carried(table, "ends") or {}).items():
+        encoded = batch.id_values(end, table[end]).dictionary_encode()
+        ids = encoded.dictionary.cast(pa.string())
+        has_label = np.append(before.nodes_labelled([label]), False)  # the last is for the row -1
+        ids = pc.if_else(has_label[before.rows_of(ids)], ids, prefixed(prefix, end, ids))
+        add_labelled(transaction, ids.filter(~has_label[before.rows_of(ids)]), label)
+        table = table.set_column(table.column_names.index(end), end, ids.take(encoded.indices))
+    created, _ = transaction.add_edges(table)
+    return EdgeCounts(created, transaction.snapshot.node_count - before.node_count)
+
+
+def add_labelled(transaction: Transaction, ids: pa.Array, label: str) -> None:
+    transaction.add_nodes(pa.table({batch.ID: ids, batch.LABELS: pa.repeat(label, len(ids))}))
+
+
+def _carried(table: pa.Table, key: str) -> Any:
+    return orjson.loads((table.schema.metadata or {}).get(f"densigraph.{key}".encode(), b"null"))
+
+
+def _carrying(table: pa.Table, key: str, value: object) -> pa.Table:
+    """The table with this value, and none that its file may have brought under the same key."""
+    metadata = dict(table.schema.metadata or {})
+    if not metadata.pop(f"densigraph.{key}".encode(), None) and not value:
+        return table
+    return table.replace_schema_metadata(metadata | {f"densigraph.{key}": orjson.dumps(value)})

@@ -1,0 +1,240 @@
+"""Every row of a text table comes in as it was written, or the file is refused."""
+
+import bz2
+import io
+import pickle
+import subprocess
+import sys
+import zipfile
+from datetime import UTC, datetime
+
+import networkx as nx
+import numpy as np
+import pytest
+
+from densigraph.graph_store.errors import InvalidData
+from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.tables import read_edges, read_nodes
+
+
+def nodes(text, **options):
+    return read_nodes(text.encode(), "csv", ReadOptions(**options)).to_pydict()
+
+
+def edges(text, **options):
+    return read_edges(text.encode(), "csv", ReadOptions(**options)).to_pydict()
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "values"),
+    [
+        (
+            'id\tname\n1\t"Alpha\n2\tBeta\n3\tGamma"\n4\tDelta',
+            "name",
+            ['"Alpha', "Beta", 'Gamma"', "Delta"],
+        ),
+        ('id\tname\n1\t"Alpha" Bay\n2\t"B"\n', "name", ['"Alpha" Bay', '"B"']),
+        ('id\tname\n1\t"Alpha\n2\tBeta\n', "name", ['"Alpha', "Beta"]),
+        ('id\tname\n1\t"two\nlines"\n2\t"a\tb"\n', "name", ["two\nlines", "a\tb"]),
+        ('id,t\n1,"1 Main St\nTroy, NY"\n2,x\n', "t", ["1 Main St\nTroy, NY", "x"]),
+        ('id,t\n1,5" disk\n2,"a,b"\n3,3" nail\n', "t", ['5" disk', "a,b", '3" nail']),
+        ('id,t\n1,"say \\"hi\\" now"\n2,"C:\\new"\n', "t", ['say "hi" now', "C:\\new"]),
+        ('id,t\n1,"a\\", b"\n2,"c\\\\"\n', "t", ['a", b', "c\\"]),
+        ('t,id\n"C:\\a\\",1\n"D:\\",2\n', "t", ["C:\\a\\", "D:\\"]),
+        ("_id,v\n# 1 fan,1\nb,3", "_id", ["# 1 fan", "b"]),
+        ("_id,v\n% off,1\nb,3", "_id", ["% off", "b"]),
+        ("_id,v\na,1\n# 1 fan,2\n# a remark\n%,4\n#,5\n", "v", [1, 2, 4, 5]),
+        ("_id\tv\n#\t1\nb\t3", "_id", ["#", "b"]),
+        ("# 1 fan,1\nb,3\nc,4\n", "column2", [1, 3, 4]),
+        ('_id,t\n# a,"x\n# y"\nb,z\n', "t", ["x\n# y", "z"]),
+        ("a,b\n-,-\nx,y\n", "a", ["-", "x"]),
+        ("name,debt,x\nShell,0,1\nBP,1,5\nTotal,1,9", "x", [1, 5, 9]),
+        ("name,debt\nShell,100000\nBP,100000\nTotal,200001", "name", ["Shell", "BP", "Total"]),
+        ("_id,country\nwindhoek,NA", "country", ["NA"]),
+        ("_id,sign\na,-\nb,?\nc,\n", "sign", ["-", "?", None]),
+        ('_id,at\na,"(1,2)"\nb,"(10,25)"\n', "at", [[1, 2], [10, 25]]),
+        ('x,at\n0.5,"(100,200)"\n1.5,"(300,400)"\n', "at", [[100, 200], [300, 400]]),
+        ("_id;n\na;(1,2)\nb;3,5\n", "n", [-1.2, 3.5]),
+        ('_id,v\n a,1\n" b",2\nb,3\n', "_id", [" a", " b", "b"]),
+        ("t,v\n a,1\nb , 2\nb,3\n", "t", [" a", "b ", "b"]),
+        ("t,v\n a,1\nb , 2\nb,3\n", "v", [1, 2, 3]),
+        ('_id , v\n a , 1\n" b" , 2\n', "_id", ["a", " b"]),
+        ("t,v\n'=1+1,1\n'-a',2\n", "t", ["'=1+1", "'-a'"]),
+        ("c,d\na,1.5,3\nb,2.5,4", "_id", ["a", "b"]),
+        ('"c" "d"\n"Mazda RX4" 1 3\n"b" 2 4', "_id", ["Mazda RX4", "b"]),
+        ("c\td\na\t1\t3\nb\t2\t4", "d", [3, 4]),
+        ("a,n\nx,9007199254740993\ny,1.5\n", "n", ["9007199254740993", "1.5"]),
+        ("a,n\nx,9007199254740993\ny,1\nz,\n", "n", [9007199254740993, 1, None]),
+        ("a,n\nx,007\ny,1.5\n", "n", ["007", "1.5"]),
+        ("a,n\nx,1e999\ny,1.5\n", "n", ["1e999", "1.5"]),
+        ("a,n\nx,+4930123456\ny,+4930123457\n", "n", ["+4930123456", "+4930123457"]),
+        ("a;ip\nx;192.168.100.200\n", "ip", ["192.168.100.200"]),
+        ("a,day\nx,2026-10-01\n", "day", ["2026-10-01"]),
+        ("k\tv\na\t[1,2,3]\nb\t[3,4,5]\n", "v", [[1, 2, 3], [3, 4, 5]]),
+        ("x,5;y\n1,5;2,5\n3,5;4,5\n", "y", [2.5, 4.5]),
+        ("1,5 2,5\n3,5 4,5\n", "column2", [2.5, 4.5]),
+        ("0.5 1.5 Noise\n2.5 3.5 Cluster 1\n", "column3", ["Noise", "Cluster 1"]),
+        ("id,osm:id,rdfs:label\n1,5,a\n2,5,b\n", "osm:id", [5, 5]),
+    ],
+)
+def test_cells_come_in_as_written(text, column, values):
+    assert nodes(text)[column] == values
+
+
+def test_a_stray_quote_far_down_swallows_no_rows():
+    names = [f"town {row}" for row in range(50_000)]
+    names[40_000], names[40_477] = '"Ad Dayr', 'Al Qaryah"'
+    text = "".join(f"{row}\t{name}\t0.5\n" for row, name in enumerate(names))
+    assert nodes(text)["column2"] == names
+    with pytest.raises(InvalidData, match=r"line 40001.*`quote`"):
+        nodes(text.replace("\t", ","))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause", "options", "values"),
+    [
+        ('t,n\n"a,1\nb",2\n', "line 2.*`quote`", {"quote": "none"}, ['"a', 'b"']),
+        ('t,n\n"a,1\nb",2\n', "line 2.*`quote`", {"quote": '"'}, ["a,1\nb"]),
+        ('t,n\n"A" Bay,1\n', "line 2.*`quote`", {"quote": "none"}, ['"A" Bay']),
+        ("t,n\n'a,b',1\nc,2\nd,3\n", "Line 2.*`quote`", {"quote": "'"}, ["a,b", "c", "d"]),
+        ("t,n\na\\,b,1\nc,2\nd,3\n", "Line 2.*`escape`", {"escape": "\\"}, ["a,b", "c", "d"]),
+        ('t,n\n"a^"b",1\n', "line 2.*`escape`", {"escape": "^"}, ['a"b']),
+        ("1\n2 3\nt,n\na,1\nb,2\n", "`skipLines` option as 2", {"skipLines": 2}, ["a", "b"]),
+        ("t,n\n# a,x\nb,2\n", "Line 2.*`comment`", {"comment": "none"}, ["# a", "b"]),
+        ("t,n\n# a,x\nb,2\n", "Line 2.*`comment`", {"comment": "#"}, ["b"]),
+        ("# t,n\na,x\nb,y\n", "`header`", {"header": False}, ["a", "b"]),
+        ("t\nDoe, Jo\nRoe, Al\n", "`delimiter`", {"delimiter": ";"}, ["Doe, Jo", "Roe, Al"]),
+        ("t\nNew York\nSan Jose\n", "`delimiter`", {"delimiter": ","}, ["New York", "San Jose"]),
+        ("t,n\na,1,5\nb,2,5\n", "`header`", {"header": True}, [1, 2]),
+        (
+            "t,a,b,c\nx,1,1,1\ny,2,2,2\nTotal,3,3,1.5\n",
+            "`totals`",
+            {"totals": True},
+            ["x", "y"],
+        ),
+    ],
+)
+def test_a_refusal_names_the_option_that_settles_it(text, cause, options, values):
+    with pytest.raises(InvalidData, match=cause):
+        nodes(text)
+    assert nodes(text, **options)["t"] == values
+
+
+def test_a_stray_space_in_an_id_is_asked_about():
+    text = "from,to\na,b\nb ,c\n"
+    with pytest.raises(InvalidData, match=r"Row 2.*`trim`"):
+        edges(text)
+    assert edges(text, trim=True)["_from"] == ["a", "b"]
+    assert edges(text, trim=False)["_from"] == ["a", "b "]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "2026-10-01 00:00:24",
+        "2026-10-01T00:00:24.000",
+        "2026-10-01 02:00:24+02",
+        "2026-10-01 00:00:24 UTC",
+    ],
+)
+@pytest.mark.parametrize("size", [1, 500])
+def test_dates_with_times_are_timestamps(cell, size):
+    moment = datetime(2026, 10, 1, 0, 0, 24, tzinfo=UTC)
+    assert nodes("n,at\n" + f"1,{cell}\n" * size)["at"] == [moment] * size
+
+
+@pytest.mark.parametrize("delimiter", [" ", ",", "\t"])
+@pytest.mark.parametrize("node", [int, lambda n: (n, n + 1), lambda n: ((n, "a"), 2)])
+def test_edge_lists_as_networkx_writes_them(delimiter, node):
+    graph = nx.path_graph(map(node, range(3)))
+    first, second = (data for *_, data in graph.edges(data=True))
+    first.update(weight=np.float64(1.5), kind='a,  "b" {c}', lanes=np.int64(-2))
+    second.update(weight=2, kind="it's")
+    assert edges("\n".join(nx.generate_edgelist(graph, delimiter))) == {
+        "_from": [str(node(0)), str(node(1))],
+        "_to": [str(node(1)), str(node(2))],
+        "weight": [1.5, 2],
+        "kind": ['a,  "b" {c}', "it's"],
+        "lanes": [-2, None],
+    }
+
+
+def test_tuple_nodes_with_no_dictionary():
+    text = "\n".join(nx.generate_edgelist(nx.grid_2d_graph(1, 2), data=False))
+    assert edges(text) == {"_from": ["(0, 0)"], "_to": ["(0, 1)"]}
+
+
+def test_a_dictionary_is_never_run():
+    with pytest.raises(InvalidData, match="plain"):
+        edges("a b {'w': print(1)}\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "4 3\n1\t2\n2\t3\n3\t4",
+        "# roads\n4 3\r\n1 2 0.5\r\n2 3 0.5\r\n3 4 0.5\r\n\r\n",
+        "%%MatrixMarket matrix coordinate pattern general\n4 4 3\n1 2\n2 3\n3 4\n",
+    ],
+)
+def test_counts_above_the_edges_are_no_edge(text):
+    assert edges(text)["_from"] == ["1", "2", "3"]
+
+
+def test_counts_that_look_like_an_edge():
+    text = "4 3\n1 2\n2 3\n3 4\n"
+    with pytest.raises(InvalidData, match="`skipLines`"):
+        edges(text)
+    assert [len(edges(text, skipLines=lines)["_to"]) for lines in (0, 1)] == [4, 3]
+    assert len(edges("51 50\n" + "".join(f"{n} {n + 1}\n" for n in range(50)))["_to"]) == 50
+
+
+def test_neo4j_header_syntax():
+    text = "personId:id{label:Person},:LABEL,at:datetime{timezone:Europe/Oslo},:label\n"
+    assert nodes(text + "7,A;B,2026-01-01T01:00:00,C\n8,,,\n") == {
+        "_id": ["7", "8"],
+        "personId": ["7", "8"],
+        "at": [datetime(2026, 1, 1, tzinfo=UTC), None],
+        "_labels": [["Person", "A", "B", "C"], ["Person"]],
+    }
+    assert edges(":start_id(P),:end_id(P),:type\n7,8,KNOWS\n")["_to"] == ["P:8"]
+
+
+def zipped(**files):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in {"__MACOSX/._a": "x", "folder/": "", **files}.items():
+            archive.writestr(name, text)
+    return packed.getvalue()
+
+
+def test_a_zip_of_one_table_is_read():
+    assert read_nodes(zipped(a="x,y\n1,2\n"), "csv").to_pydict() == {"x": [1], "y": [2]}
+
+
+@pytest.mark.parametrize(
+    ("data", "what"),
+    [
+        (zipped(a="x\n1\n", b="x\n2\n"), "2 files, not one: 'a', 'b'"),
+        (zipped(a="x\n1\n")[:-30], "cut short"),
+        (b"\x89PNG\r\n\x1a\n\0\0", "PNG picture"),
+        (b"%PDF-1.7\n1 0 obj\n", "PDF"),
+        (b"<!DOCTYPE html>\n<html>Sign in, please</html>\n", "web page"),
+        (b"SQLite format 3\0", "database"),
+        (pickle.dumps([1]), "pickle"),
+        (bz2.compress(b"x\n1\n"), "Unpack"),
+    ],
+    ids=range(8),
+)
+def test_other_files_are_named_for_what_they_are(data, what):
+    with pytest.raises(InvalidData, match=what):
+        read_nodes(data, "csv")
+
+
+def test_a_plain_file_does_not_wait_for_the_dialect_library():
+    program = (
+        "import sys; from densigraph.graph_store.files.tables import read_nodes;"
+        "read_nodes(b'name,x\\nNew York,1\\n\"a; b\",2\\n', 'csv');"
+        "sys.exit('clevercsv' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
