@@ -1,0 +1,1 @@
+"""`embed`: a graph, or the neighbour graph of vectors, placed in a few dimensions."""

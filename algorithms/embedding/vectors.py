@@ -1,0 +1,215 @@
+"""Vectors placed by the graph of their nearest neighbours, with their outliers set aside.
+
+Equal vectors are one node, and nodes are numbered by a hash of their content. So the places do
+not depend on the order of the rows.
+
+The pulls would draw an outlier into whichever cluster is least far from it. So its *spacing*,
+the mean distance to its nearest neighbours, is measured among the vectors themselves, and a
+node that is much more widely spaced than the region around it is thrown clear.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from densigraph.algorithms.arrays import Floats, Rows
+from densigraph.algorithms.embedding.forces import Forces, place_nodes
+from densigraph.algorithms.embedding.placement import Placement, best_supported, placement_bytes
+from densigraph.algorithms.embedding.settings import Embedding
+from densigraph.algorithms.hierarchy.level_scores import Ties, sample_ties
+from densigraph.algorithms.neighbours.search import (
+    NeighbourIndex,
+    Neighbours,
+    distinct_neighbours,
+    nearest_fitted,
+    search_bytes,
+)
+from densigraph.algorithms.neighbours.vectors import Vectors
+from densigraph.algorithms.workers import Workers
+
+_FORCES = Forces(decay=4.0, push=0.4)
+_SPACING_NEIGHBOURS = 10
+_REGION_STEPS = 8
+_LEAST_OUTLYING_RATIO = 1.5
+_THROW = 0.5
+"""How far a node at the limit of its spacing is thrown: about the gap between two clusters."""
+_FARTHEST_THROW = 100.0
+_CHUNK = 2048
+
+
+class Spacing(NamedTuple):
+    """How far each row is from its neighbours, and how far it may be before it is an outlier."""
+
+    own: Floats
+    limit: Floats
+    densest: float
+    """The spacing of the densest hundredth of the distinct vectors."""
+
+
+class VectorPlacement(NamedTuple):
+    placement: Placement
+    spacing: Spacing
+    index: NeighbourIndex
+    neighbour_count: int
+
+    def glosh(self) -> Floats:
+        """How outlying each row is among the vectors themselves: 1 - densest / own spacing."""
+        return _glosh(self.spacing.own, self.spacing.densest)
+
+
+class NewPlaces(NamedTuple):
+    places: Floats
+    glosh: Floats
+
+
+def embed_vectors(
+    vectors: Vectors,
+    metric: str,
+    embedding: Embedding,
+    workers: Workers,
+    weights: Floats | None = None,
+) -> VectorPlacement:
+    """A place for each vector, by cosine, Euclidean or Manhattan neighbours.
+
+    A row counts as `weights` copies of itself. Beside the search, the time is linear.
+
+    >>> vectors = np.random.default_rng(0).normal(size=(100, 20))
+    >>> embed_vectors(vectors, "cosine", Embedding(), Workers()).placement.places.shape
+    (100, 8)
+    """
+    embedding.check()
+    stage = workers.phase("neighbours", 0, 0.6)
+    found = distinct_neighbours(vectors, embedding.neighbours, metric, stage)
+    index, first_rows, node_of_row, lists = found
+    del found
+    # Among few vectors, a long list would reach across every gap.
+    count = min(embedding.neighbours, max(len(first_rows) // 5, 2), max(len(first_rows) - 1, 1))
+    lists = Neighbours(*(np.ascontiguousarray(part[:, :count]) for part in lists))
+    if len(first_rows) < 2:
+        lists = Neighbours(np.zeros_like(lists.rows), np.zeros_like(lists.distances))
+
+    stage = workers.phase("linking neighbours", 0.6, 0.68)
+    spacing = _spacing(lists, stage)
+    graph = _as_matrix(lists.rows, _link_weights(lists.distances))
+    del lists
+    stage.checkpoint(0.5)
+    graph = graph + graph.T
+    places = place_nodes(graph, _FORCES, embedding, workers.phase("placing", 0.68, 1))
+
+    throw = _throw(spacing.own, spacing.limit, embedding.dimensions)
+    directions = np.random.default_rng([embedding.seed, 1]).random(places.shape) - 0.5
+    places += directions * (throw / np.sqrt(np.square(directions).sum(axis=1)))[:, None]
+    copies = np.bincount(node_of_row, weights, len(first_rows))
+    ties = _ties(graph, first_rows, throw == 0, copies / count)
+    by_row = Spacing(spacing.own[node_of_row], spacing.limit[node_of_row], spacing.densest)
+    return VectorPlacement(Placement(places[node_of_row], ties), by_row, index, count)
+
+
+def place_new_vectors(
+    fitted: VectorPlacement, vectors: Vectors, metric: str, workers: Workers
+) -> NewPlaces:
+    """Places for new vectors, each on its own, beside fitted ones that do not move.
+
+    A new vector takes the place of its best supported neighbour, and is thrown clear of it if it
+    is an outlier there. One that equals a fitted vector has that vector's place and score.
+    """
+    old_places, spacing = fitted.placement.places, fitted.spacing
+    dimensions = old_places.shape[1]
+    stage = workers.phase("neighbours", 0, 0.8)
+    lists = nearest_fitted(fitted.index, vectors, fitted.neighbour_count, metric, stage)
+    new = NewPlaces(np.empty((len(vectors), dimensions)), np.empty(len(vectors)))
+
+    def place(start: int, stop: int) -> None:
+        rows, distances = (
+            fitted.index.first_rows[lists.rows[start:stop]],
+            lists.distances[start:stop],
+        )
+        is_known = distances[:, 0] == 0
+        anchor = best_supported(old_places, rows, _link_weights(distances))
+        anchor[is_known] = rows[is_known, 0]
+        own = np.where(is_known, spacing.own[anchor], _own_spacing(distances))
+        throw = _throw(own, spacing.limit[rows].mean(axis=1), dimensions)
+        throw[is_known] = 0
+        new.places[start:stop] = old_places[anchor] - throw[:, None] / np.sqrt(dimensions)
+        new.glosh[start:stop] = _glosh(own, spacing.densest)
+
+    workers.phase("placing", 0.8, 1).over(len(vectors), _CHUNK, place)
+    return new
+
+
+def embedding_bytes(size: int, dimensions: int, embedding: Embedding) -> int:
+    """An upper bound for the memory of `embed_vectors`, beside the vectors."""
+    edge_count = size * embedding.neighbours
+    placing = placement_bytes(size, edge_count // 2, embedding.dimensions)
+    return search_bytes(size, dimensions, embedding.neighbours) + placing
+
+
+def _link_weights(distances: NDArray[np.float32]) -> NDArray[np.float32]:
+    """1 / √rank, and less in proportion for a neighbour that is farther than the sixth."""
+    count = distances.shape[1]
+    near = distances[:, min(5, count // 2), None]
+    weights = np.divide(near, distances, out=np.ones_like(distances), where=distances > near)
+    np.maximum(weights, 0.05, out=weights)
+    weights /= np.sqrt(np.arange(1, count + 1, dtype=np.float32))
+    return weights
+
+
+def _as_matrix(rows: Rows, values: NDArray[np.float32]) -> sparse.csr_array:
+    size, count = rows.shape
+    start = np.arange(size + 1, dtype=np.int32 if rows.size < 2**31 else np.int64) * count
+    return sparse.csr_array((values.ravel(), rows.ravel(), start), (size, size))
+
+
+def _own_spacing(distances: NDArray[np.float32]) -> Floats:
+    spacing: Floats = distances[:, :_SPACING_NEIGHBOURS].mean(axis=1, dtype=np.float64)
+    return spacing.clip(1e-30)
+
+
+def _spacing(lists: Neighbours, workers: Workers) -> Spacing:
+    """A node's region is where a short walk along nearest neighbours leads, which is inwards.
+
+    So a sparse cluster is its own region, and a sparse fringe is not.
+    """
+    own = _own_spacing(lists.distances)
+    if not len(own):
+        return Spacing(own, own, 0.0)
+    steps = _as_matrix(lists.rows, np.full(lists.rows.shape, 1 / lists.rows.shape[1], np.float32))
+    region = own.astype(np.float32)
+    for _ in range(_REGION_STEPS):
+        workers.checkpoint(0.0)
+        region = steps @ region
+    densest, median = np.quantile(own, [0.01, 0.5])
+    # A clump of near copies must not make outliers of the ordinary vectors around it.
+    region = np.maximum(region, 0.75 * median)
+    ratios = own / region
+    middle, upper = np.quantile(ratios, [0.5, 0.75])
+    limit = max(upper * (upper / middle) ** 2, _LEAST_OUTLYING_RATIO)
+    return Spacing(own, limit * region, float(densest))
+
+
+def _throw(own: Floats, limit: Floats, dimensions: int) -> Floats:
+    """How far to move each node. In a picture's few dimensions it would only land elsewhere."""
+    if dimensions <= 3:
+        return np.zeros(len(own))
+    squared = np.square(np.minimum(own / limit, 10))
+    throw = np.minimum(_THROW * np.square(np.square(squared)), _FARTHEST_THROW)
+    return np.where(own > limit, throw, 0.0)
+
+
+def _glosh(own: Floats, densest: float) -> Floats:
+    return (1 - densest / own).clip(0)
+
+
+def _ties(
+    graph: sparse.csr_array,
+    first_rows: Rows,
+    is_settled: NDArray[np.bool_],
+    lists_of_copies: Floats,
+) -> Ties:
+    """The graph without its outliers. Copies that would fill whole lists are tied to themselves."""
+    ties = sample_ties(
+        graph, np.where(is_settled, first_rows, -1), np.maximum(lists_of_copies - 1, 0)
+    )
+    return ties._replace(chance_lifetime=0.2 + 2.5 / (len(first_rows) + 1) ** 0.5)
