@@ -50,7 +50,8 @@ def embed_graph(
     """
     embedding.check()
     if strength is not None:
-        source, target, strength = (part[strength > 0] for part in (source, target, strength))
+        kept = strength > 0
+        source, target, strength = source[kept], target[kept], strength[kept]
     stage = workers.phase("comparing neighbours", 0, 0.1)
     # The adjacency keeps the least length of repeated edges, which is here the greatest strength.
     lengths = None if strength is None else -strength

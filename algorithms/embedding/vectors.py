@@ -51,7 +51,7 @@ class Spacing(NamedTuple):
 class VectorPlacement(NamedTuple):
     placement: Placement
     spacing: Spacing
-    index: NeighbourIndex
+    search: NeighbourIndex
     neighbour_count: int
 
     def glosh(self) -> Floats:
@@ -86,7 +86,7 @@ def embed_vectors(
     del found
     # Among few vectors, a long list would reach across every gap.
     count = min(embedding.neighbours, max(len(first_rows) // 5, 2), max(len(first_rows) - 1, 1))
-    lists = Neighbours(*(np.ascontiguousarray(part[:, :count]) for part in lists))
+    lists = Neighbours(np.ascontiguousarray(lists.rows[:, :count]), lists.distances[:, :count])
     if len(first_rows) < 2:
         lists = Neighbours(np.zeros_like(lists.rows), np.zeros_like(lists.distances))
 
@@ -118,12 +118,12 @@ def place_new_vectors(
     old_places, spacing = fitted.placement.places, fitted.spacing
     dimensions = old_places.shape[1]
     stage = workers.phase("neighbours", 0, 0.8)
-    lists = nearest_fitted(fitted.index, vectors, fitted.neighbour_count, metric, stage)
+    lists = nearest_fitted(fitted.search, vectors, fitted.neighbour_count, metric, stage)
     new = NewPlaces(np.empty((len(vectors), dimensions)), np.empty(len(vectors)))
 
     def place(start: int, stop: int) -> None:
         rows, distances = (
-            fitted.index.first_rows[lists.rows[start:stop]],
+            fitted.search.first_rows[lists.rows[start:stop]],
             lists.distances[start:stop],
         )
         is_known = distances[:, 0] == 0

@@ -44,7 +44,7 @@ Score = Callable[[Candidate], float]
 
 
 def ties_of_edges(size: int, source: Rows, target: Rows) -> Ties:
-    """The ties of a graph that is measured along its paths: its distinct edges among `size` rows."""
+    """The ties of a graph measured along its paths: its distinct edges among `size` rows."""
     kept = (source < size) & (target < size) & (source != target)
     ones = np.ones(np.count_nonzero(kept), np.bool_)
     graph = sparse.csr_array((ones, (source[kept], target[kept])), (size, size))

@@ -76,15 +76,14 @@ def _sizes(total: int) -> list[int]:
 
 def _level(forest: Forest, size: int, selection: Selection, score: Score) -> Level:
     tree = condense(forest, size)
-    clusters = number_clusters(look_up(select(tree, selection), tree.home), len(tree.parent))
+    group = look_up(select(tree, selection), tree.home)
+    clusters = number_clusters(group, len(tree.parent), forest.node_weights)
     labels, count = clusters.labels, len(clusters.groups)
-    noise_count = len(labels) - int(clusters.sizes.sum())
+    noise_count = int(np.count_nonzero(labels < 0))
     if count < 2:
         return Level(size, count, noise_count, 0.0)
     sizes = tree.size[clusters.groups].astype(np.float64)
-    candidate = Candidate(
-        labels, sizes, tree.birth[clusters.groups], exits_of(tree, forest).distance
-    )
+    candidate = Candidate(labels, sizes, tree.birth[clusters.groups], exits_of(tree).distance)
     return Level(size, count, noise_count, score(candidate))
 
 
