@@ -58,9 +58,8 @@ def members_of(cuts: Cuts, points: Floats) -> Iterator[tuple[int, Members]]:
         if isinstance(cut := cuts.nodes[node], int):
             yield cut, members
         else:
-            waiting += [
-                side for side in _sides(points, members, cut, cuts.halo) if len(side[1].rows)
-            ]
+            sides = _sides(points, members, cut, cuts.halo)
+            waiting += [(child, inside) for child, inside in sides if len(inside.rows)]
 
 
 def _everyone(points: Floats) -> Members:
@@ -68,7 +67,7 @@ def _everyone(points: Floats) -> Members:
 
 
 def _sides(points: Floats, members: Members, cut: Cut, halo: float) -> list[tuple[int, Members]]:
-    """Rounding never carries `value ± halo` past a float that lies within it."""
+    """Each child of a cut with its members. Rounding never carries `value ± halo` past one."""
     values = points[:, cut.axis].take(members.rows)
     is_low = values < cut.value
     low = np.flatnonzero(values <= cut.value + halo)

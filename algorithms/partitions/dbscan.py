@@ -9,7 +9,6 @@ No stage sees more than a piece or a partition. The caller holds a sample, and t
 """
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +16,8 @@ import numpy as np
 from densigraph.algorithms.arrays import NOISE, Floats, Longs
 from densigraph.algorithms.dbscan import density_clusters
 from densigraph.algorithms.errors import InvalidInput
-from densigraph.algorithms.partitions.cuts import Cuts, members_of, plan_cuts
-from densigraph.algorithms.partitions.exchange import Exchange
+from densigraph.algorithms.partitions.cuts import Cuts, Members, members_of, plan_cuts
+from densigraph.algorithms.partitions.exchange import Exchange, Scratch
 from densigraph.algorithms.partitions.pieces import Piece, Thinned, thinned
 from densigraph.algorithms.partitions.ranks import Keys
 from densigraph.algorithms.points.memory import peak_bytes
@@ -44,8 +43,7 @@ class Job(NamedTuple):
     """The points to aim for in a partition, with its halo."""
     most_points: int
     """The most that fit in memory. Halos can force a partition past its aim, but not past this."""
-    scratch: Path
-    """An empty folder that all machines reach by this path."""
+    scratch: Scratch
 
 
 class Summary(NamedTuple):
@@ -70,7 +68,11 @@ def bytes_per_point(dimensions: int) -> int:
 
 
 def partitioned_dbscan(job: Job, workers: Workers) -> Summary:
-    """Give each piece its rows' labels to write. Ties go to the smallest key."""
+    """Give each piece the labels that DBSCAN on all points gives its rows, to write.
+
+    Ties go to the smallest key. Each piece is read three times, and memory follows the size of
+    a piece or a partition, not the whole.
+    """
     pieces = range(len(job.pieces))
     samples = workers.phase("sampling", 0, 0.1).spread(_sample, job, (), pieces)
     most = _sampling_rate(job) * job.partition_size
@@ -78,12 +80,12 @@ def partitioned_dbscan(job: Job, workers: Workers) -> Summary:
 
     fields = [("point", "f8", (job.dimensions,)), ("key", "i8")]
     record = np.dtype([*fields, ("piece", "i4"), ("row", "i4"), ("weight", "i4")])
-    points = Exchange(job.scratch / "points", record, len(pieces), cuts.partitions)
+    points = job.scratch.exchange("points", record, len(pieces), cuts.partitions)
     stage = workers.phase("partitioning", 0.1, 0.35)
     loads = np.sum(stage.spread(_route, job, (cuts, points), pieces), axis=0)
     _check_loads(job, loads)
 
-    results = Exchange(job.scratch / "results", _RESULT, cuts.partitions, len(pieces))
+    results = job.scratch.exchange("results", _RESULT, cuts.partitions, len(pieces))
     stage = workers.phase("clustering", 0.35, 0.75)
     groups = stage.spread(_cluster, job, (points, results), range(cuts.partitions))
     offsets = np.cumsum([0, *(len(found.sizes) for found in groups)])
@@ -131,8 +133,9 @@ def _route(job: Job, cuts: Cuts, out: Exchange, number: int) -> Longs:
     loads = np.zeros(cuts.partitions, np.int64)
     loads[list(found)] = [len(members.rows) for members in found.values()]
     receiver = np.repeat(np.array(list(found), np.int32), loads[list(found)])
-    rows = rows.take(np.concatenate([rows[:0], *(members.rows for members in found.values())]))
-    is_own = np.concatenate([rows[:0] > 0, *(members.is_own for members in found.values())])
+    nobody = Members(np.empty(0, np.int32), np.empty(0, np.bool_))
+    member_rows, is_own = map(np.concatenate, zip(nobody, *found.values(), strict=True))
+    rows = rows.take(member_rows)
     weight = np.bincount(leader[leader >= 0]).take(rows) * is_own
     point, key = points.take(rows, axis=0), keys.take(rows)
     out.send(number, receiver, point=point, key=key, piece=number, row=rows, weight=weight)
@@ -175,11 +178,8 @@ def _cluster(job: Job, points: Exchange, out: Exchange, number: int) -> _Groups:
 def _shared_cores(job: Job, results: Exchange, offsets: Longs, number: int) -> Longs:
     """The distinct pairs of groups that have one of this piece's points as a core."""
     records = results.receive(number)
-    group, row, is_own = (
-        offsets[records["partition"]] + records["group"],
-        records["row"],
-        records["is_own"],
-    )
+    group = offsets[records["partition"]] + records["group"]
+    row, is_own = records["row"], records["is_own"]
     at_home = np.empty(job.pieces[number].size, np.int64)
     at_home[row[is_own]] = group[is_own]
     pairs = np.unique(at_home[row[~is_own]] * offsets[-1] + group[~is_own])

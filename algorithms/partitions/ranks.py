@@ -1,13 +1,12 @@
 """Each row's place in the order of all ids, by a sample sort. Ties are broken by these keys."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from densigraph.algorithms.arrays import Longs
-from densigraph.algorithms.partitions.exchange import Exchange
+from densigraph.algorithms.partitions.exchange import Exchange, Scratch
 from densigraph.algorithms.partitions.pieces import Ids, Piece
 from densigraph.algorithms.workers import Workers
 
@@ -33,8 +32,8 @@ class Keys(NamedTuple):
         return keys
 
 
-def keys_by_id(pieces: Sequence[Piece], scratch: Path, workers: Workers) -> Keys | None:
-    """None if an id is missing or repeated."""
+def keys_by_id(pieces: Sequence[Piece], scratch: Scratch, workers: Workers) -> Keys | None:
+    """The rows' ranks by id, or None if an id is missing or repeated."""
     numbers, count = range(len(pieces)), len(pieces)
     found = workers.phase("sampling ids", 0, 0.3).spread(_sample, pieces, (), numbers)
     if len(samples := [sample for sample in found if sample is not None]) < count:
@@ -42,12 +41,12 @@ def keys_by_id(pieces: Sequence[Piece], scratch: Path, workers: Workers) -> Keys
     sample = np.sort(np.concatenate(samples))
     bounds = sample[np.arange(1, count) * len(sample) // count]
     fields = np.dtype([("id", sample.dtype), ("piece", np.int32), ("row", np.int32)])
-    dealt = Exchange(scratch / "ids", fields, count, count)
+    dealt = scratch.exchange("ids", fields, count, count)
     dealing = workers.phase("dealing ids", 0.3, 0.6)
     sizes = np.sum(dealing.spread(_deal, pieces, (bounds, dealt), numbers), axis=0)
     starts = np.cumsum([0, *sizes])
     fields = np.dtype([("row", np.int32), ("rank", np.int64)])
-    ranks = Exchange(scratch / "ranks", fields, count, count)
+    ranks = scratch.exchange("ranks", fields, count, count)
     distinct = workers.phase("sorting ids", 0.6, 1).spread(_rank, starts, (dealt, ranks), numbers)
     return Keys.by_row(pieces)._replace(ranks=ranks) if all(distinct) else None
 
@@ -65,7 +64,7 @@ def _deal(pieces: Sequence[Piece], bounds: Ids, dealt: Exchange, number: int) ->
     assert ids is not None
     receiver = bounds.searchsorted(ids)
     dealt.send(number, receiver, id=ids, piece=number, row=np.arange(len(ids)))
-    return np.bincount(receiver, minlength=dealt.receivers)
+    return np.bincount(receiver, minlength=len(pieces))
 
 
 def _rank(starts: Longs, dealt: Exchange, ranks: Exchange, number: int) -> bool:

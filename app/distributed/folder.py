@@ -16,9 +16,11 @@ from densigraph.algorithms.partitions.dbscan import (
     bytes_per_point,
     partitioned_dbscan,
 )
+from densigraph.algorithms.partitions.exchange import Scratch
 from densigraph.algorithms.partitions.ranks import Keys, keys_by_id
 from densigraph.algorithms.workers import Workers
 from densigraph.app.distributed.cluster import DaskCluster, placement_of
+from densigraph.app.distributed.exchange import ScratchFolder
 from densigraph.app.distributed.parquet import Columns, ParquetPiece, files_in, opened, pieces_of
 from densigraph.app.pipeline.modes import Answer
 from densigraph.app.procedures.dbscan import DbscanConfig, DbscanStats
@@ -134,7 +136,7 @@ def _id_column(path: Path, given: str | None) -> str | None:
     return "_id" if "_id" in present else names.find("id", present) if given is None else None
 
 
-def _keys(pieces: list[ParquetPiece], is_named: bool, scratch: Path, workers: Workers) -> Keys:
+def _keys(pieces: list[ParquetPiece], is_named: bool, scratch: Scratch, workers: Workers) -> Keys:
     """A column that is merely called `id` counts only if it tells the rows apart."""
     name = pieces[0].columns.id
     if name and (keys := keys_by_id(pieces, scratch, workers)):
@@ -161,12 +163,12 @@ def _room_for_a_thread(settings: Settings, workers: Workers) -> int:
 
 
 @contextmanager
-def _staged(output: Path) -> Iterator[tuple[Path, Path]]:
+def _staged(output: Path) -> Iterator[tuple[Scratch, Path]]:
     """A scratch folder, and within it one that becomes `output` if all goes well."""
     scratch = output.with_name(f".{output.name}.{uuid4().hex[:8]}.partial")
     (scratch / "labelled").mkdir(parents=True)
     try:
-        yield scratch, scratch / "labelled"
+        yield ScratchFolder(scratch), scratch / "labelled"
         for abandoned in (scratch / "labelled").rglob(".*.partial"):  # by a worker that died
             abandoned.unlink()
         (scratch / "labelled").rename(output)

@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 from pyarrow import parquet
 
 from densigraph.algorithms.arrays import Floats, Longs, Mask
-from densigraph.algorithms.partitions.exchange import written_whole
 from densigraph.algorithms.partitions.pieces import Ids
 from densigraph.app.procedures.dbscan import POINT_TYPES
 from densigraph.app.schema.errors import Refusal
@@ -22,7 +21,8 @@ from densigraph.app.spaces.names import as_floats
 from densigraph.app.spaces.points import check_range
 from densigraph.graph_store.batch import id_values
 from densigraph.graph_store.errors import InvalidData
-from densigraph.graph_store.files import names, shape
+from densigraph.graph_store.files import lakes, names, shape
+from densigraph.graph_store.files.atomic import written_whole
 from densigraph.graph_store.values import normalise
 
 MAX_ID_BYTES = 128
@@ -88,7 +88,7 @@ class ParquetPiece(NamedTuple):
         """The piece's own columns, then `cluster` and `pointType`."""
         cluster = pa.array(labels, mask=skipped)
         kind = pa.array((labels >= 0).astype(np.int8) + is_core, mask=skipped)
-        with opened(self.path) as file, written_whole(self.output) as sink:
+        with opened(self.path) as file, written_whole(self.output, durable=False) as sink:
             schema = file.schema_arrow
             for name, type_ in (("cluster", pa.int64()), ("pointType", pa.string())):
                 schema = schema.append(pa.field(free_name(name, schema.names), type_))
@@ -123,7 +123,9 @@ class ParquetPiece(NamedTuple):
 def opened(path: Path) -> Iterator[parquet.ParquetFile]:
     """A file that is read a little at a time. What is wrong with its data is said with its name."""
     try:
-        with parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+        with parquet.ParquetFile(
+            path, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us"
+        ) as file:
             yield file
     except (InvalidData, Refusal, pa.ArrowException) as error:
         raise Refusal(f"{path}: {error}") from None
@@ -131,6 +133,7 @@ def opened(path: Path) -> Iterator[parquet.ParquetFile]:
 
 def files_in(folder: Path) -> list[Path]:
     """In order of their paths. Names that begin with . or _ are a writer's own, and not data."""
+    lakes.refuse_table_format(folder)
     paths = sorted(
         path
         for path in folder.rglob("*")

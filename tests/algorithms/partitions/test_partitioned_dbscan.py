@@ -16,6 +16,7 @@ from densigraph.algorithms.partitions.dbscan import Job, bytes_per_point, partit
 from densigraph.algorithms.partitions.ranks import Keys, keys_by_id
 from densigraph.algorithms.points.space import PointSpace
 from densigraph.algorithms.workers import Workers
+from densigraph.app.distributed.exchange import ScratchFolder
 from tests import definitions
 
 
@@ -32,7 +33,7 @@ def partitioned(points, eps, min_pts, size, workers, metric="euclidean", ids=Non
     bounds = np.unique((np.linspace(0, 1, 6) ** 2 * len(points)).astype(int))
     pieces = [HeldPiece(points[a:b], ids is not None and ids[a:b]) for a, b in pairwise(bounds)]
     with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
+        scratch = ScratchFolder(Path(name))
         keys = Keys.by_row(pieces) if ids is None else keys_by_id(pieces, scratch, workers)
         job = Job(pieces, keys, points.shape[1], metric, eps, min_pts, size, most, scratch)
         summary = partitioned_dbscan(job, workers)
@@ -121,7 +122,7 @@ def test_ties_go_to_the_smallest_id_and_skipped_rows_count_for_nothing(workers):
 
 def test_an_id_repeated_in_another_piece_is_noticed(tmp_path):
     pieces = [HeldPiece(np.zeros((2, 1)), np.array(ids)) for ids in ([b"a", b"b"], [b"cc", b"a"])]
-    assert keys_by_id(pieces, tmp_path, Workers()) is None
+    assert keys_by_id(pieces, ScratchFolder(tmp_path), Workers()) is None
 
 
 def test_a_crowd_that_cannot_be_cut_is_clustered_whole_if_it_fits():
@@ -137,7 +138,17 @@ def test_memory_follows_the_partition_and_not_the_whole(tmp_path):
     for piece in pieces:
         piece.write = lambda *results: None
     check(points[:3000], 0.02, 5, 500, Workers())  # loads the code
-    job = Job(pieces, Keys.by_row(pieces), 2, "euclidean", 0.002, 5, size, 2 * size, tmp_path)
+    job = Job(
+        pieces,
+        Keys.by_row(pieces),
+        2,
+        "euclidean",
+        0.002,
+        5,
+        size,
+        2 * size,
+        ScratchFolder(tmp_path),
+    )
     tracemalloc.start()
     summary = partitioned_dbscan(job, Workers())
     peak = tracemalloc.get_traced_memory()[1]
