@@ -15,6 +15,7 @@ from densigraph.app.http.schemas import json_content, request_body, table_conten
 from densigraph.app.schema.models import Model, Notice
 from densigraph.app.schema.validation import validated
 from densigraph.app.service.task import Lane, Task
+from densigraph.graph_store.files.writers import check_writable
 
 router = APIRouter(prefix="/v1", tags=["GQL"])
 
@@ -50,7 +51,7 @@ _RESULT = {
 async def run_query(graph: str, request: Request) -> Response:
     """Run one GQL statement as one transaction. Each row is an object keyed by column."""
     engine = engine_of(request)
-    negotiate(request.headers.get("accept", ""))
+    format = negotiate(request.headers.get("accept", "")) or "json"
     body = await json_body(request, partial(validated, Query))
 
     def work(task: Task) -> Rows:
@@ -58,13 +59,8 @@ async def run_query(graph: str, request: Request) -> Response:
             execute,  # DuckDB and lark load with the first query
         )
 
-        table, notices = execute(
-            engine,
-            graph,
-            body.query,
-            body.parameters or {},
-            task,
-        )
+        check = partial(check_writable, format=format)
+        table, notices = execute(engine, graph, body.query, body.parameters or {}, task, check)
         envelope = {"columns": table.column_names}
         return Rows(table, envelope | {"notices": notices} if notices else envelope)
 

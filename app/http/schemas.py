@@ -56,5 +56,9 @@ def table_content(as_json: Schema) -> Schema:
 
 
 def request_body(content: Schema, *, required: bool = True) -> Schema:
-    """A route's `openapi_extra`."""
+    """A route's `openapi_extra`.
+
+    It leaves out GeoJSON, which a generated client could not tell from the rows in plain JSON.
+    """
+    content = {media: each for media, each in content.items() if media != MEDIA_TYPES["geojson"]}
     return {"requestBody": {"required": required, "content": content}}

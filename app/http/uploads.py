@@ -16,6 +16,7 @@ from densigraph.app.schema.models import Model, Notice
 from densigraph.app.service.budget import Budget
 from densigraph.app.service.engine import Engine
 from densigraph.app.service.task import Task
+from densigraph.graph_store.files import adding
 from densigraph.graph_store.files.allowance import NeedsMemory, allowing
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.source import content
@@ -71,7 +72,7 @@ def add_nodes(transaction: Transaction, table: pa.Table, *, overwrite: bool = Fa
 
 
 def add_edges(transaction: Transaction, table: pa.Table) -> EdgesAdded:
-    return EdgesAdded.model_construct(**transaction.add_edges(table)._asdict())
+    return EdgesAdded.model_construct(**adding.add_edges(transaction, table)._asdict())
 
 
 def _held_bytes(tables: tuple[pa.Table, ...]) -> int:

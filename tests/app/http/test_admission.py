@@ -130,6 +130,20 @@ def test_a_large_json_body_waits_for_memory_before_it_is_parsed(api):
         assert answered(call.result())["rows"] == [{"one": 1}]
 
 
+@pytest.mark.parametrize(
+    ("accept", "status"),
+    [
+        ("application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", 413),
+        ("image/png", 406),
+    ],
+)
+def test_a_statement_whose_answer_cannot_be_written_changes_nothing(api, accept, status):
+    api.post("/v1/graphs/g/nodes", json=[{"_id": "C", "balance": 100, "note": "x" * 40_000}])
+    statement = "MATCH (n {_id: 'C'}) SET n.balance = n.balance - 10 RETURN n.note"
+    refused(run(api, statement, headers={"Accept": accept}), status)
+    assert answered(api.get("/v1/graphs/g/nodes/C"))["balance"] == 100
+
+
 def connect(server):
     return socket.create_connection(("127.0.0.1", server.api.base_url.port), 60)
 
