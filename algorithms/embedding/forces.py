@@ -29,7 +29,7 @@ from densigraph.algorithms.kernels.prefetch import prefetch
 from densigraph.algorithms.workers import Workers
 
 _START_ROUNDS = 20
-_START_RADIUS = 3.0
+_START_RADIUS = 1.5
 _ROUNDS = 100
 _PUSHERS = 8
 """How many nodes push each node in a round."""
@@ -98,7 +98,9 @@ def place_nodes(
     # below 1 keeps the two sides of a bipartite graph from only changing places.
     for done in range(_START_ROUNDS):
         move(done, 0.8, 0.0, 0.0)
-    _spread_on_sphere(numbers_of(places)[:, :dimensions], linked, random)
+        if done % 10 == 9:
+            _orthonormalise(numbers_of(places), linked, np.empty(dimensions))
+    _spread_on_sphere(numbers_of(places)[:, :dimensions], random)
     # The push starts weak, so that groups can pass through each other, and the step dies away.
     for done in range(_ROUNDS):
         share = done / _ROUNDS
@@ -107,14 +109,37 @@ def place_nodes(
     return numbers_of(places)[:, :dimensions].astype(np.float64)
 
 
-def _spread_on_sphere(
-    places: NDArray[np.float32], linked: Longs, random: np.random.Generator
-) -> None:
-    """Centre the places and give them one length. A little noise parts those that coincide."""
-    places -= places[linked].mean(axis=0, dtype=np.float64)
+def _spread_on_sphere(places: NDArray[np.float32], random: np.random.Generator) -> None:
+    """Give the places one length. A little noise parts those that coincide."""
     lengths = np.sqrt(np.square(places).sum(axis=1, keepdims=True))
     places *= _START_RADIUS / lengths.clip(1e-20)
     places += 0.01 * random.random(places.shape, np.float32)
+
+
+@kernel
+def _orthonormalise(places: NDArray[np.float32], linked: Longs, products: Floats) -> None:
+    """Centre the columns and make them orthonormal over the `linked` rows, by Gram and Schmidt.
+
+    Otherwise averaging would turn every column into the same, broadest division.
+    """
+    width = len(products)
+    products[:] = 0
+    for node in linked:
+        for column in range(width):
+            products[column] += places[node, column]
+    for node in linked:
+        for column in range(width):
+            places[node, column] -= products[column] / len(linked)
+    for column in range(width):
+        products[:] = 0
+        for node in linked:
+            for later in range(column, width):
+                products[later] += np.float64(places[node, column]) * places[node, later]
+        scale = 1 / np.sqrt(products[column] + 1e-12)
+        for node in linked:
+            places[node, column] *= scale
+            for later in range(column + 1, width):
+                places[node, later] -= products[later] * scale * places[node, column]
 
 
 @kernel

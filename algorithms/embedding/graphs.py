@@ -19,8 +19,8 @@ from densigraph.algorithms.graphs.structural import structural_edges
 from densigraph.algorithms.hierarchy.level_scores import sample_ties
 from densigraph.algorithms.workers import Workers
 
-_FORCES = Forces(decay=2.0, push=0.2)
-_LEAST_SIMILARITY = 0.1
+_FORCES = Forces(decay=1.5, push=0.35)
+_LEAST_SIMILARITY = 0.2
 """Added to each edge's structural similarity, so that every edge pulls."""
 _STRENGTH_RANGE = 1e3
 """No edge counts for more than this many of the median edge, or for less than its inverse."""

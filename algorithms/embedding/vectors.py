@@ -212,4 +212,4 @@ def _ties(
     ties = sample_ties(
         graph, np.where(is_settled, first_rows, -1), np.maximum(lists_of_copies - 1, 0)
     )
-    return ties._replace(chance_lifetime=0.2 + 2.5 / (len(first_rows) + 1) ** 0.5)
+    return ties._replace(fineness=0.2, chance_lifetime=0.2 + 2.5 / (len(first_rows) + 1) ** 0.5)

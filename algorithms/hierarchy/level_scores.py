@@ -25,6 +25,8 @@ class Ties(NamedTuple):
     source: Rows
     target: Rows
     weight: NDArray[np.float32]
+    fineness: float = 0.1
+    """How strongly the score prefers more clusters."""
     chance_lifetime: float = 0.0
     """The greatest `lifetime` that data with no clusters has when placed. 0 if not placed."""
 
@@ -72,9 +74,9 @@ def sample_ties(graph: sparse.csr_array, row_of_node: Rows, loops: Floats | None
 def modularity_score(ties: Ties, forest: Forest) -> Score:
     """Modularity (Newman and Girvan, 2004), where a tie to noise is inside no cluster.
 
-    Modularity hardly gains from parting small clusters, so it is multiplied by the fourth root of
+    Modularity hardly gains from parting small clusters, so it is multiplied by a small power of
     their effective number, e to their entropy. Parting what belongs together sheds noise, so it
-    is also multiplied by the square of the share that is clustered.
+    is also multiplied by the share that is clustered.
 
     Any graph has some modularity. So in a placement the score fades to 0 as the level's
     *lifetime*, the rows' mean log of birth over exit distance, falls to that of random data.
@@ -90,7 +92,7 @@ def modularity_score(ties: Ties, forest: Forest) -> Score:
         shares = volume[np.flatnonzero(volume[:-1])] / total
         modularity, coverage = inside / total - np.square(shares).sum(), shares.sum()
         entropy = np.sum(shares / coverage * np.log(coverage / shares))
-        value = float(modularity * coverage**2 * np.exp(entropy / 4))
+        value = float(modularity * coverage * np.exp(ties.fineness * entropy))
         if not ties.chance_lifetime or value <= 0:
             return value
         lifetime = _log_ratios(level, level.exit_distance, weights, _TINY).clip(0, 4 * level.sizes)
