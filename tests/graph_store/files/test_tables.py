@@ -18,7 +18,7 @@ from densigraph.graph_store.errors import InvalidData, StoreError, TooLarge
 from densigraph.graph_store.files import source
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.tables import MEDIA_TYPES, notes_of, read_nodes, rows_to_table
-from densigraph.graph_store.files.writers import write_table
+from densigraph.graph_store.files.writers import check_writable, write_parts, write_table
 
 NODES = pa.table(
     {
@@ -220,3 +220,46 @@ def test_a_damaged_file_is_read_or_refused_cleanly(format):
             read_nodes(bytes(data), format).validate(full=True)
             refused -= 1
     assert refused
+
+
+@settings(max_examples=25)
+@given(st.lists(words | st.sampled_from(["_x000D_", "_x005F_", "#N/A", "<r>a</r>"]), min_size=1))
+def test_any_text_reads_back_from_a_workbook(texts):
+    table = pa.table({"_id": [f"n{at}" for at in range(len(texts))], "s": texts})
+    check_writable(table, "xlsx")
+    assert read_nodes(written(table, "xlsx"), "xlsx") == table
+
+
+def test_text_in_a_workbook_is_never_a_formula_or_an_error():
+    table = pa.table({"=name": ["=1+1", "#N/A"], "x": [0.1 + 0.2, 1.0]})
+    sheet = openpyxl.load_workbook(io.BytesIO(written(table, "xlsx"))).active
+    assert [(cell.value, cell.data_type) for cell in sheet["A"]] == [
+        *(("=name", "s"), ("=1+1", "s"), ("#N/A", "s"))
+    ]
+    assert sheet["B2"].value == 0.1 + 0.2
+
+
+@pytest.mark.parametrize(
+    ("table", "format"),
+    [
+        (pa.table({"s": ["a", "\x01" * 5000]}), "xlsx"),
+        (pa.table({"v": [[0.123456789] * 4000]}), "xlsx"),
+        (pa.table({"x": pa.nulls(2**20)}), "xlsx"),
+        (pa.table({"empty": [{}]}), "parquet"),
+    ],
+)
+def test_what_a_format_cannot_hold_is_refused_before_writing(table, format):
+    with pytest.raises(StoreError, match="hold"):
+        check_writable(table, format)
+
+
+@pytest.mark.parametrize("format", MEDIA_TYPES)
+def test_parts_make_one_file(format):
+    data = b"".join(write_parts(lambda: [NODES[:0], NODES[:3], NODES[3:]], format))
+    assert read_nodes(data, format) == NODES
+
+
+def test_times_in_a_workbook_are_read_alike_at_midnight():
+    times = [datetime(2024, 2, 1), datetime(2024, 2, 1, 9, 30)]
+    table = read_nodes(workbook(A=[["x", "at"], *enumerate(times)]), "xlsx")
+    assert table["at"].to_pylist() == [time.replace(tzinfo=UTC) for time in times]
