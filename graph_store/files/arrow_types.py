@@ -23,7 +23,7 @@ _UUID_GROUPS = ((0, 8), (8, 12), (12, 16), (16, 20), (20, 32))
 
 
 def is_list(type_: pa.DataType) -> bool:
-    return isinstance(type_, _LISTS)
+    return isinstance(type_, (*_LISTS, pa.MapType))
 
 
 def is_bytes(type_: pa.DataType) -> bool:
@@ -98,8 +98,7 @@ def _storable(array: pa.Array) -> pa.Array:
 def _lists(array: pa.Array) -> pa.Array:
     """Flat lists stay lists. Those of lists, structs or pairs become their JSON text."""
     if pa.types.is_map(array.type):
-        entries = array.values
-        array = pa.ListArray.from_arrays(array.offsets, entries, mask=array.is_null())
+        array = array.cast(pa.list_(array.values.type))
     items = array.flatten()
     stored = _storable(items)
     if stored.type == items.type and not pa.types.is_nested(stored.type):

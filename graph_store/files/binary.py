@@ -69,7 +69,7 @@ def _read_in_steps(file: Any, stored: int, longest_row: int) -> pa.Table:
 
 def read_arrow(data: bytes, options: ReadOptions) -> Sheet:
     """An IPC stream, or an IPC (Feather) file."""
-    check_expansion(len(data), unpacked_arrow_size(data))
+    check_expansion(len(data), _unpacked_size(data))
     with _refusing("Arrow stream or file"):
         reader = (pa.ipc.open_file if data.startswith(b"ARROW1") else pa.ipc.open_stream)(data)
         check_width(len(reader.schema))
@@ -78,7 +78,7 @@ def read_arrow(data: bytes, options: ReadOptions) -> Sheet:
         return _sheet(table, len(data), options, {})
 
 
-def unpacked_arrow_size(data: bytes) -> int:
+def _unpacked_size(data: bytes) -> int:
     """What the compressed buffers claim to hold. Each has its size just before its frame."""
     words = np.frombuffer(data, np.int64, len(data) // 8)
     starts = words[1:].view(np.uint32)[::2]

@@ -93,26 +93,32 @@ def _wkt(shapes: list[dict[str, Any]]) -> list[str | None]:
     return list(shapely.to_wkt(parsed, rounding_precision=-1))
 
 
-def check_places(table: pa.Table) -> None:
-    """Refuse rows that cannot be written as features."""
-    [name, *others] = _place_columns(table.schema)
-    if not others:
+def place_columns(tables: Iterable[pa.Table]) -> tuple[str, ...]:
+    """Where the rows are: a column of WKT, or else one of latitudes and one of longitudes.
+
+    Rows that cannot be written as features are refused.
+    """
+    place: tuple[str, ...] = ()
+    for table in tables:
+        place = place or _place_of(table)
+        if len(place) > 1:
+            break
         for start in range(0, len(table), places.BATCH_ROWS):
-            places.geometries(name, table[name][start : start + places.BATCH_ROWS], start)
+            places.geometries(place[0], table[place[0]][start : start + places.BATCH_ROWS], start)
+    return place
 
 
-def _place_columns(schema: pa.Schema) -> tuple[str, ...]:
-    """Where rows are: a column of WKT, or else one of latitudes and one of longitudes."""
-    texts = [field.name for field in schema if formatting.is_text(field.type)]
-    numbers = [field.name for field in schema if _is_number(field.type)]
-    for name in places.GEOMETRY_NAMES:
-        if found := names.find(name, texts):
-            return (found,)
-    if place := places.find_place(numbers):
-        return place
+def _place_of(table: pa.Table) -> tuple[str, ...]:
+    numbers = [field.name for field in table.schema if _is_number(field.type)]
+    texts = [field.name for field in table.schema if formatting.is_text(field.type)]
+    shapes, place = places.wkt_columns(table), places.find_place(numbers)
+    if "geometry" in shapes or ("geometry" in texts and not shapes and not place):
+        return ("geometry",)
+    if place or shapes:
+        return place or (shapes[0],)
     raise InvalidData(
         "GeoJSON needs the columns `latitude` and `longitude`, or WKT in `geometry`. These rows "
-        f"have {names.listed(schema.names)}."
+        f"have {names.listed(table.column_names)}."
     )
 
 
@@ -121,9 +127,8 @@ def _is_number(type_: pa.DataType) -> bool:
     return any(is_kind(type_) for is_kind in kinds)
 
 
-def features(batch: pa.RecordBatch) -> Iterator[pa.Array | str]:
+def features(batch: pa.RecordBatch, place: tuple[str, ...]) -> Iterator[pa.Array | str]:
     """The parts of a feature for each row. All columns but its place are its properties."""
-    place = _place_columns(batch.schema)
     if len(place) == 1:
         import shapely
 

@@ -29,12 +29,18 @@ BATCH_ROWS = 1 << 15
 
 
 def find_place(columns: list[str]) -> tuple[str, str] | None:
-    """The columns that are plainly called latitude and longitude."""
-    latitude, longitude = (
-        next(filter(None, (names.find(word, columns) for word in words)), None)
-        for words in (("latitude", "lat"), ("longitude", "lon", "lng", "long"))
+    """The columns of latitudes and longitudes: `lat` and `lon`, or the only other such pair."""
+    latitudes, longitudes = (
+        {re.sub(word, "", name.lower()): name for name in columns if re.search(word, name.lower())}
+        for word in (
+            r"latitude|(?<![a-z])lat(?![a-z])",
+            r"longitude|(?<![a-z])(lon|lng|long)(?![a-z])",
+        )
     )
-    return (latitude, longitude) if latitude and longitude else None
+    pairs = sorted(latitudes.keys() & longitudes.keys())
+    if len(pairs) == 1 or "" in pairs:
+        return latitudes[pairs[0]], longitudes[pairs[0]]
+    return None
 
 
 def with_wkt_points(table: pa.Table, options: ReadOptions) -> pa.Table:
@@ -47,14 +53,18 @@ def with_wkt_points(table: pa.Table, options: ReadOptions) -> pa.Table:
     if wanted:
         found = [names.require("geometryColumn", wanted, table.column_names)]
     else:
-        pairs = zip(table.column_names, table.columns, strict=True)
-        found = [name for name, column in pairs if _is_wkt(name, column)]
+        found = wkt_columns(table)
     if len(found) > 1:
         raise InvalidData(
             f"The columns {names.listed(found)} all hold geometries. Give one as the "
             "`geometryColumn` option, or an empty `geometryColumn` to keep them as text."
         )
     return with_points(table, found[0], _coordinates(found[0], table[found[0]])) if found else table
+
+
+def wkt_columns(table: pa.Table) -> list[str]:
+    pairs = zip(table.column_names, table.columns, strict=True)
+    return [name for name, column in pairs if _is_wkt(name, column)]
 
 
 def _is_wkt(name: str, column: pa.ChunkedArray) -> bool:
@@ -164,8 +174,9 @@ def geometries(name: str, column: pa.Array | pa.ChunkedArray, before: int = 0) -
         parse = shapely.from_wkb
     else:
         parse, text = shapely.from_wkt, pa.array(cells, pa.string())
-        for code in pc.extract_regex(text, r"(?i)^\s*SRID=(?P<code>\d+)").drop_null().unique():
-            check_degrees(f"EPSG:{code['code']}")
+        codes = pc.extract_regex(text, r"(?i)^\s*SRID=(?P<code>\d+)").drop_null()
+        for code in codes.field("code").unique():
+            check_degrees(f"EPSG:{code}")
         cells = pc.replace_substring_regex(text, _START, "").to_numpy(zero_copy_only=False)
         # The parser recurses, so collections within collections could overflow its stack.
         cells[

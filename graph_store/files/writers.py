@@ -4,6 +4,7 @@ import io
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -56,7 +57,8 @@ def write_parts(parts: Parts, format: TableFormat) -> Iterator[bytes]:
     if format == "ndjson":
         return json_lines(parts)
     if format == "geojson":
-        return _listed(parts, _features, b'{"type":"FeatureCollection","features":[', b"]}\n")
+        features = partial(_features, geojson.place_columns(parts()))
+        return _listed(parts, features, b'{"type":"FeatureCollection","features":[', b"]}\n")
     if format == "csv":
         return _delimited(parts, ",", _headings(parts))
     if format == "xlsx":
@@ -66,7 +68,7 @@ def write_parts(parts: Parts, format: TableFormat) -> Iterator[bytes]:
 
 def check_writable(table: pa.Table, format: TableFormat) -> None:
     """Refuse a table that the format cannot hold. Once this has passed, writing does not fail."""
-    _check(lambda: [table], format)
+    write_table(table, format)  # which checks at once, and writes only as its pieces are taken
 
 
 def _check(parts: Parts, format: TableFormat) -> None:
@@ -74,9 +76,6 @@ def _check(parts: Parts, format: TableFormat) -> None:
         raise InvalidData(f"A table is written as {', '.join(MEDIA_TYPES)}, not as {format}.")
     if format == "xlsx":
         workbook.check_fits(parts())
-    elif format == "geojson":
-        for part in parts():
-            geojson.check_places(part)
     elif format == "parquet":
         try:
             deque(_binary(lambda: [next(iter(parts()))[:0]], format), 0)
@@ -120,8 +119,8 @@ def _listed(
     yield closing if is_open else opening + closing
 
 
-def _features(batch: pa.RecordBatch) -> bytes:
-    return formatting.text_bytes(formatting.joined(",\n", *geojson.features(batch)))
+def _features(place: tuple[str, ...], batch: pa.RecordBatch) -> bytes:
+    return formatting.text_bytes(formatting.joined(",\n", *geojson.features(batch, place)))
 
 
 def _json_objects(batch: pa.RecordBatch, before: str, after: str) -> bytes:

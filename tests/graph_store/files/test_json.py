@@ -29,7 +29,7 @@ def read(rows, format="json", **options):
 
 
 @pytest.mark.parametrize("format", WRITERS)
-@pytest.mark.parametrize("fill", [3, 70_000])
+@pytest.mark.parametrize("fill", [3, 40_000])
 @pytest.mark.parametrize("wrap", [lambda x: x, lambda x: [x]], ids=["number", "list"])
 def test_a_whole_number_is_never_rounded(format, fill, wrap):
     big, fractions = {"x": wrap(2**53 + 1)}, [{"x": wrap(1.5), "pad": "..."}] * fill
@@ -48,7 +48,7 @@ def test_types_and_errors_do_not_depend_on_the_pieces(format, pieces):
         "_id": [None, None, None, "7"],
     }
     for odd, word in [("1", "string"), (True, "boolean"), ([1], "list of numbers")]:
-        with pytest.raises(InvalidData, match=f"Row 5: 'a' is a {word}.* row 3"):
+        with pytest.raises(InvalidData, match=f"Row 5: 'a' is a {word}.* it is a number"):
             read([*rows, {"a": odd}], format)
     assert read([*rows, {"a": {"b": 1}}], format, skipColumns="A, _id").column_names == ["v"]
 

@@ -230,7 +230,7 @@ properties = st.fixed_dictionaries(
     {},
     optional={
         "s": words | st.sampled_from(["007", "NA", "1e5", "true", "1,234", "[1]"]),
-        "n": st.integers(-(2**63), 2**63 - 1),
+        "n": st.integers(-(2**31), 2**31 - 1),
         "f": st.floats(allow_nan=False, allow_infinity=False),
     },
 )

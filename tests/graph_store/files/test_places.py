@@ -13,8 +13,8 @@ from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.tables import read_nodes
 from densigraph.graph_store.files.writers import check_writable, write_table
 
-PLACES = {"latitude": [52.5, None, -0.1 - 0.2], "longitude": [13.0, None, 179.9]}
-POINTS = [shapely.Point(13, 52.5), None, shapely.Point(179.9, -0.1 - 0.2)]
+PLACES = {"latitude": [52.5, None, -0.123456789012345], "longitude": [13.0, None, 179.9]}
+POINTS = [shapely.Point(13, 52.5), None, shapely.Point(179.9, -0.123456789012345)]
 SQUARE = shapely.box(0, 0, 1, 1)
 DEGREES = {"type": "GeographicCRS", "name": "WGS 84"}
 METRES = {"type": "ProjectedCRS", "name": "UTM 33N", "base_crs": DEGREES}
@@ -70,8 +70,7 @@ PAIRS = [point and {"x": point.x, "y": point.y} for point in POINTS]
 )
 def test_points_are_read_as_places(data, format):
     table = read_nodes(data, format)
-    assert table["longitude"].to_pylist() == PLACES["longitude"]
-    assert table["latitude"].to_pylist() == pytest.approx(PLACES["latitude"], rel=1e-15)
+    assert table.select(list(PLACES)).to_pydict() == PLACES
 
 
 @pytest.mark.parametrize(

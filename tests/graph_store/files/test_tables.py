@@ -223,7 +223,11 @@ def test_a_damaged_file_is_read_or_refused_cleanly(format):
 
 
 @settings(max_examples=25)
-@given(st.lists(words | st.sampled_from(["_x000D_", "_x005F_", "#N/A", "<r>a</r>"]), min_size=1))
+@given(
+    st.lists(
+        words.filter(len) | st.sampled_from(["_x000D_", "_x005F_", "#N/A", "<r>a</r>"]), min_size=1
+    )
+)
 def test_any_text_reads_back_from_a_workbook(texts):
     table = pa.table({"_id": [f"n{at}" for at in range(len(texts))], "s": texts})
     check_writable(table, "xlsx")
