@@ -9,21 +9,15 @@ import pyarrow.compute as pc
 from densigraph.graph_store.errors import InvalidData
 from densigraph.graph_store.files import formatting
 from densigraph.graph_store.files.source import check_expansion
+from densigraph.graph_store.values import LIST_TYPES
 
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _BINARY = (pa.binary(), pa.large_binary(), pa.binary_view())
-_LISTS = (
-    pa.ListType,
-    pa.LargeListType,
-    pa.FixedSizeListType,
-    pa.ListViewType,
-    pa.LargeListViewType,
-)
 _UUID_GROUPS = ((0, 8), (8, 12), (12, 16), (16, 20), (20, 32))
 
 
 def is_list(type_: pa.DataType) -> bool:
-    return isinstance(type_, (*_LISTS, pa.MapType))
+    return isinstance(type_, (*LIST_TYPES, pa.MapType))
 
 
 def is_bytes(type_: pa.DataType) -> bool:

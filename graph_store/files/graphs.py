@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from densigraph.graph_store.errors import InvalidData
 from densigraph.graph_store.files import apoc, gexf, gml, graphml, names, node_link, shape
+from densigraph.graph_store.files.adding import with_id_options
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.rows import offering_to_skip
 from densigraph.graph_store.files.source import Source, content
@@ -65,7 +66,8 @@ def read_graph(
     if options.id_column and (options.id_column != "id" or "id" in nodes.column_names):
         name = names.require("idColumn", options.id_column, nodes.column_names)
         nodes, edges = shape.rekeyed(nodes, edges, name)
-    return shape.labelled(nodes, "_labels", options.label), edges
+    nodes = shape.labelled(nodes, "_labels", options.label)
+    return with_id_options(nodes, options), with_id_options(edges, options)
 
 
 def _check_names(table: pa.Table) -> None:

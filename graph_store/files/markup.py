@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from densigraph.graph_store.errors import InvalidData
 from densigraph.graph_store.files import cells, declared, formatting, names, pivot
+from densigraph.graph_store.files.adding import with_notes
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.rows import skipped_columns
-from densigraph.graph_store.files.shape import with_notes
 from densigraph.graph_store.files.source import check_expansion, check_width
 from densigraph.graph_store.files.xml_elements import Elements
 

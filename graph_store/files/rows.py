@@ -11,13 +11,10 @@ from pydantic_core import to_json
 
 from densigraph.graph_store.errors import InvalidData, TooLarge
 from densigraph.graph_store.files import allowance
-from densigraph.graph_store.files.json_text import parse_json
 from densigraph.graph_store.files.names import ID_COLUMNS
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.source import check_width
 from densigraph.graph_store.values import untagged
-
-__all__ = ["column_of", "parse_json", "rows_to_table"]
 
 Row = Mapping[str, Any]
 

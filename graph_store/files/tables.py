@@ -5,10 +5,10 @@ from typing import Literal
 import pyarrow as pa
 
 from densigraph.graph_store.files import binary, geojson, json_files, numpy_files, shape, workbook
+from densigraph.graph_store.files.adding import notes_of
 from densigraph.graph_store.files.delimited import Sheet, read_delimited
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.rows import offering_to_skip, rows_to_table
-from densigraph.graph_store.files.shape import notes_of
 from densigraph.graph_store.files.source import Source, content, utf8
 
 __all__ = [

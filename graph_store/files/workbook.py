@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from densigraph.graph_store.errors import InvalidData, StoreError, TooLarge
 from densigraph.graph_store.files import formatting, names
 from densigraph.graph_store.files.allowance import NeedsMemory
-from densigraph.graph_store.files.delimited import FORMULA, Sheet, read_delimited
+from densigraph.graph_store.files.delimited import Sheet, read_delimited
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.source import check_expansion, check_width
 
@@ -52,7 +52,7 @@ def read_workbook(data: bytes, options: ReadOptions, *, edges: bool) -> Sheet:
     check_expansion(len(data), 4 * max(map(len, rows), default=0) * len(rows))
     text = _as_csv(rows, options.decimal or ".", is_ours=book.properties.creator == _CREATOR)
     options = options.model_copy(update={"delimiter": ",", "quote": '"', "escape": ""})
-    sheet = read_delimited(text.encode(), options, edges=edges)
+    sheet = read_delimited(text.encode(), options, edges=edges, guarded=False)
     if options.sheet is None and len(book.worksheets) > 1:
         return sheet._replace(notes=(f"Read only the sheet {chosen.title!r}.", *sheet.notes))
     return sheet
@@ -140,7 +140,7 @@ def _text_cell(text: str, is_ours: bool) -> str:
     is_padded = text != text.strip() or not text
     if is_padded and not is_ours and not re.search('[",\r\n#%]', text):
         return text
-    return '"' + re.sub(f"^(?='{FORMULA})", "'", text).replace('"', '""') + '"'
+    return '"' + text.replace('"', '""') + '"'
 
 
 def check_fits(tables: Iterable[pa.Table]) -> None:

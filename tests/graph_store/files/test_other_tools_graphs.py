@@ -109,7 +109,8 @@ def test_nested_nodes_keep_their_own_values(monkeypatch):
     monkeypatch.setattr(xml_elements, "_STEP_BYTES", 16)
     nodes, edges = read(
         '<graphml><graph><node id="a"><data key="k">1</data><graph><node id="b"><data key="k">2'
-        '</data></node><edge source="b" target="c"/></graph></node><node id="c"/></graph></graphml>',
+        '</data></node><edge source="b" target="c"/></graph></node><node id="c"/>'
+        "</graph></graphml>",
         "graphml",
     )
     assert {row["_id"]: row["k"] for row in nodes.to_pylist()} == {"a": 1, "b": 2, "c": None}
@@ -136,7 +137,12 @@ def test_measures_that_graphml_calls_strings_are_numbers():
     nodes, edges = read(NETWORKX["graphml"](graph), "graphml")
     assert nodes.to_pylist()[0] == {"_id": "1", "x": -73.98, "y": 40, "zip": "10115"}
     assert edges.to_pylist()[0] == {
-        **{"_from": "1", "_to": "2", "length": 12.5, "speed": 48.3, "ref": "10", "v": "1.10"}
+        "_from": "1",
+        "_to": "2",
+        "length": 12.5,
+        "speed": 48.3,
+        "ref": "10",
+        "v": "1.10",
     }
     assert "'x', 'y' as numbers" in notes_of(nodes)[0]
 
