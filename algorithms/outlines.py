@@ -101,12 +101,12 @@ def _hull(points: Floats, ratio: float) -> Shape:
 
 
 def _hull_of_all(points: Floats, ratio: float) -> Shape:
-    distinct = np.unique(points[:, 0] + 1j * points[:, 1])  # in one order, whatever came in
-    cloud = shapely.multipoints(np.column_stack([distinct.real, distinct.imag]))
+    distinct = np.unique(points, axis=0)  # in one order, whatever came in
+    cloud = shapely.multipoints(distinct)
     convex = shapely.convex_hull(cloud)
     if len(distinct) > 1 and convex.area < _HAIR:  # a sliver cannot be grown reliably; a line can
-        along = points[:, np.ptp(points, axis=0).argmax()]
-        return shapely.LineString(points[[along.argmin(), along.argmax()]])
+        along = distinct[:, np.ptp(distinct, axis=0).argmax()]
+        return shapely.LineString(distinct[[along.argmin(), along.argmax()]])
     if ratio == 1 or len(distinct) == 1:
         return convex
     try:
@@ -124,7 +124,7 @@ def _outer_points(points: Floats) -> Mask:
     columns, rows = (1 + points * (_GRID - 1)).astype(np.intp).T
     is_filled = np.zeros((_GRID + 2, _GRID + 2), bool)
     is_filled[columns, rows] = True
-    is_inner = sliding_window_view(is_filled, (3, 3)).all(axis=(2, 3))
+    is_inner = np.asarray(sliding_window_view(is_filled, (3, 3)).all(axis=(2, 3)))
     is_kept: Mask = ~is_inner[columns - 1, rows - 1]
     is_kept[np.unique(columns * (_GRID + 2) + rows, return_index=True)[1]] = True
     return is_kept
@@ -141,7 +141,7 @@ def _directions(places: Floats) -> Floats:
 
 def _places(directions: Floats) -> Floats:
     x, y, z = directions.T
-    return np.degrees(np.column_stack([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))]))
+    return np.column_stack(np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))]))
 
 
 def _tangent_axes(direction: Floats) -> Floats:

@@ -40,6 +40,9 @@ def storable_columns(table: pa.Table, skipped: Collection[str]) -> tuple[pa.Tabl
             continue
         if pa.types.is_duration(column.type):
             notes.append(f"Read the durations in {name!r} as seconds.")
+        if _needs_more_bits(column):
+            notes.append(f"Read {name!r} as text: its whole numbers need more than 64 bits.")
+            column = column.cast(pa.string())
         try:
             chunks = [_storable(chunk) for chunk in _chunks(column)]
             columns.append(pa.chunked_array(chunks))
@@ -50,6 +53,13 @@ def storable_columns(table: pa.Table, skipped: Collection[str]) -> tuple[pa.Tabl
             ) from None
         names.append(name)
     return pa.table(columns, names) if names else table.select([]), tuple(notes)
+
+
+def _needs_more_bits(column: pa.ChunkedArray) -> bool:
+    type_ = column.type
+    if type_ != pa.uint64() and not (pa.types.is_decimal(type_) and type_.scale <= 0):
+        return False
+    return any(not -(2**63) <= (end.as_py() or 0) < 2**63 for end in pc.min_max(column).values())
 
 
 def _chunks(column: pa.ChunkedArray) -> Iterator[pa.Array]:
@@ -73,7 +83,7 @@ def _storable(array: pa.Array) -> pa.Array:
     if pa.types.is_run_end_encoded(type_):
         return _storable(pc.run_end_decode(array))
     if type_ in _BINARY or pa.types.is_fixed_size_binary(type_):
-        return array.cast(pa.large_binary()).cast(pa.string())  # older writers' text, if UTF-8
+        return _binary_text(array)
     if type_ == pa.string_view() or pa.types.is_time(type_):
         return array.cast(pa.string())
     if pa.types.is_duration(type_):
@@ -87,6 +97,14 @@ def _storable(array: pa.Array) -> pa.Array:
     if pa.types.is_union(type_) or pa.types.is_interval(type_):
         raise pa.ArrowTypeError("no property has such a type")
     return array
+
+
+def _binary_text(array: pa.Array) -> pa.Array:
+    """Older writers do not mark their text as such."""
+    text = array.cast(pa.large_binary()).cast(pa.string())
+    if pc.any(pc.match_substring(text, "\0")).as_py():
+        raise pa.ArrowInvalid("they are not text")
+    return text
 
 
 def _lists(array: pa.Array) -> pa.Array:

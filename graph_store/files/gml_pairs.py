@@ -40,7 +40,7 @@ class Pairs(NamedTuple):
 
         The name of `b` in `a [ b 1 ]` is `a.b`.
         """
-        found = []
+        found: list[tuple[np.ndarray, pa.Array, np.ndarray]] = []
         lists, rows, prefixes = records, np.arange(len(records)), None
         while not found or len(lists):
             place_of = np.full(len(self.parents) + 1, -1, np.int32)

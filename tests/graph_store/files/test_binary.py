@@ -96,6 +96,8 @@ def category(values, text):
         (pa.array([timedelta(minutes=1, milliseconds=500), None]), "c", 60.5),
         (pa.array([[timedelta(seconds=2)], None]), "c", [2.0]),
         (pa.array([Decimal("0.10"), None]), "c", 0.1),
+        (pa.array([2**63 + 5, None], pa.uint64()), "c", str(2**63 + 5)),
+        (pa.array([Decimal(10**30 + 1), None]), "c", str(10**30 + 1)),
         (pa.array([[[1], []], None]), "c", "[[1],[]]"),
         (pa.array([[{"a": "x"}], None]), "c", '[{"a":"x"}]'),
         (
@@ -123,8 +125,9 @@ def test_each_encoding_of_text_is_read(encoding):
 
 
 @pytest.mark.parametrize("format", FORMATS)
-def test_a_column_that_cannot_be_stored_is_named_and_can_be_left_out(format):
-    data = written(pa.table({"x": [1], "Photo": [b"\xff\xd8"]}), format)
+@pytest.mark.parametrize("photo", [b"\xff\xd8", b"\0\1"])
+def test_a_column_that_cannot_be_stored_is_named_and_can_be_left_out(format, photo):
+    data = written(pa.table({"x": [1], "Photo": [photo]}), format)
     with pytest.raises(InvalidData, match=r"'Photo' holds binary.*`skipColumns`"):
         read_nodes(data, format)
     assert read_nodes(data, format, ReadOptions(skipColumns="photo")).to_pydict() == {"x": [1]}
