@@ -20,8 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from densigraph.algorithms.arrays import Floats, Longs, Mask, Rows
-from densigraph.algorithms.errors import InvalidInput
+from densigraph.algorithms.arrays import Floats, Longs, Rows
 from densigraph.algorithms.graphs.adjacency import (
     CHUNK,
     Adjacency,
@@ -30,6 +29,7 @@ from densigraph.algorithms.graphs.adjacency import (
     neighbour_ahead,
 )
 from densigraph.algorithms.graphs.kruskal import Edges, add_edge, empty_edges
+from densigraph.algorithms.graphs.subsets import check_room, common_subsets
 from densigraph.algorithms.kernels.jit import inline, kernel
 from densigraph.algorithms.kernels.prefetch import prefetch
 from densigraph.algorithms.workers import Workers
@@ -37,7 +37,9 @@ from densigraph.algorithms.workers import Workers
 BYTES_PER_EDGE = 120
 """The most that an edge of the new graph takes, while it is found and while it is used."""
 _SUBSET_COST = 2.0
-"""Listing one element of a subset takes about as long as scanning this many members."""
+"""One element of a subset counts as this many scanned members, as it may take more memory."""
+_FREE_SUBSETS = 36
+"""Up to this many are listed sooner than any member is scanned, which waits longer for memory."""
 
 
 class ViaLists(NamedTuple):
@@ -90,7 +92,7 @@ def linked_graph(
     first_common = np.empty(size, np.int64)
     degree = (graph.stop - graph.start)[lists.via]
     workers.over(size, CHUNK // 4, _split, lists.ranks, degree, min_shared, first_common)
-    members, via_count = _subsets(lists, first_common, min_shared, most_edges, workers)
+    members, via_count = _subset_edges(lists, first_common, min_shared, most_edges, workers)
     room = most_edges - len(members.weight)
     links = _scanned_links(graph, lists, first_common, min_shared, room, workers)
     source, target, length = map(np.concatenate, zip(members, *links, strict=True))
@@ -98,54 +100,17 @@ def linked_graph(
     return build_adjacency(size + via_count, source, target, length, workers)
 
 
-def _check_room(edge_count: int, most_edges: int) -> None:
-    if edge_count > most_edges:
-        raise InvalidInput(
-            "So many nodes share so many via nodes that their links do not fit in memory. "
-            "Leave the commonest via nodes out with maxDegree, or give a smaller minShared."
-        )
-
-
-def _subsets(
+def _subset_edges(
     lists: ViaLists, first_common: Longs, min_shared: int, most_edges: int, workers: Workers
 ) -> tuple[Edges, int]:
-    """The edges from clustered nodes to new via nodes, and how many of those there are.
-
-    Subsets grow an element at a time, in order of rank. Each is held by one `node`, and equal
-    ones have the same `number`. One that no other node has is dropped, with all that it begins.
-    """
-    ranks, has_lengths = lists.ranks, bool(len(lists.ranks.length))
-    node = np.flatnonzero(ranks.stop - first_common >= min_shared).astype(np.int32)
-    next_entry, number = first_common[node], np.zeros(len(node), np.int64)
-    lengths: list[Floats] = []
-    for still_to_pick in reversed(range(min_shared)):
-        workers.checkpoint(0.0)
-        choices = ranks.stop[node] - still_to_pick - next_entry
-        _check_room(int(choices.sum()) * (len(lengths) + 1), most_edges)
-        parent = np.repeat(np.arange(len(node)), choices)
-        entry = np.arange(len(parent)) + (next_entry - choices.cumsum() + choices)[parent]
-        number = number[parent] * len(lists.via) + ranks.neighbour[entry]
-        is_repeated, number = _number_repeated(number)
-        if not len(number):
-            return empty_edges(0), 0
-        parent, entry = parent[is_repeated], entry[is_repeated]
-        node, next_entry = node[parent], entry + 1
-        if has_lengths:
-            lengths = [*(length[parent] for length in lengths), ranks.length[entry]]
-
-    lengths, count = lengths or [np.ones(len(node))], int(number.max()) + 1
-    first_via = len(ranks.start) + count * np.arange(len(lengths))
-    target = np.add.outer(first_via, number).ravel().astype(np.int32)
-    return Edges(np.tile(node, len(lengths)), target, np.concatenate(lengths)), count * len(lengths)
-
-
-def _number_repeated(keys: Longs) -> tuple[Mask, Longs]:
-    """Which keys occur more than once, and for each of those a number from 0 that equals share."""
-    if keys.max(initial=0) > 4 * len(keys):  # too sparse to count in an array
-        keys = np.unique(keys, return_inverse=True)[1]
-    occurs_again = np.bincount(keys) > 1
-    is_repeated = occurs_again[keys]
-    return is_repeated, (occurs_again.cumsum() - 1)[keys[is_repeated]]
+    """The edges from clustered nodes to new via nodes, and how many of those there are."""
+    common = lists.ranks._replace(start=first_common)
+    subsets = common_subsets(common, len(lists.via), min_shared, most_edges, workers)
+    count, lengths = len(subsets.holder_count), subsets.lengths or [np.ones(len(subsets.holder))]
+    first_via = len(first_common) + count * np.arange(len(lengths), dtype=np.int32)
+    number = np.repeat(np.arange(count, dtype=np.int32), subsets.holder_count)
+    source, target = np.tile(subsets.holder, len(lengths)), np.add.outer(first_via, number).ravel()
+    return Edges(source, target, np.concatenate(lengths)), count * len(lengths)
 
 
 def _scanned_links(
@@ -168,7 +133,7 @@ def _scanned_links(
     while node < size:
         workers.checkpoint(node / size)
         node, count = _scan(graph, lists, first_common, min_shared, tally, buffer, node)
-        _check_room(count, most_edges)
+        check_room(count, most_edges)
         most_edges -= count
         found.append(buffer.part(0, count).copy())
     return found
@@ -203,7 +168,7 @@ def _split(
             if common > min_shared:
                 subsets *= common / (common - min_shared)  # the binomial coefficient
             spared += degree[ranks.neighbour[entry]]
-            gain = spared - subsets * min_shared * _SUBSET_COST
+            gain = spared - max(subsets - _FREE_SUBSETS, 0.0) * min_shared * _SUBSET_COST
             if gain > best_gain:
                 first_common[node], best_gain = entry, gain
 

@@ -25,7 +25,9 @@ from densigraph.algorithms.weights import MinPts, checked_weights, min_pts_among
 from densigraph.algorithms.workers import Workers
 
 
-class _Given(NamedTuple):
+class EdgeList(NamedTuple):
+    """A graph as `GraphSpace` takes it."""
+
     node_count: int
     source: Rows
     target: Rows
@@ -90,13 +92,13 @@ class GraphSpace:
             check_count(min_shared, 1, "min_shared")
         self._node_count, self._min_shared = int(node_count), min_shared
         self._spare_bytes = spare_bytes
-        self._graph: _Given | _Indexed = _Given(self._node_count, source, target, length)
+        self._graph: EdgeList | _Indexed = EdgeList(self._node_count, source, target, length)
 
     @property
     def nbytes(self) -> int:
         held = self._graph
         weight_bytes = 0 if self.weights is None else self.weights.nbytes
-        if isinstance(held, _Given):
+        if isinstance(held, EdgeList):
             edge_bytes = 8 if held.length is None and not self._min_shared else 24
             return 8 * held.node_count + edge_bytes * len(held.source) + weight_bytes
         arrays: list[NDArray[Any]] = [held.graph.start, held.graph.neighbour, held.graph.length]
@@ -187,6 +189,20 @@ class GraphSpace:
                 parts += [lists.shared_by(start, end), np.array([end], np.int32)]
             nodes = np.concatenate(parts)
         return nodes[1:-1]
+
+    def followed_edges(self, workers: Workers) -> EdgeList:
+        """The edges that paths use, each once. With `min_shared`, the via nodes are new ones.
+
+        >>> edges = GraphSpace(3, [0, 1, 2], [1, 0, 2], [0.5, 0.25, 1]).followed_edges(Workers())
+        >>> edges.source.tolist(), edges.target.tolist(), edges.length.tolist()
+        ([0], [1], [0.25])
+        """
+        graph, scale, _ = self._indexed(workers)
+        node_count = len(graph.start)
+        source = np.repeat(np.arange(node_count, dtype=np.int32), graph.stop - graph.start)
+        once = source < graph.neighbour
+        length = graph.length[once] / scale if len(graph.length) else None
+        return EdgeList(node_count, source[once], graph.neighbour[once], length)
 
     def _min_pts(self, min_samples: int) -> MinPts | None:
         check_count(min_samples, 0, "min_samples")

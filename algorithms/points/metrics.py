@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from densigraph.algorithms.arrays import Floats
 from densigraph.algorithms.checks import MOST_NODES, as_floats
 from densigraph.algorithms.errors import InvalidInput
+from densigraph.algorithms.kernels.jit import kernel
 from densigraph.algorithms.points.directions import PARALLEL_CHORD_SQ
 
 MetricName = Literal["euclidean", "manhattan", "cosine", "haversine"]
@@ -98,12 +99,24 @@ def _directions(vectors: Floats) -> Floats:
         # Some squares left the range of floats. Scaling by a power of two changes no direction.
         vectors = np.ldexp(vectors, -np.frexp(largest)[1])
         lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-    units: Floats = vectors / lengths[:, None]
+    units = np.empty(vectors.shape)
+    _divide_rows(vectors, lengths, units)
     return units
 
 
+@kernel
+def _divide_rows(vectors: Floats, lengths: Floats, units: Floats) -> None:
+    """numpy's broadcasting is several times slower on short rows."""
+    for row in range(len(vectors)):
+        length = lengths[row]
+        for dimension in range(vectors.shape[1]):
+            units[row, dimension] = vectors[row, dimension] / length
+
+
 def _cosine_distance(chord_sq: Floats) -> Floats:
-    return np.where(chord_sq > PARALLEL_CHORD_SQ, chord_sq / 2, 0.0)
+    distance = chord_sq / 2
+    distance[chord_sq <= PARALLEL_CHORD_SQ] = 0.0
+    return distance
 
 
 def _cosine_chord_sq(distance: float) -> float:

@@ -22,7 +22,7 @@ from tests.graph_distances import path_distances, shared_distances, structural_l
 def accounts(draw):
     """Via nodes from rare to held by all, busy accounts, repeats, and edges within each kind."""
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
-    size, via_count = int(rng.integers(1, 36)), int(rng.integers(0, 14))
+    size, via_count = int(rng.integers(1, 36)), int(rng.integers(0, 30))
     chance = np.outer(rng.choice([0.5, 1, 1, 3], size), rng.choice([0.08, 0.2, 0.7], via_count))
     source, target = np.nonzero(rng.random(chance.shape) < chance)
     stray = rng.integers(0, size + via_count, (2, 6))
@@ -39,6 +39,8 @@ def test_against_all_pairs(workers, graph, min_shared, min_samples, has_weights)
     space = GraphSpace(*graph[:4], size=graph.size, weights=weights, min_shared=min_shared)
     dist = shared_distances(*graph, min_shared)
     assert np.array_equal(space.distances(np.arange(graph.size), workers), dist)
+    followed = GraphSpace(*space.followed_edges(workers), size=graph.size)
+    assert np.array_equal(followed.distances(np.arange(graph.size), workers), dist)
     reach = definitions.mutual_reachability(dist, min_samples, weights)
     forest = space.forest(min_samples, workers)
     assert np.array_equal(forest.weight, definitions.spanning_forest_weights(reach))
@@ -125,6 +127,7 @@ def test_accounts_with_very_many_via_nodes_list_no_subsets_of_them(min_shared):
 
 
 def test_links_that_would_not_fit_are_refused():
-    space = space_of(2000, *[np.zeros(2000, int)] * 30, min_shared=3, spare_bytes=1 << 20)
+    columns = np.random.default_rng(0).integers(0, 2, (30, 2000))
+    space = space_of(2000, *columns, min_shared=3, spare_bytes=1 << 20)
     with pytest.raises(InvalidInput, match="maxDegree"):
         space.forest(5, Workers())
