@@ -20,16 +20,22 @@ class Scaling(NamedTuple):
 Step = Scaling | Literal["log1p"]
 
 
-def fit_transform(points: Floats, names: Sequence[Transform]) -> tuple[Floats, list[Step]]:
+def fit_transform(
+    points: Floats, names: Sequence[Transform], *, any_order: bool = False
+) -> tuple[Floats, list[Step]]:
     """The points after each transform in turn, and the steps that `apply` repeats.
 
-    A value that has no image, such as the log1p of -1, comes out non-finite.
+    A value that has no image, such as the log1p of -1, comes out non-finite. With `any_order`,
+    not even the last bit depends on the order of the rows, at the cost of sorting each column.
     """
     steps: list[Step] = []
     for name in names:
         if not points.size or not np.isfinite(points).all():
             break
-        steps.append(name if name == "log1p" else _scaling(points, name))
+        if name == "log1p":
+            steps.append(name)
+        else:
+            steps.append(_scaling(np.sort(points, axis=0) if any_order else points, name))
         points = apply(points, steps[-1:])
     return points, steps
 

@@ -29,9 +29,12 @@ def outlier_scores(labels: Rows, core_distance: Floats) -> Floats:
     return scores
 
 
-def probabilities(tree: CondensedTree, holder: Rows, exits: Exits) -> Floats:
-    """A row's λ as a share of that at which its chosen cluster ends, at most 1; 0 for noise."""
-    ending: Floats = np.append(tree.density(tree.death), np.inf)[holder][exits.home]
+def probabilities(tree: CondensedTree, branches: Rows, labels: Rows, exits: Exits) -> Floats:
+    """A row's λ as a share of that at which its cluster ends, at most 1; 0 for noise.
+
+    `branches` has each cluster's place in the tree.
+    """
+    ending: Floats = np.append(tree.density(tree.death[branches]), np.inf)[labels]
     return np.minimum(tree.density(exits.distance) / ending, 1.0)
 
 

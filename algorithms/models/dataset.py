@@ -1,56 +1,25 @@
 """What a model is fitted on: rows with distances, and the costly stages that follow from them."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from densigraph.algorithms.arrays import NOISE, Floats, Mask, Rows
+from densigraph.algorithms.embedding.placement import Placement
+from densigraph.algorithms.embedding.vectors import VectorPlacement, place_new_vectors
 from densigraph.algorithms.errors import InvalidInput
 from densigraph.algorithms.graphs.space import GraphSpace
 from densigraph.algorithms.graphs.structural import structural_space
 from densigraph.algorithms.hierarchy.condensed_tree import CondensedTree, condense
 from densigraph.algorithms.hierarchy.numbering import look_up
-from densigraph.algorithms.points.metrics import MetricName
+from densigraph.algorithms.models.cache import Cache
+from densigraph.algorithms.points.metrics import METRICS, MetricName
 from densigraph.algorithms.points.space import PointSpace
 from densigraph.algorithms.precomputed.space import PrecomputedSpace
 from densigraph.algorithms.space import Forest, Nearest, Space
 from densigraph.algorithms.workers import Workers
-
-Value = TypeVar("Value")
-
-
-class Cache(Protocol):
-    """Somewhere to keep stages between fits."""
-
-    def get(self, key: Hashable, make: Callable[[], Value], weigh: Callable[[Value], int]) -> Value:
-        """The value kept under `key`, or else `make()`, whose bytes `weigh` tells."""
-
-
-class _NoCache:
-    def get(self, key: Hashable, make: Callable[[], Value], weigh: Callable[[Value], int]) -> Value:
-        return make()
-
-
-NO_CACHE: Cache = _NoCache()
-
-
-class KeepAll:
-    """A cache with no bound, for the few things that one model derives."""
-
-    def __init__(self) -> None:
-        self._kept: dict[Hashable, Any] = {}
-
-    def get(self, key: Hashable, make: Callable[[], Value], weigh: Callable[[Value], int]) -> Value:
-        if key not in self._kept:
-            self._kept[key] = make()
-        kept: Value = self._kept[key]
-        return kept
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """It is pickled empty."""
-        return KeepAll, ()
 
 
 class Graph(NamedTuple):
@@ -82,6 +51,16 @@ class Coordinates(NamedTuple):
     metric: MetricName
 
 
+class Embedded(NamedTuple):
+    """What a space of places was made from."""
+
+    placement: Placement
+    vectors: VectorPlacement | None = None
+    """None for a graph."""
+    metric: MetricName = "euclidean"
+    """That of the vectors."""
+
+
 @dataclass(frozen=True)
 class Dataset:
     """Rows with distances. Each stage is taken from the caller's cache if it is there."""
@@ -89,6 +68,9 @@ class Dataset:
     space: Space
     coordinates: Coordinates | None = None
     """None where the distances are a graph's, or were given."""
+    graph: Graph | None = None
+    embedded: Embedded | None = None
+    """None where distances are exact."""
     key: Hashable = field(default_factory=object)
     """Equal only for equal data."""
 
@@ -109,13 +91,13 @@ class Dataset:
             "spare_bytes": graph.spare_bytes,
         }
         if graph.is_structural:
-            return cls(structural_space(count, source, target, workers, **options))
+            return cls(structural_space(count, source, target, workers, **options), graph=graph)
         if length is not None and graph.is_strength:
             with np.errstate(divide="ignore", over="ignore"):
                 length = 1 / np.abs(length)  # abs, for -0.0
             if not (finite := length < np.inf).all():
                 source, target, length = source[finite], target[finite], length[finite]
-        return cls(GraphSpace(count, source, target, length, **options))
+        return cls(GraphSpace(count, source, target, length, **options), graph=graph)
 
     @property
     def size(self) -> int:
@@ -128,7 +110,8 @@ class Dataset:
 
     @property
     def nbytes(self) -> int:
-        return self.space.nbytes
+        """The memory that it holds."""
+        return self.space.nbytes + _bytes_in(self.graph) + _bytes_in(self.embedded)
 
     def core_distances(self, min_samples: int, workers: Workers, cache: Cache) -> Floats:
         """Each row's distance to its `min_samples`-th nearest other row."""
@@ -164,6 +147,13 @@ class Dataset:
         nearest = self.space.nearest(clustered, workers)
         return look_up(np.append(labels, np.int32(NOISE)), nearest.row)
 
+    def locate(self, points: Floats, workers: Workers) -> tuple[Floats, Floats | None]:
+        """New points as the space measures them; and if it is a placement, their GLOSH scores."""
+        if not self.embedded or not self.embedded.vectors:
+            return points, None
+        vectors, metric = searchable(Coordinates(points, self.embedded.metric))
+        return place_new_vectors(self.embedded.vectors, vectors, metric, workers)
+
     def point_space(self) -> PointSpace | PrecomputedSpace:
         """The space in which new points can be measured."""
         if not isinstance(self.space, PointSpace | PrecomputedSpace):
@@ -184,3 +174,17 @@ class Dataset:
         place, distance = space.neighbours(points, 1, workers)
         rows = np.append(np.flatnonzero(among), -1).astype(np.int32)
         return Nearest(rows[place[:, 0]], distance[:, 0])
+
+
+def searchable(points: Coordinates) -> Coordinates:
+    """The same, or for places on the globe, unit vectors with the same order of neighbours."""
+    if points.metric != "haversine":
+        return points
+    return Coordinates(METRICS["haversine"].coordinates(points.values), "euclidean")
+
+
+def _bytes_in(part: object) -> int:
+    """Of the arrays in nested tuples."""
+    if isinstance(part, tuple):
+        return sum(map(_bytes_in, part))
+    return part.nbytes if isinstance(part, np.ndarray) else 0

@@ -8,21 +8,28 @@ import numpy as np
 
 from densigraph.algorithms.arrays import NOISE, Floats, Rows
 from densigraph.algorithms.hierarchy import scores
+from densigraph.algorithms.hierarchy.borders import border_limits, with_borders
 from densigraph.algorithms.hierarchy.condensed_tree import CondensedTree
+from densigraph.algorithms.hierarchy.level_scores import ties_of_edges
+from densigraph.algorithms.hierarchy.levels import Level, find_levels
 from densigraph.algorithms.hierarchy.numbering import Numbering, look_up, number_clusters
 from densigraph.algorithms.hierarchy.prediction import find_anchors, predicted_exits
 from densigraph.algorithms.hierarchy.selection import Selection, select
-from densigraph.algorithms.models.dataset import NO_CACHE, Cache, Dataset
+from densigraph.algorithms.models.cache import NO_CACHE, Cache
+from densigraph.algorithms.models.dataset import Dataset
 from densigraph.algorithms.models.prediction import Prediction
 from densigraph.algorithms.space import Forest
 from densigraph.algorithms.workers import Workers
 
 
 class HdbscanSettings(NamedTuple):
-    min_cluster_size: int = 5
+    min_cluster_size: int | None = 5
+    """None is that of the best level."""
     min_samples: int = 5
     """A row's core distance is the distance to this many other rows."""
     selection: Selection = Selection()
+    border_ratio: float = 0.0
+    """See `hierarchy/borders.py`. With 0, no noise joins a cluster."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,12 @@ class HdbscanModel:
     """Its groups are branches of the tree."""
     reach: float
     """A row that leaves the tree at a greater distance is noise."""
+    min_cluster_size: int
+    """The one that was given or chosen."""
+    levels: list[Level] | None
+    """Those that it was chosen from."""
+    border_limits: Floats | None
+    """For each cluster, the greatest core distance at which noise joins it; then one for noise."""
 
     @property
     def labels(self) -> Rows:
@@ -59,23 +72,61 @@ class HdbscanModel:
 
     def glosh(self) -> Floats:
         """How outlying each row is beside the densest part of its last branch, from 0 to 1."""
+        embedded = self.data.embedded
+        if embedded and embedded.vectors:  # the places hide how far off an outlier was
+            return embedded.vectors.glosh()
         return scores.glosh(self.tree, self.exits)
+
+    def listed_levels(self, workers: Workers, cache: Cache) -> list[Level]:
+        """The distinct clusterings that other sizes give, from fine to coarse."""
+        data, settings, forest = self.data, self.settings, self.forest
+
+        def recounted(level: Level) -> Level:
+            at_size = settings._replace(min_cluster_size=level.min_cluster_size)
+            labels = model_of_forest(data, at_size, forest, workers, cache).labels
+            return level._replace(noise_count=int(np.count_nonzero(labels < 0)))
+
+        levels = self.levels or _levels(data, settings, forest, workers, cache)
+        return list(map(recounted, levels)) if settings.border_ratio else levels
 
     def predict(self, points: Floats, workers: Workers, cache: Cache = NO_CACHE) -> Prediction:
         """Hang each new point in the tree, by the row nearest to it in mutual reachability."""
-        space, forest, tree = self.data.point_space(), self.forest, self.tree
-        min_samples = self.settings.min_samples
-        anchors = find_anchors(space, forest.core_distance, min_samples, points, workers)
+        places, glosh = self.data.locate(points, workers)
+        found = self.predict_places(places, workers, cache)
+        return found if glosh is None else found._replace(glosh=glosh)
+
+    def predict_places(self, places: Floats, workers: Workers, cache: Cache) -> Prediction:
+        """The same, for points that are already as the space measures them."""
+        space, tree, core = self.data.point_space(), self.tree, self.forest.core_distance
+        anchors = find_anchors(space, core, self.settings.min_samples, places, workers)
         exits = predicted_exits(tree, anchors)
+        labels = self._cluster_of_branch[exits.home]
+        labels[exits.distance > self.reach] = NOISE
+        if self.border_limits is not None and (noise := labels < 0).any():
+            members = cache.get((self.data.key, self.settings), self._members, lambda of: of.nbytes)
+            nearest = self.data.nearest_among(members >= 0, places[noise], workers, cache).row
+            clusters = np.where(nearest < 0, NOISE, members[nearest])
+            own_core = anchors.core_distance[noise]
+            labels[noise] = with_borders(labels[noise], clusters, own_core, self.border_limits)
+        probability = self._probabilities(labels, exits)
+        glosh = scores.glosh(tree, exits)
+        return Prediction(labels, anchors.core_distance, probability, glosh, places)
+
+    @cached_property
+    def _cluster_of_branch(self) -> Rows:
+        """The cluster that holds each branch, or -1; then one more -1."""
         number = np.full(len(self.holder), NOISE, np.int32)
         number[self.clusters.groups] = np.arange(len(self.clusters.groups))
-        labels = number[self.holder[exits.home]]
-        labels[exits.distance > self.reach] = NOISE
-        probability = self._probabilities(labels, exits)
-        return Prediction(labels, anchors.core_distance, probability, scores.glosh(tree, exits))
+        return look_up(number, self.holder)
+
+    def _members(self) -> Rows:
+        """The labels without the borders."""
+        labels = look_up(self._cluster_of_branch, self.tree.home)
+        labels[self.exits.distance > self.reach] = NOISE
+        return labels
 
     def _probabilities(self, labels: Rows, exits: scores.Exits) -> Floats:
-        return np.where(labels < 0, 0.0, scores.probabilities(self.tree, self.holder, exits))
+        return scores.probabilities(self.tree, self.clusters.groups, labels, exits)
 
 
 def fit_hdbscan(
@@ -90,12 +141,53 @@ def fit_hdbscan(
     >>> fit_hdbscan(data, HdbscanSettings(3, 1), Workers()).labels.tolist()
     [1, 1, 1, 0, 0, 0, 0, -1]
     """
-    forest = data.forest(settings.min_samples, workers.phase("forest", 0.0, 0.95), cache)
-    workers.phase("selecting", 0.95, 1.0)
-    tree = data.condensed_tree(forest, settings.min_samples, settings.min_cluster_size, cache)
-    return HdbscanModel(
-        data, settings, forest, tree, *choose_clusters(forest, tree, settings.selection)
-    )
+    end = 0.95 if settings.min_cluster_size else 0.7
+    forest = data.forest(settings.min_samples, workers.phase("forest", 0.0, end), cache)
+    return model_of_forest(data, settings, forest, workers.phase("selecting", end, 1.0), cache)
+
+
+def model_of_forest(
+    data: Dataset, settings: HdbscanSettings, forest: Forest, workers: Workers, cache: Cache
+) -> HdbscanModel:
+    """The fit, given the data's forest for the settings' `min_samples`."""
+    size, levels = settings.min_cluster_size, None
+    if size is None:
+        levels = _levels(data, settings, forest, workers, cache)
+        size = next(level.min_cluster_size for level in levels if level.chosen)
+    tree = data.condensed_tree(forest, settings.min_samples, size, cache)
+    holder, clusters, reach = choose_clusters(forest, tree, settings.selection)
+    limits = None
+    if settings.border_ratio:
+        clusters, limits = _with_borders(data, forest, clusters, settings.border_ratio, workers)
+    return HdbscanModel(data, settings, forest, tree, holder, clusters, reach, size, levels, limits)
+
+
+def _levels(
+    data: Dataset, settings: HdbscanSettings, forest: Forest, workers: Workers, cache: Cache
+) -> list[Level]:
+    """The distinct clusterings that other sizes give. Their counts of noise ignore borders."""
+    min_samples, selection = settings.min_samples, settings.selection
+
+    def find() -> list[Level]:
+        ties = None
+        if data.embedded:
+            ties = data.embedded.placement.ties
+        elif data.graph:
+            ties = ties_of_edges(data.size, data.graph.source, data.graph.target)
+        return find_levels(data.space, forest, min_samples, selection, ties, workers)
+
+    return cache.get((data.key, "levels", min_samples, selection), find, lambda _: 1024)
+
+
+def _with_borders(
+    data: Dataset, forest: Forest, clusters: Numbering, ratio: float, workers: Workers
+) -> tuple[Numbering, Floats]:
+    """The clusters with their borders, numbered anew; and their limits in that numbering."""
+    limits = border_limits(clusters.labels, forest, ratio)
+    nearest = data.with_noise_assigned(clusters.labels, workers)
+    labels = with_borders(clusters.labels, nearest, forest.core_distance, limits)
+    labels, sizes, before = number_clusters(labels, len(clusters.groups), forest.node_weights)
+    return Numbering(labels, sizes, clusters.groups[before]), limits[np.append(before, NOISE)]
 
 
 def choose_clusters(

@@ -13,6 +13,8 @@ class Prediction(NamedTuple):
     core_distance: Floats
     probability: Floats
     glosh: Floats
+    places: Floats
+    """The points as the model's space measures them."""
 
     @property
     def outlier_score(self) -> Floats:

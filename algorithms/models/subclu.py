@@ -19,7 +19,6 @@ class SubcluModel:
     points: Floats
     search: Search
     memberships: Memberships
-    weights: Floats | None = None
 
     @cached_property
     def labels(self) -> Rows:
@@ -33,7 +32,7 @@ class SubcluModel:
         subspace_of_member = found.subspace_of[found.cluster]
         joined = [(np.empty(0, np.int32), np.empty(0, np.int32))]
         for place, subspace in enumerate(found.subspaces):
-            data = Dataset.of_points(self.points[:, subspace], search.metric, self.weights)
+            data = Dataset.of_points(self.points[:, subspace], search.metric)
             model = fit_dbscan(data, search.eps, search.min_pts, workers)
             # DBSCAN numbers the subspace's clusters anew. Their members tell which is which.
             members = subspace_of_member == place

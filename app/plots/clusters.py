@@ -28,6 +28,10 @@ _MOST_EDGES = 10_000
 _MOST_SUBSPACES = 6
 
 
+def auto_clusters(run: Run, config: Mapping[str, Any]) -> Spec:
+    return hdbscan_clusters(run, run("auto", {**config, "limit": 0})[1]["config"])
+
+
 def hdbscan_clusters(run: Run, config: Mapping[str, Any]) -> Spec:
     return _clusters(run, "hdbscan", config, [])
 

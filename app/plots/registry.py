@@ -11,6 +11,7 @@ from densigraph.app.procedures.registry import find_procedure
 from densigraph.app.schema.models import Config
 
 PICTURES: Mapping[str, Callable[[Run, Mapping[str, Any]], Spec]] = {
+    "auto": clusters.auto_clusters,
     "hdbscan": clusters.hdbscan_clusters,
     "dbscan": clusters.dbscan_clusters,
     "subclu": clusters.subclu_clusters,

@@ -98,6 +98,7 @@ class Labels(NamedTuple):
         return ClusterStats(
             node_count=count,
             skipped_count=len(nodes.skipped) + len(self.known) - count,
+            exact=nodes.data.embedded is None,
             cluster_count=len(self.names),
             noise_count=self.noise_count,
         )

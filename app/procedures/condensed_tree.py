@@ -31,8 +31,8 @@ class CondensedTreeStats(ClusterStats):
 def _compute(config: HdbscanConfig, call: Call) -> Result:
     nodes = node_space_of(config, call)
     fit = fit_hierarchy(config, nodes, call)
-    tree, (labels, sizes, groups) = fit.tree, fit.clusters
-    listing, size = list_tree(tree, fit.exits), len(labels)
+    tree, (labels, _, groups) = fit.tree, fit.clusters
+    listing, size = list_tree(tree, fit.exits, nodes.data.space.weights), len(labels)
     order, chosen = listing.branches, np.full(len(listing.branches), NOISE)
     chosen[groups] = np.arange(len(groups))
     labels = final_labels(nodes, labels, config.assign_noise, call)
@@ -51,7 +51,7 @@ def _compute(config: HdbscanConfig, call: Call) -> Result:
         "stability": lambda: branches_only(to_arrow(tree.stability[order])),
         "cluster": lambda: np.concatenate([chosen[order], labels]),
     }
-    stats = CondensedTreeStats(**cluster_counts(nodes, sizes), branch_count=len(order))
+    stats = CondensedTreeStats(**cluster_counts(nodes, fit.labels), branch_count=len(order))
     notices = nodes.notices + hierarchy_notices(config, nodes, fit)
     return Result(table_of(makers, call), stats, notices)
 
@@ -69,7 +69,12 @@ CONDENSED_TREE = Procedure(
         Column("child", pa.int64(), "The branch's number, from 0; null for a node."),
         Column("nodeId", pa.string(), "The node's id; null for a branch."),
         Column("lambda", pa.float64(), "1 / the distance at which it leaves; 0 with no parent."),
-        Column("size", pa.int64(), "The nodes that it has then."),
+        Column(
+            "size",
+            pa.int64(),
+            "The nodes that it has then, or their weight.",
+            other_type=pa.float64(),
+        ),
         Column("stability", pa.float64(), "The branch's excess of mass; null for a node."),
         Column(
             "cluster",

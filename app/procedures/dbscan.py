@@ -19,14 +19,14 @@ from densigraph.app.procedures.per_node import (
     final_labels,
     per_node_result,
 )
-from densigraph.app.schema.models import MAX_NEIGHBOURS, Notice
+from densigraph.app.schema.models import Notice
 from densigraph.app.spaces.config import DistanceConfig
 from densigraph.app.spaces.memory import shape_of, space_bytes
-from densigraph.app.spaces.node_space import NodeSpace, node_space_of
+from densigraph.app.spaces.node_space import NodeSpace, node_space_of, reading_share
 from densigraph.graph_store.snapshot import Snapshot
 
 Eps = Annotated[float, Field(gt=0)]
-MinPts = Annotated[int, Field(ge=1, le=MAX_NEIGHBOURS)]
+MinPts = Annotated[int, Field(ge=1, le=2**53)]
 
 _LARGE_MIN_PTS = 50
 _MOST_SEARCHED = 100_000
@@ -40,8 +40,8 @@ class DensityConfig(DistanceConfig):
     eps: Eps | None = None
     """The radius of a neighbourhood, itself inside. Unset: the knee of the k-distance curve."""
     min_pts: MinPts | None = None
-    """The fewest nodes within `eps` of a core, itself included. Unset: 5, or twice the
-    dimensions if there are coordinates and no `eps`."""
+    """The fewest nodes within `eps` of a core, itself included: at most 10,000, unless
+    they have weights. Unset: 5, or twice the dimensions if there are coordinates and no `eps`."""
 
 
 class DbscanConfig(DensityConfig):
@@ -62,7 +62,7 @@ class DbscanStats(ClusterStats):
 
 def fit_density(config: DensityConfig, nodes: NodeSpace, call: Call) -> DbscanModel:
     """Run DBSCAN, choosing what the config leaves open."""
-    workers = call.workers.phase("clustering", 0.05, 0.9)
+    workers = call.workers.phase("clustering", reading_share(config), 0.9)
     return fit_dbscan(nodes.data, config.eps, config.min_pts, workers, call.cache)
 
 
@@ -82,7 +82,7 @@ def density_notices(
             advice = f"minPts {min_pts}, twice the dimensions, hides smaller groups: try 10."
         notices.append(one_cluster_notice(config, cause, advice))
     advice = "Try a smaller minPts or a larger eps; kDistance shows the scale of the distances."
-    return notices + noise_notices(nodes, fit.clusters.sizes, min_pts, advice)
+    return notices + noise_notices(nodes, fit.labels, min_pts, advice)
 
 
 def _choice_notice(eps: float, min_pts: int) -> Notice:
@@ -98,11 +98,11 @@ def _choice_notice(eps: float, min_pts: int) -> Notice:
 def _is_everything_in_reach(nodes: NodeSpace, clusters: DensityClusters, call: Call) -> bool:
     if len(clusters.sizes) != 1:
         return False
-    in_reach = len(nodes.rows)
-    if not nodes.points and clusters.sizes[0] < in_reach <= _MOST_SEARCHED:
+    in_reach, size = len(nodes.rows), np.count_nonzero(clusters.labels == 0)
+    if not nodes.points and size < in_reach <= _MOST_SEARCHED:
         nearest = nodes.data.space.nearest(clusters.labels == 0, call.workers.alone())
         in_reach = int(np.count_nonzero(nearest.row >= 0))
-    return bool(clusters.sizes[0] >= 0.98 * in_reach)
+    return bool(size >= 0.98 * in_reach)
 
 
 def density_bytes(config: DensityConfig, snapshot: Snapshot) -> int:
@@ -114,16 +114,16 @@ def density_bytes(config: DensityConfig, snapshot: Snapshot) -> int:
 def _compute(config: DbscanConfig, call: Call) -> Result:
     nodes = node_space_of(config, call)
     fit = fit_density(config, nodes, call)
-    labels, sizes, is_core = fit.clusters
+    labels, _, is_core = fit.clusters
     makers: ColumnMakers = {
         "cluster": lambda: final_labels(nodes, labels, config.assign_noise, call),
         "pointType": lambda: POINT_TYPES.take((labels >= 0).astype(np.int8) + is_core),
     }
     core_count = int(np.count_nonzero(is_core))
     stats = DbscanStats(
-        **cluster_counts(nodes, sizes),
+        **cluster_counts(nodes, labels),
         core_count=core_count,
-        border_count=int(sizes.sum()) - core_count,
+        border_count=int(np.count_nonzero(labels >= 0)) - core_count,
         eps=fit.eps,
         min_pts=fit.min_pts,
     )

@@ -1,6 +1,9 @@
 """Notices for a result that says little, with its likely cause and what to try."""
 
+import numpy as np
+
 from densigraph.algorithms.arrays import Rows
+from densigraph.algorithms.hierarchy.levels import Level
 from densigraph.app.schema.models import Notice
 from densigraph.app.spaces.config import DistanceConfig
 from densigraph.app.spaces.node_space import NodeSpace
@@ -9,14 +12,13 @@ _MOST = 0.6
 _NEARLY_ALL = 0.9
 
 
-def noise_notices(nodes: NodeSpace, sizes: Rows, needed: int, advice: str) -> list[Notice]:
+def noise_notices(nodes: NodeSpace, labels: Rows, needed: int, advice: str) -> list[Notice]:
     """Why all or most nodes are noise. A cluster needs `needed` nodes."""
-    count = len(nodes.rows)
-    noise = count - int(sizes.sum())
-    if 0 < count < needed:
+    count, noise = len(labels), int(np.count_nonzero(labels < 0))
+    if count and _total(nodes) < needed:
         message = (
             f"All nodes are noise: these settings need {needed:,} nodes for a cluster, "
-            f"and there are {count:,}. {advice}"
+            f"and there are {_total(nodes):,.0f}. {advice}"
         )
         return [Notice(code="tooFewNodes", message=message)]
     explained = any(notice.code == "noEdges" for notice in nodes.notices)
@@ -28,16 +30,29 @@ def noise_notices(nodes: NodeSpace, sizes: Rows, needed: int, advice: str) -> li
 
 def dominance(nodes: NodeSpace, sizes: Rows) -> str | None:
     """A sentence that says so, if one of several clusters has nearly all the nodes."""
-    if len(sizes) < 2 or sizes[0] < _NEARLY_ALL * len(nodes.rows):
+    if len(sizes) < 2 or sizes[0] < _NEARLY_ALL * _total(nodes):
         return None
-    return f"Cluster 0 holds {sizes[0] / len(nodes.rows):.0%} of the nodes, and may hide others."
+    return f"Cluster 0 holds {sizes[0] / _total(nodes):.0%} of the nodes, and may hide others."
 
 
 def one_cluster_notice(config: DistanceConfig, cause: str, advice: str) -> Notice:
     """For a cluster that is no more than everything in reach."""
-    if not config.coordinates and config.weight is None and config.metric is None:
+    if not (config.coordinates or config.weight or config.metric or config.embed):
         advice = (
-            'Hop counts tie too often to part communities: try metric "structural" or a weight. '
+            "Hop counts tie too often to part communities: try the procedure auto, or a weight. "
             + advice
         )
     return Notice(code="oneCluster", message=f"{cause} {advice}")
+
+
+def no_structure_notices(nodes: NodeSpace, levels: list[Level] | None) -> list[Notice]:
+    """For data in which no level is better than chance."""
+    if not levels or not len(nodes.rows) or any(level.score > 0 for level in levels):
+        return []
+    message = "No division of these nodes is clearer than chance would give, so none was made."
+    return [Notice(code="noStructure", message=message)]
+
+
+def _total(nodes: NodeSpace) -> float:
+    weights = nodes.data.space.weights
+    return len(nodes.rows) if weights is None else float(weights.sum())

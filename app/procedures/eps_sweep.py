@@ -17,7 +17,7 @@ from densigraph.app.procedures.per_node import NodeStats, node_counts, table_of
 from densigraph.app.schema.models import Model, Notice
 from densigraph.app.spaces.config import DistanceConfig
 from densigraph.app.spaces.memory import shape_of, space_bytes
-from densigraph.app.spaces.node_space import node_space_of
+from densigraph.app.spaces.node_space import node_space_of, reading_share
 from densigraph.graph_store.snapshot import Snapshot
 
 _MOST_VALUES = 10_000
@@ -85,7 +85,9 @@ class EpsSweepStats(NodeStats):
 def _compute(config: EpsSweepConfig, call: Call) -> Result:
     nodes = node_space_of(config, call)
     min_pts = min_pts_for(config.min_pts, nodes.data.dimensions, eps_given=config.eps is not None)
-    forest = nodes.data.forest(min_pts - 1, call.workers.phase("forest", 0.05, 0.9), call.cache)
+    forest = nodes.data.forest(
+        min_pts - 1, call.workers.phase("forest", reading_share(config), 0.9), call.cache
+    )
     eps = _values(config, forest.core_distance)
     joining = nodes.data.space.joining_distances(
         min_pts - 1, call.workers.phase("borders", 0.9, 1.0)

@@ -8,7 +8,12 @@ from pydantic import Field, model_validator
 from densigraph.algorithms.hierarchy.selection import Selection
 from densigraph.algorithms.models.hdbscan import HdbscanModel, HdbscanSettings, fit_hdbscan
 from densigraph.app.pipeline.record import Call, Column, Procedure, Result
-from densigraph.app.procedures.degenerate import dominance, noise_notices, one_cluster_notice
+from densigraph.app.procedures.degenerate import (
+    dominance,
+    no_structure_notices,
+    noise_notices,
+    one_cluster_notice,
+)
 from densigraph.app.procedures.per_node import (
     CLUSTER,
     NODE_ID,
@@ -18,34 +23,42 @@ from densigraph.app.procedures.per_node import (
     final_labels,
     per_node_result,
 )
-from densigraph.app.schema.models import MAX_NEIGHBOURS, Notice
+from densigraph.app.schema.models import Notice
 from densigraph.app.spaces.config import DistanceConfig
 from densigraph.app.spaces.memory import shape_of, space_bytes
-from densigraph.app.spaces.node_space import NodeSpace, node_space_of
+from densigraph.app.spaces.node_space import NodeSpace, node_space_of, reading_share
 from densigraph.graph_store.snapshot import Snapshot
 
-_Size = Annotated[int, Field(ge=2, le=2**31 - 1)]
+_MANY_DIMENSIONS = 16
+
+Size = Annotated[int, Field(ge=2, le=2**53)]
+MinSamples = Annotated[int, Field(ge=1, le=2**53)]
 
 
 class HierarchyConfig(DistanceConfig):
     """HDBSCAN's parameters."""
 
-    min_cluster_size: _Size = 5
-    """The fewest nodes in a cluster."""
-    min_samples: int = Field(5, ge=1, le=MAX_NEIGHBOURS)
-    """A node's core distance is the distance to this many other nodes."""
+    min_cluster_size: Size | Literal["auto"] = 5
+    """The fewest nodes in a cluster. `auto` is the best of `levels`."""
+    min_samples: MinSamples = 5
+    """A node's core distance is the distance to this many other nodes: at most 10,000, unless
+    they have weights."""
     cluster_selection_method: Literal["eom", "leaf"] = "eom"
     """`eom` takes the most stable clusters; `leaf` takes the finest."""
     cluster_selection_epsilon: float = Field(0.0, ge=0)
     """Clusters that part at a smaller distance than this stay one."""
-    max_cluster_size: _Size | None = None
+    max_cluster_size: Size | None = None
     """A cluster with more nodes gives way to its parts, or to noise if it has none."""
     allow_single_cluster: bool | None = None
     """Whether a whole connected component may be a cluster. Unset: only if it never splits."""
+    border_ratio: float = Field(0.0, ge=0)
+    """A noise node joins the nearest cluster if its core distance is at most this many times the
+    geometric mean of that cluster's."""
 
     @model_validator(mode="after")
     def _sizes_in_order(self) -> Self:
-        if self.max_cluster_size and self.max_cluster_size < self.min_cluster_size:
+        least = 2 if self.min_cluster_size == "auto" else self.min_cluster_size
+        if self.max_cluster_size and self.max_cluster_size < least:
             raise ValueError(f"maxClusterSize is below minClusterSize, {self.min_cluster_size}")
         return self
 
@@ -58,21 +71,30 @@ class HdbscanConfig(HierarchyConfig):
 class HdbscanStats(ClusterStats):
     avg_outlier_score: float | None
     """The mean of `outlierScore`; null with no nodes."""
+    min_cluster_size: int
+    """The `minClusterSize` used."""
 
 
-def fit_hierarchy(config: HierarchyConfig, nodes: NodeSpace, call: Call) -> HdbscanModel:
-    """Run HDBSCAN, from the latest stage that the cache holds."""
+def settings_of(config: HierarchyConfig) -> HdbscanSettings:
+    size = None if config.min_cluster_size == "auto" else config.min_cluster_size
     selection = Selection(
         config.cluster_selection_method,
         config.cluster_selection_epsilon,
         config.max_cluster_size,
         config.allow_single_cluster,
     )
-    settings = HdbscanSettings(config.min_cluster_size, config.min_samples, selection)
-    return fit_hdbscan(nodes.data, settings, call.workers.phase("forest", 0.05, 0.9), call.cache)
+    return HdbscanSettings(size, config.min_samples, selection, config.border_ratio)
+
+
+def fit_hierarchy(config: HierarchyConfig, nodes: NodeSpace, call: Call) -> HdbscanModel:
+    """Run HDBSCAN, from the latest stage that the cache holds."""
+    workers = call.workers.phase("forest", reading_share(config), 0.9)
+    return fit_hdbscan(nodes.data, settings_of(config), workers, call.cache)
 
 
 def hierarchy_notices(config: HierarchyConfig, nodes: NodeSpace, fit: HdbscanModel) -> list[Notice]:
+    if len(fit.clusters.sizes) and (unstructured := no_structure_notices(nodes, fit.levels)):
+        return unstructured
     sizes, groups = fit.clusters.sizes, fit.clusters.groups
     advice = "Try a smaller minSamples or minClusterSize."
     dominant = len(sizes) == 1 or (len(sizes) > 1 and 2 * sizes[0] > len(nodes.rows))
@@ -85,12 +107,14 @@ def hierarchy_notices(config: HierarchyConfig, nodes: NodeSpace, fit: HdbscanMod
             advice = "Leave allowSingleCluster out to see them."
         notices.append(one_cluster_notice(config, cause, advice))
     elif crowded := dominance(nodes, sizes):
-        finer = 'Try the procedure auto, or clusterSelectionMethod "leaf".'
+        finer = 'Try clusterSelectionMethod "leaf", or another size from levels.'
         notices.append(one_cluster_notice(config, crowded, finer))
     elif config.max_cluster_size or config.allow_single_cluster is False:
         advice += " maxClusterSize and allowSingleCluster false also rule clusters out."
-    needed = max(config.min_cluster_size, config.min_samples + 1)
-    return notices + noise_notices(nodes, sizes, needed, advice)
+    if nodes.data.dimensions > _MANY_DIMENSIONS and not config.embedding:
+        advice += " In so many dimensions, the procedure auto usually does better."
+    needed = max(fit.min_cluster_size, config.min_samples + 1)
+    return notices + noise_notices(nodes, fit.labels, needed, advice)
 
 
 def hierarchy_bytes(config: HierarchyConfig, snapshot: Snapshot) -> int:
@@ -112,7 +136,8 @@ def _compute(config: HdbscanConfig, call: Call) -> Result:
         "isNoise": lambda: labels < 0,
     }
     stats = HdbscanStats(
-        **cluster_counts(nodes, fit.clusters.sizes),
+        **cluster_counts(nodes, labels),
+        min_cluster_size=fit.min_cluster_size,
         avg_outlier_score=float(scores.mean()) if len(scores) else None,
     )
     return per_node_result(nodes, makers, stats, hierarchy_notices(config, nodes, fit), call)

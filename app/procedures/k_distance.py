@@ -13,7 +13,7 @@ from densigraph.app.procedures.dbscan import MinPts
 from densigraph.app.procedures.per_node import NODE_ID, NodeStats, node_counts, node_ids, table_of
 from densigraph.app.spaces.config import DistanceConfig
 from densigraph.app.spaces.memory import shape_of, space_bytes
-from densigraph.app.spaces.node_space import node_space_of
+from densigraph.app.spaces.node_space import node_space_of, reading_share
 from densigraph.graph_store.snapshot import Snapshot
 
 
@@ -33,7 +33,7 @@ class KDistanceStats(NodeStats):
 def _compute(config: KDistanceConfig, call: Call) -> Result:
     nodes = node_space_of(config, call)
     min_pts = min_pts_for(config.min_pts, nodes.data.dimensions, eps_given=False)
-    workers = call.workers.phase("core distances", 0.05, 0.95)
+    workers = call.workers.phase("core distances", reading_share(config), 0.95)
     distance = nodes.data.core_distances(min_pts - 1, workers, call.cache)
     order = cache(lambda: ascending(distance))
     makers = {

@@ -6,7 +6,7 @@ import pyarrow as pa
 from densigraph.app.pipeline.record import Call, Column, Procedure, Result
 from densigraph.app.procedures.hdbscan import HdbscanConfig, hierarchy_bytes
 from densigraph.app.procedures.per_node import NodeStats, node_counts, node_ids, table_of
-from densigraph.app.spaces.node_space import node_space_of
+from densigraph.app.spaces.node_space import node_space_of, reading_share
 
 
 class MstStats(NodeStats):
@@ -20,7 +20,7 @@ class MstStats(NodeStats):
 
 def _compute(config: HdbscanConfig, call: Call) -> Result:
     nodes = node_space_of(config, call)
-    workers = call.workers.phase("forest", 0.05, 0.9)
+    workers = call.workers.phase("forest", reading_share(config), 0.9)
     forest = nodes.data.forest(config.min_samples, workers, call.cache)
     source, target, weight = forest.source, forest.target, forest.weight
     stats = MstStats(

@@ -23,6 +23,8 @@ class NodeStats(Stats):
     """The nodes in the run, not counting those skipped."""
     skipped_count: int
     """The nodes left out for a missing or non-finite value."""
+    exact: bool = True
+    """False with `embed`."""
 
 
 class ClusterStats(NodeStats):
@@ -34,13 +36,17 @@ class ClusterStats(NodeStats):
 
 def node_counts(nodes: NodeSpace) -> dict[str, Any]:
     """The fields of `NodeStats`."""
-    return {"node_count": len(nodes.rows), "skipped_count": len(nodes.skipped)}
+    return {
+        "node_count": len(nodes.rows),
+        "skipped_count": len(nodes.skipped),
+        "exact": nodes.data.embedded is None,
+    }
 
 
-def cluster_counts(nodes: NodeSpace, sizes: NDArray[Any]) -> dict[str, Any]:
-    """The fields of `ClusterStats`, from the clusters' sizes."""
-    noise_count = len(nodes.rows) - int(sizes.sum())
-    return node_counts(nodes) | {"cluster_count": len(sizes), "noise_count": noise_count}
+def cluster_counts(nodes: NodeSpace, labels: Rows) -> dict[str, Any]:
+    """The fields of `ClusterStats`."""
+    count, noise_count = int(labels.max(initial=-1)) + 1, int(np.count_nonzero(labels < 0))
+    return node_counts(nodes) | {"cluster_count": count, "noise_count": noise_count}
 
 
 def to_arrow(values: NDArray[Any] | pa.Array) -> pa.Array:

@@ -57,7 +57,9 @@ def _compute(config: PredictConfig, call: Call) -> Result:
     found = model.predict(points, workers, call.cache)
     labels, noise = found.labels.copy(), found.labels < 0
     if config.assign_noise:
-        nearest = nodes.data.nearest_among(model.labels >= 0, points[noise], workers, call.cache)
+        nearest = nodes.data.nearest_among(
+            model.labels >= 0, found.places[noise], workers, call.cache
+        )
         labels[noise] = np.append(model.labels, NOISE)[nearest.row]
     makers = {
         "index": lambda: np.arange(len(points)),

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from densigraph.app.pipeline.record import Procedure
+from densigraph.app.procedures.auto import AUTO
 from densigraph.app.procedures.cluster_summary import CLUSTER_SUMMARY
 from densigraph.app.procedures.condensed_tree import CONDENSED_TREE
 from densigraph.app.procedures.dbscan import DBSCAN
@@ -12,16 +13,20 @@ from densigraph.app.procedures.evaluate import EVALUATE
 from densigraph.app.procedures.hdbscan import HDBSCAN
 from densigraph.app.procedures.k_distance import K_DISTANCE
 from densigraph.app.procedures.layout import LAYOUT
+from densigraph.app.procedures.levels import LEVELS
 from densigraph.app.procedures.mst import MST
+from densigraph.app.procedures.outline import OUTLINE
 from densigraph.app.procedures.predict import PREDICT
 from densigraph.app.procedures.subclu import SUBCLU
 from densigraph.app.schema.errors import NotFound
 from densigraph.app.schema.validation import unknown
 
 _ALL: tuple[Procedure[Any], ...] = (
+    AUTO,
     HDBSCAN,
     DBSCAN,
     SUBCLU,
+    LEVELS,
     MST,
     CONDENSED_TREE,
     K_DISTANCE,
@@ -29,6 +34,7 @@ _ALL: tuple[Procedure[Any], ...] = (
     CLUSTER_SUMMARY,
     EVALUATE,
     PREDICT,
+    OUTLINE,
     LAYOUT,
 )
 

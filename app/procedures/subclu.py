@@ -21,8 +21,9 @@ from densigraph.app.procedures.per_node import (
 )
 from densigraph.app.schema.models import Notice
 from densigraph.app.spaces.config import Names, NodesConfig
-from densigraph.app.spaces.memory import THREADS, Shape, index_bytes, shape_of
+from densigraph.app.spaces.memory import THREADS, Shape, index_bytes, neighbour_count, shape_of
 from densigraph.app.spaces.points import Points, read_points, skipped_notices
+from densigraph.app.spaces.weights import node_weights
 from densigraph.graph_store.snapshot import Snapshot
 
 _MOST_ROWS = 5_000_000
@@ -68,7 +69,8 @@ def _compute(config: SubcluConfig, call: Call) -> Result:
         config.max_candidates,
         _most_rows(size),
     )
-    found = subclu(points.values, search, call.workers.phase("subspaces", 0.0, 0.95))
+    weights = node_weights(config, call.snapshot, points.rows)
+    found = subclu(points.values, search, call.workers.phase("subspaces", 0.0, 0.95), weights)
     counts = np.bincount(found.row, minlength=size)
     stats = SubcluStats(
         node_count=size,
@@ -134,7 +136,8 @@ def _memory(config: SubcluConfig, snapshot: Snapshot) -> int:
     listed = min(2**few, config.max_candidates) if config.keep_redundant else widest
     depth = min(dimensions, config.max_candidates.bit_length())
     name_bytes = 12 + max(len(name.encode()) for name in config.coordinates)
-    each = index_bytes(Shape(size, depth), config.min_pts, forest=False) + 16 * size * depth
+    min_pts, weighs = neighbour_count(config, snapshot, config.min_pts), bool(config.node_weight)
+    each = index_bytes(Shape(size, depth), min_pts, forest=False, weighs=weighs) + 16 * size * depth
     searching = min(THREADS.get(), widest) * each
     levels = 2 * min(3 * widest * size, LABEL_BYTES) + 3 * widest * (size // 8 + 400)
     table = min(size * listed, _most_rows(size)) * (50 + name_bytes * (depth + 1) // 2)

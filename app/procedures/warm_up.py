@@ -22,11 +22,13 @@ _DISTANCES: dict[str, dict[str, Any]] = {
     "structural paths": {"metric": "structural"},
     "points": {"nodeProperty": ["x", "y"]},
     "long vectors": {"nodeProperty": "vector", "metric": "cosine"},
+    "shared via nodes": {"via": "via", "minShared": 2},
 }
 _KEYS: dict[str, Any] = {"minSamples": 2, "assignNoise": True}
 """Given to each procedure that takes them."""
 _NEEDS_COORDINATES: dict[str, dict[str, Any]] = {
     "subclu": {"eps": 1.0},
+    "outline": {},
     "predict": {"points": [[0.0, 1.0]]},
 }
 

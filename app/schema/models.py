@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 MAX_NEIGHBOURS = 10_000
-"""The greatest minSamples or minPts."""
+"""The greatest minSamples or minPts, where nodes have no weights."""
 
 
 class Model(BaseModel):

@@ -4,10 +4,12 @@ from collections.abc import Hashable
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
+from pydantic.alias_generators import to_camel
 
+from densigraph.algorithms.embedding.settings import MOST_DIMENSIONS, MOST_NEIGHBOURS, Embedding
 from densigraph.algorithms.transform import Transform
 from densigraph.app.expressions.condition import Condition, parse_condition
-from densigraph.app.schema.models import Config
+from densigraph.app.schema.models import MAX_NEIGHBOURS, Config, Model
 
 PointMetric = Literal["euclidean", "manhattan", "cosine", "haversine"]
 
@@ -15,12 +17,32 @@ Names = str | Annotated[list[str], Field(min_length=1, max_length=10_000)]
 
 _Degree = Annotated[int, Field(ge=1)]
 
-_GRAPH_KEYS = ("weight", "weight_type", "edge_labels", "edge_where", "via", "max_degree")
+_EMBEDDING = Embedding()
+_GRAPH_KEYS = (
+    "weight",
+    "weight_type",
+    "edge_labels",
+    "edge_where",
+    "via",
+    "min_shared",
+    "max_degree",
+)
 
 
 def listed(names: Names | None) -> tuple[str, ...]:
     """One name, several or none, as a tuple."""
     return (names,) if isinstance(names, str) else tuple(names or ())
+
+
+class EmbedConfig(Model):
+    """How to place the neighbour graph."""
+
+    neighbours: int = Field(_EMBEDDING.neighbours, ge=1, le=MOST_NEIGHBOURS)
+    """How many nearest vectors each one is linked to. A graph brings its own edges."""
+    dimensions: int = Field(_EMBEDDING.dimensions, ge=1, le=MOST_DIMENSIONS)
+    """Those of the placement."""
+    seed: int = Field(_EMBEDDING.seed, ge=0, lt=2**63)
+    """Another seed gives another placement, of the same quality."""
 
 
 class NodesConfig(Config):
@@ -38,6 +60,8 @@ class NodesConfig(Config):
     """Take only the nodes with one of these labels."""
     where: str | None = None
     """Take only the nodes that pass this GQL test on `n`, such as `n.country = 'DE'`."""
+    node_weight: str | None = None
+    """A property: the node counts as that many nodes, in `minPts`, `minSamples` and sizes."""
 
     takes_categories: ClassVar[bool] = False
 
@@ -66,11 +90,22 @@ class NodesConfig(Config):
 
     @property
     def reads(self) -> frozenset[str]:
-        return frozenset(self.coordinates)
+        return frozenset(self.coordinates + listed(self.node_weight))
+
+    @property
+    def embedding(self) -> Embedding | None:
+        return None
+
+    @model_validator(mode="after")
+    def _few_neighbours(self) -> Self:
+        for name in ("min_pts", "min_samples"):
+            if self.node_weight is None and (getattr(self, name, None) or 0) > MAX_NEIGHBOURS:
+                raise ValueError(f"{to_camel(name)} is at most {MAX_NEIGHBOURS} without nodeWeight")
+        return self
 
     @model_validator(mode="after")
     def _each_coordinate_once(self) -> Self:
-        if len(self.reads) < len(self.coordinates):
+        if len(set(self.coordinates)) < len(self.coordinates):
             raise ValueError("A property is named twice as a coordinate. Name each once")
         return self
 
@@ -101,11 +136,22 @@ class DistanceConfig(NodesConfig):
     `e.at > datetime() - duration('P30D')`."""
     via: Names | None = None
     """Labels of nodes that paths may cross, but that are not clustered or counted."""
+    min_shared: int | None = Field(None, ge=1, le=1000)
+    """With `via`: link two nodes only if they share at least this many via nodes."""
     max_degree: _Degree | Annotated[dict[str, _Degree], Field(max_length=1000)] | None = None
     """Ignore the edges of a node with more distinct neighbours than this. With `via`, one number
     is for the via nodes alone. `{label: n}` gives each label its own cap."""
+    embed: bool | EmbedConfig = False
+    """`true`, or `{neighbours, dimensions, seed}`: place the edges, or the points' nearest
+    neighbours, in a few dimensions, and measure there. The result is then not exact."""
 
     takes_categories = True
+
+    @property
+    def embedding(self) -> Embedding | None:
+        if isinstance(self.embed, EmbedConfig):
+            return Embedding(**self.embed.model_dump())
+        return _EMBEDDING if self.embed else None
 
     @property
     def coordinates(self) -> tuple[str, ...]:
@@ -140,6 +186,7 @@ class DistanceConfig(NodesConfig):
             keys[name] = sorted(set(listed(keys[name])))
         keys["node_property"], keys["transform"] = listed(self.node_property), self.transforms
         keys["metric"] = self.point_metric if self.coordinates else self.metric
+        keys["embed"] = self.embedding
         return repr(keys)
 
     @model_validator(mode="after")
@@ -183,5 +230,7 @@ class DistanceConfig(NodesConfig):
             raise ValueError("The structural metric sets its own edge lengths. Leave weight out")
         if self.weight_type and self.weight is None:
             raise ValueError("weightType needs weight, the name of an edge property")
+        if self.min_shared and not self.via:
+            raise ValueError("minShared counts shared via nodes: give their labels in via")
         if both := set(listed(self.via)) & set(listed(self.node_labels)):
             raise ValueError(f"The label {min(both)!r} is in both nodeLabels and via. Choose one")

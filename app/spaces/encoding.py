@@ -47,11 +47,13 @@ class Encoding(NamedTuple):
     def filled(self, values: Block) -> Block:
         return values if self.fill is None else np.where(np.isfinite(values), values, self.fill)
 
-    def fit_steps(self, values: Block, transforms: list[Transform]) -> tuple["Encoding", Block]:
+    def fit_steps(
+        self, values: Block, transforms: list[Transform], *, any_order: bool
+    ) -> tuple["Encoding", Block]:
         """The same with the `transforms` fitted to complete rows, and those rows rescaled."""
         if not transforms:
             return self, values
-        numbers, steps = fit_transform(self._numbers(values), transforms)
+        numbers, steps = fit_transform(self._numbers(values), transforms, any_order=any_order)
         return self._replace(steps=tuple(steps)), self._with_numbers(values, numbers)
 
     def rescaled(self, values: Block) -> Block:

@@ -7,12 +7,14 @@ import numpy as np
 
 from densigraph.algorithms.arrays import Rows
 from densigraph.algorithms.models.dataset import Dataset
+from densigraph.algorithms.models.embedded import graph_dataset, points_dataset
 from densigraph.app.schema.models import Notice
 from densigraph.app.spaces.config import DistanceConfig
 from densigraph.app.spaces.context import Context
 from densigraph.app.spaces.paths import read_graph
 from densigraph.app.spaces.points import Points, read_points, skipped_notices
 from densigraph.app.spaces.subgraph import subgraph_state
+from densigraph.app.spaces.weights import node_weights
 
 
 @dataclass(frozen=True)
@@ -38,14 +40,21 @@ def node_space_of(config: DistanceConfig, context: Context) -> NodeSpace:
     return context.cache.get(key, lambda: _read(key, config, context), lambda made: made.nbytes)
 
 
+def reading_share(config: DistanceConfig) -> float:
+    """The share of a run's progress at which its space is ready."""
+    return 0.7 if config.embedding else 0.05
+
+
 def _read(key: Hashable, config: DistanceConfig, context: Context) -> NodeSpace:
-    snapshot, workers = context.snapshot, context.workers.phase("reading", 0.0, 0.05)
+    snapshot, workers = context.snapshot, context.workers.phase("reading", 0, reading_share(config))
     if not config.coordinates:
         graph, rows, notices = read_graph(config, snapshot, workers)
-        data = replace(Dataset.of_graph(graph, workers), key=key)
-        return NodeSpace(data, rows, np.empty(0, np.int32), notices, None)
+        data = graph_dataset(graph, config.embedding, workers)
+        return NodeSpace(replace(data, key=key), rows, np.empty(0, np.int32), notices, None)
     metric = config.point_metric
     points = read_points(config, snapshot, metric)
-    data = replace(Dataset.of_points(*points.encoding.coordinates(points.values)), key=key)
+    weights = node_weights(config, snapshot, points.rows)
+    coordinates = points.encoding.coordinates(points.values)
+    data = points_dataset(coordinates, weights, config.embedding, workers)
     notices = skipped_notices(snapshot, points.skipped, metric)
-    return NodeSpace(data, points.rows, points.skipped, notices, points)
+    return NodeSpace(replace(data, key=key), points.rows, points.skipped, notices, points)

@@ -8,8 +8,10 @@ from densigraph.algorithms.workers import Workers
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.models import Notice
 from densigraph.app.spaces.config import DistanceConfig
+from densigraph.app.spaces.memory import spare_bytes
 from densigraph.app.spaces.names import as_floats, edge_values, node_name
 from densigraph.app.spaces.subgraph import subgraph_of
+from densigraph.app.spaces.weights import node_weights
 from densigraph.graph_store.snapshot import Snapshot
 
 
@@ -22,8 +24,18 @@ def read_graph(
     is_strength = config.weight_type == "strength"
     if size and not (weight.any() if weight is not None and is_strength else len(source)):
         notices.append(_no_edges_notice(snapshot))
-    is_structural = config.metric == "structural"
-    graph = Graph(len(rows), source, target, weight, is_strength, is_structural, size)
+    graph = Graph(
+        node_count=len(rows),
+        source=source,
+        target=target,
+        weight=weight,
+        is_strength=is_strength,
+        is_structural=config.metric == "structural",
+        size=size,
+        node_weights=node_weights(config, snapshot, rows[:size]),
+        min_shared=config.min_shared,
+        spare_bytes=spare_bytes(config, snapshot),
+    )
     return graph, rows[:size], notices
 
 

@@ -42,7 +42,8 @@ def read_points(config: NodesConfig, snapshot: Snapshot, metric: MetricName) -> 
     del values
     if not np.isfinite([points.values.min(initial=0), points.values.max(initial=0)]).all():
         points = _keeping(points, np.isfinite(points.values).all(axis=1))
-    encoding, values = encoding.fit_steps(points.values, config.transforms)
+    any_order = config.embedding is not None  # a placement hangs on the last bit
+    encoding, values = encoding.fit_steps(points.values, config.transforms, any_order=any_order)
     points = points._replace(values=values, encoding=encoding)
     check_range(
         values, points.dimensions, metric, lambda at: f"Node {node_name(snapshot, points.rows[at])}"

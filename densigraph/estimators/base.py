@@ -7,10 +7,13 @@ from functools import cache
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 
+from densigraph.algorithms.arrays import Floats
 from densigraph.algorithms.machine import usable_cores
+from densigraph.algorithms.weights import checked_weights
 from densigraph.algorithms.workers import Workers
 
 Constraints = dict[str, list[Any]]
@@ -23,9 +26,22 @@ def at_least(least: int) -> Interval:
     return Interval(Integral, least, None, closed="left")
 
 
+def sample_weights(given: Any, size: int) -> Floats | None:
+    """`sample_weight` as one checked weight for each row. A lone number is every row's."""
+    if given is None:
+        return None
+    weights = checked_weights(
+        np.full(size, given) if np.isscalar(given) else np.asarray(given), size
+    )
+    if weights is not None and size and not weights.any():
+        raise ValueError("Every sample weight is zero, so there is nothing to cluster.")
+    return weights
+
+
 RUNNING: Constraints = {"n_jobs": [Integral, None], "progress": ["boolean"]}
 DISTANCE: Constraints = {
     "metric": [str, callable],
+    "embed": ["boolean", dict],
     "weight": [str, None],
     "weight_type": [StrOptions({"length", "strength"})],
 }

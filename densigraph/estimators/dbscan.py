@@ -38,6 +38,9 @@ class DBSCAN(DensityClusterer):
         The power of the "minkowski" metric, unless `metric_params` has one. None is 2.
     n_jobs : int, default=None
         The threads to use. None is all cores. The result is the same for any number.
+    embed : bool or dict, default=False
+        Whether to measure in a placement of the nearest neighbours, or of a graph's edges. That
+        is not exact. A dict may set its "neighbours", "dimensions" and "seed".
     weight : str, default=None
         For a graph, the edge attribute to take shortest paths over. None counts hops.
     weight_type : {"length", "strength"}, default="length"
@@ -83,6 +86,7 @@ class DBSCAN(DensityClusterer):
         leaf_size: int = 30,
         p: float | None = None,
         n_jobs: int | None = None,
+        embed: bool | dict[str, int] = False,
         weight: str | None = None,
         weight_type: Literal["length", "strength"] = "length",
         progress: bool = False,
@@ -95,23 +99,30 @@ class DBSCAN(DensityClusterer):
         self.leaf_size = leaf_size
         self.p = p
         self.n_jobs = n_jobs
+        self.embed = embed
         self.weight = weight
         self.weight_type = weight_type
         self.progress = progress
 
-    def fit(self, X: Any, y: object = None) -> Self:
-        """Cluster an array, a data frame, a distance matrix or a networkx graph. `y` is unused."""
+    def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
+        """Cluster an array, a data frame, a distance matrix or a networkx graph. `y` is unused.
+
+        A row counts as `sample_weight` copies of itself.
+        """
         self._validate_params()
         given = self._checked(X, fitting=True)
         power = {"p": self.p} if self.metric == "minkowski" and self.p is not None else {}
-        distance = Distance(self.metric, power | (self.metric_params or {}))
+        params = power | (self.metric_params or {})
+        distance = Distance(self.metric, params, 1.0, self.weight, self.weight_type, self.embed)
         with self._workers() as workers:
-            features, used = self._read(given, distance, workers)
+            features, used, rest = self._read(given, distance, sample_weight, workers)
             eps = None if self.eps == "auto" else float(self.eps) * features.unit
-            model = fit_dbscan(features.data, eps, int(self.min_samples), workers)
+            model = fit_dbscan(features.data, eps, int(self.min_samples), rest)
         self._keep(features, used, model)
         self.eps_ = (model.eps or np.nan) / features.unit
-        cores = self.core_sample_indices_ = used.originals(np.flatnonzero(model.clusters.is_core))
+        cores = self.core_sample_indices_ = np.sort(
+            used.originals(np.flatnonzero(model.clusters.is_core)), kind="stable"
+        )
         if is_graph(given) or not len(cores):
             self.components_ = np.empty((0, getattr(self, "n_features_in_", 0)))
         else:

@@ -2,15 +2,21 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from densigraph.algorithms.arrays import Floats
-from densigraph.algorithms.models.dataset import Dataset
+from densigraph.algorithms.embedding.settings import Embedding
+from densigraph.algorithms.models.dataset import Coordinates, Dataset
+from densigraph.algorithms.models.embedded import points_dataset
 from densigraph.algorithms.points.metrics import EARTH_RADIUS_M, MetricName
 from densigraph.algorithms.precomputed.space import PrecomputedSpace
+from densigraph.algorithms.transform import Step, apply, fit_transform
+from densigraph.algorithms.weights import checked_weights
+from densigraph.algorithms.workers import Workers
 
 _OWN_METRICS: Mapping[str, MetricName] = {
     "euclidean": "euclidean",
@@ -31,6 +37,22 @@ class Distance(NamedTuple):
     metric: str | Callable[..., float]
     params: Mapping[str, Any] = {}
     alpha: float = 1.0
+    weight: str | None = None
+    weight_type: str = "length"
+    embed: bool | Mapping[str, int] = False
+    standardize: bool = False
+
+    @property
+    def embedding(self) -> Embedding | None:
+        if not isinstance(self.embed, Mapping):
+            return Embedding() if self.embed else None
+        if not all(
+            key in Embedding._fields and isinstance(self.embed[key], Integral) for key in self.embed
+        ):
+            raise ValueError(
+                f"embed takes whole numbers for {Embedding._fields}, not {self.embed}."
+            )
+        return Embedding(**self.embed)
 
 
 class Features(NamedTuple):
@@ -43,16 +65,28 @@ class Features(NamedTuple):
     """The caller's unit of distance, in the data's."""
 
 
-def features_of(rows: Any, distance: Distance) -> Features:
+def features_of(
+    rows: Any, distance: Distance, weights: Floats | None, workers: Workers
+) -> Features:
     """Finite rows, dense or CSR. A metric that the tree cannot search takes quadratic time."""
-    if distance.metric == "precomputed":
-        return Features(Dataset(_matrix_space(rows, distance.alpha)), _checked_distances)
-    own = _own_metric(rows, distance)
-    if own == "haversine":
-        return Features(Dataset.of_points(_degrees(rows), own), _degrees, EARTH_RADIUS_M)
-    if own:
-        return Features(Dataset.of_points(dense(rows), own), dense)
-    return Features(Dataset(_function_space(rows, distance)), _unchanged)
+    own, embedding = _own_metric(rows, distance), distance.embedding
+    if not own:
+        if embedding:
+            raise ValueError("embed takes the metrics euclidean, manhattan, cosine and haversine.")
+        weights = checked_weights(weights, rows.shape[0])
+        if distance.metric == "precomputed":
+            return Features(Dataset(_matrix_space(rows, distance, weights)), _checked_distances)
+        return Features(Dataset(_function_space(rows, distance, weights)), _unchanged)
+    prepare: Callable[[Any], Floats] = _degrees if own == "haversine" else dense
+    if distance.standardize:
+        _, steps = fit_transform(dense(rows).astype(np.float64), ["standardize"], any_order=True)
+        prepare = partial(_rescaled, steps)
+    data = points_dataset(Coordinates(prepare(rows), own), weights, embedding, workers)
+    return Features(data, prepare, EARTH_RADIUS_M if own == "haversine" and not embedding else 1.0)
+
+
+def _rescaled(steps: list[Step], rows: Any) -> Floats:
+    return apply(dense(rows), steps)
 
 
 def dense(rows: Any) -> Floats:
@@ -68,8 +102,11 @@ def _own_metric(rows: Any, distance: Distance) -> MetricName | None:
     name, params = distance.metric, dict(distance.params)
     if name in ("minkowski", "p"):
         name = {1: "manhattan", 2: "euclidean"}.get(params.pop("p", 2), name)
-    is_wide = sparse.issparse(rows) and rows.shape[1] > _MOST_DENSE_COLUMNS
-    if not isinstance(name, str) or params or distance.alpha != 1 or is_wide:
+    if not isinstance(name, str) or params or distance.alpha != 1:
+        return None
+    if distance.embed:
+        return _OWN_METRICS.get(name)
+    if sparse.issparse(rows) and rows.shape[1] > _MOST_DENSE_COLUMNS:
         return None
     if name == "cosine" and not dense(rows).any(axis=1).all():
         return None  # scikit-learn puts a row of zeros at distance 1 from every other
@@ -86,7 +123,7 @@ def _degrees(radians: Any) -> Floats:
     return degrees
 
 
-def _function_space(rows: Any, distance: Distance) -> PrecomputedSpace:
+def _function_space(rows: Any, distance: Distance, weights: Floats | None) -> PrecomputedSpace:
     from sklearn.metrics import pairwise_distances
 
     params = dict(distance.params)
@@ -97,10 +134,10 @@ def _function_space(rows: Any, distance: Distance) -> PrecomputedSpace:
     metric = {"p": "minkowski", "infinity": "chebyshev"}.get(str(distance.metric), distance.metric)
     rows = rows.astype(np.float64)
     to_all = partial(pairwise_distances, Y=rows, metric=metric, **params)
-    return PrecomputedSpace(rows, to_all, alpha=distance.alpha)
+    return PrecomputedSpace(rows, to_all, alpha=distance.alpha, weights=weights)
 
 
-def _matrix_space(matrix: Any, alpha: float) -> PrecomputedSpace:
+def _matrix_space(matrix: Any, distance: Distance, weights: Floats | None) -> PrecomputedSpace:
     """A row is 0 from itself. Where the two entries of a pair differ, the smaller counts."""
     if matrix.shape[0] != matrix.shape[1]:
         raise ValueError(
@@ -108,10 +145,10 @@ def _matrix_space(matrix: Any, alpha: float) -> PrecomputedSpace:
         )
     matrix = _checked_distances(matrix)
     if sparse.issparse(matrix):
-        return PrecomputedSpace(_symmetric_sparse(matrix), alpha=alpha)
+        return PrecomputedSpace(_symmetric_sparse(matrix), alpha=distance.alpha, weights=weights)
     matrix = np.minimum(matrix, matrix.T, dtype=np.float64)
     np.fill_diagonal(matrix, 0.0)
-    return PrecomputedSpace(matrix, alpha=alpha)
+    return PrecomputedSpace(matrix, alpha=distance.alpha, weights=weights)
 
 
 def _checked_distances(matrix: Any) -> Any:

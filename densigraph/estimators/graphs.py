@@ -9,6 +9,7 @@ import numpy as np
 
 from densigraph.algorithms.arrays import Floats
 from densigraph.algorithms.models.dataset import Graph
+from densigraph.estimators.distances import Distance
 
 _POINT_DEFAULT = "euclidean"
 
@@ -19,8 +20,15 @@ def is_graph(given: object) -> bool:
     return networkx is not None and isinstance(given, networkx.Graph)
 
 
-def graph_of(graph: Any, nodes: list[Any], metric: object, weight: str | None, kind: str) -> Graph:
+def has_weights(graph: Any, name: str) -> bool:
+    """Whether the graph has edges, and each of them has this attribute."""
+    values = list(map(itemgetter(2), graph.edges(data=name)))
+    return bool(values) and None not in values
+
+
+def graph_of(graph: Any, nodes: list[Any], distance: Distance) -> Graph:
     """The graph's edges, between its `nodes` numbered in that order."""
+    metric, weight = distance.metric, distance.weight
     if metric not in (_POINT_DEFAULT, "auto", "structural"):
         raise ValueError(
             f"A graph is measured along its edges, not by {metric!r}. Leave metric out for "
@@ -39,7 +47,7 @@ def graph_of(graph: Any, nodes: list[Any], metric: object, weight: str | None, k
         source=source,
         target=target,
         weight=None if weight is None else _weights(edges, weight),
-        is_strength=kind == "strength",
+        is_strength=distance.weight_type == "strength",
         is_structural=metric == "structural",
     )
 

@@ -11,6 +11,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from densigraph.algorithms.analysis.centres import centroids, medoids
 from densigraph.algorithms.hierarchy.selection import Selection
+from densigraph.algorithms.models.dataset import Dataset
 from densigraph.algorithms.models.hdbscan import HdbscanSettings, fit_hdbscan
 from densigraph.algorithms.workers import Workers
 from densigraph.estimators.base import DISTANCE, RUNNING, SEARCH, Constraints, at_least
@@ -28,11 +29,11 @@ class HDBSCAN(HierarchicalClusterer):
 
     Parameters
     ----------
-    min_cluster_size : int, default=5
-        The fewest rows in a cluster.
+    min_cluster_size : int or "auto", default=5
+        The fewest rows in a cluster. "auto" is the best of `levels_`.
     min_samples : int, default=None
         A row's core distance is that to this many rows, itself included. None is
-        `min_cluster_size`.
+        `min_cluster_size`, or 6 if that is "auto".
     cluster_selection_epsilon : float, default=0.0
         Clusters that part at a smaller distance than this stay one.
     max_cluster_size : int, default=None
@@ -54,6 +55,12 @@ class HDBSCAN(HierarchicalClusterer):
         Whether all the data may be one cluster.
     store_centers : {"centroid", "medoid", "both"}, default=None
         Which of `centroids_` and `medoids_` to compute.
+    border_ratio : float, default=0.0
+        A noise row joins the nearest cluster if its core distance is at most this many times the
+        geometric mean of that cluster's.
+    embed : bool or dict, default=False
+        Whether to measure in a placement of the nearest neighbours, or of a graph's edges. That
+        is not exact. A dict may set its "neighbours", "dimensions" and "seed".
     weight : str, default=None
         For a graph, the edge attribute to take shortest paths over. None counts hops.
     weight_type : {"length", "strength"}, default="length"
@@ -65,7 +72,7 @@ class HDBSCAN(HierarchicalClusterer):
     ----------
     labels_ : ndarray of shape (n_samples,)
         Each row's cluster: -1 for noise, -2 for a row with an infinity, -3 for one with NaN.
-    probabilities_, outlier_scores_, condensed_tree_, minimum_spanning_tree_
+    levels_, embedding_, probabilities_, outlier_scores_, condensed_tree_, minimum_spanning_tree_
         See each of these.
     centroids_, medoids_ : ndarray of shape (n_clusters, n_features)
         Each cluster's mean, and its row nearest to the others, weighted by `probabilities_`.
@@ -81,7 +88,7 @@ class HDBSCAN(HierarchicalClusterer):
     """
 
     _parameter_constraints: ClassVar[Constraints] = {
-        "min_cluster_size": [at_least(2)],
+        "min_cluster_size": [at_least(2), StrOptions({"auto"})],
         "min_samples": [at_least(1), None],
         "cluster_selection_epsilon": [Interval(Real, 0, None, closed="left")],
         "max_cluster_size": [at_least(1), None],
@@ -89,6 +96,7 @@ class HDBSCAN(HierarchicalClusterer):
         "cluster_selection_method": [StrOptions({"eom", "leaf"})],
         "allow_single_cluster": ["boolean"],
         "store_centers": [StrOptions({"centroid", "medoid", "both"}), None],
+        "border_ratio": [Interval(Real, 0, None, closed="left")],
         "copy": ["boolean"],
         **DISTANCE,
         **SEARCH,
@@ -97,7 +105,7 @@ class HDBSCAN(HierarchicalClusterer):
 
     def __init__(
         self,
-        min_cluster_size: int = 5,
+        min_cluster_size: int | Literal["auto"] = 5,
         min_samples: int | None = None,
         cluster_selection_epsilon: float = 0.0,
         max_cluster_size: int | None = None,
@@ -112,6 +120,8 @@ class HDBSCAN(HierarchicalClusterer):
         store_centers: Literal["centroid", "medoid", "both"] | None = None,
         copy: bool = True,
         *,
+        border_ratio: float = 0.0,
+        embed: bool | dict[str, int] = False,
         weight: str | None = None,
         weight_type: Literal["length", "strength"] = "length",
         progress: bool = False,
@@ -130,26 +140,40 @@ class HDBSCAN(HierarchicalClusterer):
         self.allow_single_cluster = allow_single_cluster
         self.store_centers = store_centers
         self.copy = copy
+        self.border_ratio = border_ratio
+        self.embed = embed
         self.weight = weight
         self.weight_type = weight_type
         self.progress = progress
 
-    def fit(self, X: Any, y: object = None) -> Self:
-        """Cluster an array, a data frame, a distance matrix or a networkx graph. `y` is unused."""
+    def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
+        """Cluster an array, a data frame, a distance matrix or a networkx graph. `y` is unused.
+
+        A row counts as `sample_weight` copies of itself, so one of weight 0 is left out as noise.
+        """
         self._validate_params()
         given = self._checked(X, fitting=True)
         self._check_combination(given)
+        distance = Distance(
+            self.metric,
+            self.metric_params or {},
+            self.alpha,
+            self.weight,
+            self.weight_type,
+            self.embed,
+        )
         with self._workers() as workers:
-            distance = Distance(self.metric, self.metric_params or {}, self.alpha)
-            features, used = self._read(given, distance, workers)
-            settings = self._settings(features.data.size, features.unit)
-            self._keep(features, used, fit_hdbscan(features.data, settings, workers))
+            features, used, rest = self._read(given, distance, sample_weight, workers)
+            settings = self._settings(features.data, features.unit)
+            self._keep(features, used, fit_hdbscan(features.data, settings, rest))
             if self.store_centers:
                 self._store_centers(used.of(given), workers)
         return self
 
-    def _settings(self, size: int, unit: float) -> HdbscanSettings:
-        min_samples = self.min_samples or self.min_cluster_size
+    def _settings(self, data: Dataset, unit: float) -> HdbscanSettings:
+        least = None if self.min_cluster_size == "auto" else int(self.min_cluster_size)
+        min_samples = self.min_samples or least or HdbscanSettings().min_samples + 1
+        size = data.size if data.space.weights is None else int(data.space.weights.sum())
         if min_samples > size:
             raise ValueError(
                 f"min_samples ({min_samples}) must be at most the number of usable rows, and "
@@ -162,7 +186,7 @@ class HDBSCAN(HierarchicalClusterer):
             allow_root=True if self.allow_single_cluster else None,
             only_root="core" if self.allow_single_cluster else "never",
         )
-        return HdbscanSettings(int(self.min_cluster_size), int(min_samples) - 1, selection)
+        return HdbscanSettings(least, int(min_samples) - 1, selection, self.border_ratio)
 
     def _check_combination(self, given: Any) -> None:
         """Refuse what scikit-learn's HDBSCAN refuses, so that a call means the same in both."""
@@ -189,7 +213,9 @@ class HDBSCAN(HierarchicalClusterer):
 
     def _store_centers(self, rows: Any, workers: Workers) -> None:
         model, points = self._model, dense(rows).astype(np.float64)
-        probability = model.probabilities()
+        probability, weights = model.probabilities(), model.data.space.weights
+        if weights is not None:
+            probability = probability * weights
         if self.store_centers != "medoid":
             self.centroids_ = centroids(points, model.labels, probability)
         if self.store_centers != "centroid":

@@ -1,16 +1,20 @@
 """The attributes of an estimator that has fitted HDBSCAN. Each is computed when first read."""
 
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from densigraph.algorithms.arrays import Floats, Longs
 from densigraph.algorithms.hierarchy.cut import cut_forest
+from densigraph.algorithms.hierarchy.levels import Level
 from densigraph.algorithms.hierarchy.listing import list_tree
-from densigraph.algorithms.models.hdbscan import HdbscanModel
+from densigraph.algorithms.models.cache import NO_CACHE
+from densigraph.algorithms.models.hdbscan import HdbscanModel, model_of_forest
 from densigraph.estimators.density import DensityClusterer
 
 Value = TypeVar("Value")
@@ -20,6 +24,7 @@ class HierarchicalClusterer(DensityClusterer):
     """An estimator whose clusters are branches of a condensed tree."""
 
     _takes_nan = True
+    _keeps_weightless = False
     _model: HdbscanModel
 
     @property
@@ -48,6 +53,31 @@ class HierarchicalClusterer(DensityClusterer):
         """The edges under mutual reachability, lightest first: two rows and a weight each."""
         return self._once("forest", self._spanning_tree)
 
+    @property
+    def min_cluster_size_(self) -> int:
+        """The size that was given or chosen."""
+        check_is_fitted(self)
+        return self._model.min_cluster_size
+
+    @property
+    def levels_(self) -> list[Level]:
+        """The few distinct clusterings that other sizes give, from fine to coarse.
+
+        Each has `min_cluster_size`, `cluster_count`, `noise_count`, `score` and `chosen`. If no
+        score is above 0, the data has no clusters beyond what chance gives.
+        """
+        return self._once("levels", self._levels)
+
+    def labels_at(self, min_cluster_size: int) -> Longs:
+        """The labels that another size gives, such as another level's. No search is redone."""
+        check_is_fitted(self)
+        check_scalar(min_cluster_size, "min_cluster_size", Integral, min_val=2)
+        model = self._model
+        settings = model.settings._replace(min_cluster_size=int(min_cluster_size))
+        with self._workers() as workers:
+            other = model_of_forest(model.data, settings, model.forest, workers, NO_CACHE)
+        return self._used.labels(other.labels)
+
     def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> Longs:
         """DBSCAN's clusters of core rows alone, for an eps just under `cut_distance`."""
         check_is_fitted(self)
@@ -58,9 +88,13 @@ class HierarchicalClusterer(DensityClusterer):
         check_is_fitted(self)
         return self._cache.get(name, make, lambda _: 0)
 
+    def _levels(self) -> list[Level]:
+        with self._workers() as workers:
+            return self._model.listed_levels(workers, NO_CACHE)
+
     def _condensed_tree(self) -> NDArray[Any]:
         model, used = self._model, self._used
-        listing = list_tree(model.tree, model.exits)
+        listing = list_tree(model.tree, model.exits, model.data.space.weights)
         branches = used.count + np.arange(len(listing.branches))
         fields = {
             "parent": used.count + listing.parent,

@@ -1,6 +1,6 @@
 """What `fit` was given, checked and turned into data for the algorithms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
-from densigraph.algorithms.arrays import Floats, Longs, Mask
-from densigraph.algorithms.models.dataset import Dataset
+from densigraph.algorithms.arrays import NOISE, Floats, Longs, Mask
+from densigraph.algorithms.models.embedded import graph_dataset
 from densigraph.algorithms.workers import Workers
-from densigraph.estimators.distances import Distance, Features, features_of
+from densigraph.estimators.distances import Distance, Features, dense, features_of
 from densigraph.estimators.graphs import graph_of
 
 INFINITE, MISSING = -2, -3
@@ -25,31 +25,41 @@ class UsedRows:
     count: int
     rows: Longs | None = None
     """None where they are all of them, in order."""
-    missing: Mask | None = None
-    """Which have NaN. The other unused rows have an infinity."""
+    unused_labels: Longs | None = None
+    """For each of the caller's rows, its label if it is not used."""
 
     def of(self, given: Any) -> Any:
         """The used rows of an array."""
         return given if self.rows is None else given[self.rows]
+
+    def only(self, kept: Mask) -> "UsedRows":
+        """Those of the used rows. The others are noise."""
+        return self if kept.all() else replace(self, rows=self.originals(np.flatnonzero(kept)))
 
     def originals(self, rows: NDArray[Any]) -> Longs:
         """The caller's number for each of these rows of the data."""
         return rows.astype(np.int64) if self.rows is None else self.rows[rows]
 
     def labels(self, labels: NDArray[Any]) -> Longs:
-        return self._spread(labels.astype(np.int64), INFINITE, MISSING)
-
-    def scores(self, scores: Floats, if_infinite: float) -> Floats:
-        return self._spread(scores, if_infinite, np.nan)
-
-    def _spread(self, values: NDArray[Any], if_infinite: float, if_missing: float) -> NDArray[Any]:
+        """The label of each of the caller's rows."""
         if self.rows is None:
-            return values
-        spread = np.full(self.count, if_infinite, values.dtype)
-        if self.missing is not None:
-            spread[self.missing] = if_missing
-        spread[self.rows] = values
+            return labels.astype(np.int64)
+        spread = self._unused_labels.copy()
+        spread[self.rows] = labels
         return spread
+
+    def scores(self, scores: Floats, if_unused: float) -> Floats:
+        """The same for a score, or a row of them. A row with NaN gets NaN."""
+        if self.rows is None:
+            return scores
+        spread = np.full((self.count, *scores.shape[1:]), if_unused, np.float64)
+        spread[self._unused_labels == MISSING] = np.nan
+        spread[self.rows] = scores
+        return spread
+
+    @property
+    def _unused_labels(self) -> Longs:
+        return np.full(self.count, NOISE) if self.unused_labels is None else self.unused_labels
 
 
 def checked_rows(estimator: Any, X: Any, *, fitting: bool, finite: bool) -> Any:
@@ -71,7 +81,18 @@ def finite_rows(rows: Any) -> UsedRows:
     if np.isfinite([values.min(initial=0), values.max(initial=0)]).all():
         return UsedRows(rows.shape[0])
     missing, infinite = (_rows_where(rows, test(values)) for test in (np.isnan, np.isinf))
-    return UsedRows(rows.shape[0], np.flatnonzero(~missing & ~infinite), missing)
+    unused_labels = np.select([missing, infinite], [MISSING, INFINITE], NOISE)
+    return UsedRows(rows.shape[0], np.flatnonzero(unused_labels == NOISE), unused_labels)
+
+
+def usable_rows(rows: Any, distance: Distance) -> UsedRows:
+    """The rows that can be measured. In a precomputed matrix, an infinity means out of reach."""
+    if distance.metric == "precomputed":
+        return UsedRows(rows.shape[0])
+    used = finite_rows(rows)
+    if distance.metric != "cosine" or not distance.embed:
+        return used
+    return used.only(dense(used.of(rows)).any(axis=1))
 
 
 def _rows_where(rows: Any, marked: Mask) -> Mask:
@@ -81,18 +102,25 @@ def _rows_where(rows: Any, marked: Mask) -> Mask:
     return counts > 0
 
 
-def read_rows(rows: Any, distance: Distance) -> tuple[Features, UsedRows]:
-    """The usable rows as data. In a precomputed matrix, an infinity only means out of reach."""
-    used = UsedRows(rows.shape[0]) if distance.metric == "precomputed" else finite_rows(rows)
+def read_rows(
+    rows: Any, used: UsedRows, distance: Distance, weights: Floats | None, workers: Workers
+) -> Features:
+    """The used rows as data."""
     if used.rows is not None and not len(used.rows):
-        raise ValueError("Every row holds NaN or an infinity, so there is nothing to cluster.")
-    return features_of(used.of(rows), distance), used
+        raise ValueError("Every row holds NaN, an infinity or no direction: none can be clustered.")
+    weights = None if weights is None else used.of(weights)
+    return features_of(used.of(rows), distance, weights, workers)
 
 
-def read_graph(estimator: Any, graph: Any, workers: Workers) -> tuple[Features, UsedRows]:
-    """The nodes of a networkx graph as data, under the estimator's `metric` and `weight`."""
-    for name in ("n_features_in_", "feature_names_in_"):  # of an earlier fit
-        vars(estimator).pop(name, None)
-    nodes = list(graph)
-    edges = graph_of(graph, nodes, estimator.metric, estimator.weight, estimator.weight_type)
-    return Features(Dataset.of_graph(edges, workers), None), UsedRows(len(nodes))
+def read_graph(
+    graph: Any, distance: Distance, weights: Floats | None, workers: Workers
+) -> tuple[Features, UsedRows]:
+    """The nodes of a networkx graph as data. A placement takes them in the order of their names."""
+    nodes, used = list(graph), UsedRows(len(graph))
+    if distance.embed:
+        names = list(map(str, nodes))
+        order = sorted(range(len(nodes)), key=names.__getitem__)
+        nodes, used = list(map(nodes.__getitem__, order)), UsedRows(len(nodes), np.array(order))
+    weights = None if weights is None else used.of(weights)
+    edges = graph_of(graph, nodes, distance)._replace(node_weights=weights)
+    return Features(graph_dataset(edges, distance.embedding, workers), None), used

@@ -118,7 +118,7 @@ def test_football(stored, public_data):
         "import", (public_data / "graphs/football.gml").read_bytes(), "text/plain", format="gml"
     )
     assert stored.stats("hdbscan")["clusterCount"] == 1
-    assert "structural" in stored.notices("hdbscan")["oneCluster"]
+    assert "auto" in stored.notices("hdbscan")["oneCluster"]
     assert structural(stored, 5, "value") == (10, 7, 0.89)
 
 

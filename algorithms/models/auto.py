@@ -1,0 +1,66 @@
+"""How to measure between rows of numbers, where the caller has not said."""
+
+import re
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from densigraph.algorithms.arrays import Floats
+
+_MANY_COLUMNS = 50
+"""From here on, columns are taken to be the parts of one vector and not separate measurements."""
+_UNLIKE_SPREADS = 10
+_UNLIKE_SPREADS_AMONG_MANY = 100
+_ALIKE_LENGTHS = 2
+_NUMBERS_AT_ONCE = 1 << 20
+_LENGTH_NAMES = re.compile(r"length|dist|cost|duration|time|delay|^(km|m|mi|miles|met(er|re)s)$")
+
+
+class Measure(NamedTuple):
+    metric: Literal["euclidean", "cosine"]
+    standardize: bool
+
+
+def choose_measure(points: NDArray[Any]) -> Measure:
+    """The metric for finite points, and whether to give their columns one scale first.
+
+    Columns are rescaled if the widest would drown most of the others. Long vectors are compared
+    by direction if their lengths are alike, as embeddings' are, or if they are sparse counts.
+
+    >>> choose_measure(np.array([[25.0, 31_000], [61, 54_000], [40, 48_000]]))
+    Measure(metric='euclidean', standardize=True)
+    """
+    size, width = points.shape
+    if not size:
+        return Measure("euclidean", False)
+    lengths_sq, sums, squares, zero_count = np.empty(size), np.zeros(width), np.zeros(width), 0
+    rows_at_once = max(_NUMBERS_AT_ONCE // width, 1)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for start in range(0, size, rows_at_once):
+            part = points[start : start + rows_at_once].astype(np.float64)
+            lengths_sq[start : start + rows_at_once] = np.einsum("ij,ij->i", part, part)
+            zero_count += part.size - int(np.count_nonzero(part))
+            part -= points[0]  # so that a large offset does not swamp the spread
+            sums += part.sum(axis=0)
+            squares += np.einsum("ij,ij->j", part, part)
+        spreads = np.sqrt((squares / size - (sums / size) ** 2).clip(0))
+        short, long = np.sqrt(np.quantile(lengths_sq, [0.05, 0.95]))
+    if width < _MANY_COLUMNS:
+        return Measure("euclidean", spreads_differ(spreads))
+    if 2 * zero_count > points.size and points.min() >= 0 and long > 0:
+        return Measure("cosine", False)
+    if spreads_differ(spreads, _UNLIKE_SPREADS_AMONG_MANY):
+        return Measure("euclidean", True)
+    return Measure("cosine" if 0 < long <= _ALIKE_LENGTHS * short else "euclidean", False)
+
+
+def spreads_differ(spreads: Floats, factor: float = _UNLIKE_SPREADS) -> bool:
+    """Whether the widest of these columns would drown most of the others that vary."""
+    varying = np.sort(spreads[spreads > 0])
+    return len(varying) > 0 and bool(varying[-1] > factor * varying[(len(varying) - 1) // 2])
+
+
+def weight_type_of(name: str) -> Literal["length", "strength"]:
+    """What an edge property of this name is taken to be: more of it binds closer, as a rule."""
+    return "length" if _LENGTH_NAMES.search(name.lower()) else "strength"

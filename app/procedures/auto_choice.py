@@ -1,0 +1,88 @@
+"""The keys that `auto` adds to a caller's config. A key that the caller gave always stands."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from densigraph.algorithms.embedding.settings import auto_settings
+from densigraph.algorithms.models.auto import choose_measure, weight_type_of
+from densigraph.app.schema.models import Notice
+from densigraph.app.schema.validation import keys_of, validated
+from densigraph.app.spaces.config import DistanceConfig
+from densigraph.app.spaces.measurements import is_number
+from densigraph.app.spaces.memory import width_of
+from densigraph.app.spaces.points import read_points
+from densigraph.app.spaces.subgraph import chosen_count
+from densigraph.app.spaces.suggestion import suggest_distance
+from densigraph.graph_store.snapshot import Snapshot
+
+Keys = dict[str, Any]
+
+_WEIGHT_NAMES = ("weight", "strength", "length", "distance")
+"""An edge property with one of these names is used unasked."""
+
+
+def outline_keys(given: Keys, snapshot: Snapshot) -> tuple[Keys, list[Notice]]:
+    """All but the metric and the rescaling: the choices that need no copy of the coordinates."""
+    keys, notices = _what_to_measure(given, snapshot)
+    distance = _distance(keys)
+    dimensions = sum(width_of(snapshot, name) for name in distance.coordinates) or None
+    settings = auto_settings(chosen_count(distance, snapshot), dimensions)
+    chosen = {
+        "embed": settings.embed,
+        "minClusterSize": "auto",
+        "minSamples": settings.min_samples,
+        "clusterSelectionMethod": settings.method,
+        "borderRatio": settings.border_ratio,
+    }
+    if distance.min_shared:  # each link is strong evidence, so a small ring counts as it is
+        chosen = {}
+    return chosen | keys, notices
+
+
+def chosen_keys(given: Keys, snapshot: Snapshot) -> tuple[Keys, list[Notice]]:
+    """A whole config of `hdbscan`, and notices of what was left unused."""
+    keys, notices = outline_keys(given, snapshot)
+    if "nodeProperty" not in keys or "transform" in keys or keys.get("metric") == "cosine":
+        return keys, notices
+    points = read_points(_distance(keys), snapshot, "euclidean")
+    is_numeric = points.encoding.columns_of("number", "vector")
+    if not is_numeric.all():  # beside categories, which are 1 apart, numbers need that scale too
+        has_categories = points.encoding.columns_of("category", "boolean").any()
+        is_scaled = is_numeric.any() and has_categories and "time" not in keys
+        return keys | ({"transform": "standardize"} if is_scaled else {}), notices
+    metric, standardize = choose_measure(points.values)
+    return {"metric": metric} | keys | (
+        {"transform": "standardize"} if standardize else {}
+    ), notices
+
+
+def _what_to_measure(given: Keys, snapshot: Snapshot) -> tuple[Keys, list[Notice]]:
+    if not snapshot.node_count or given.get("metric") == "structural":
+        return given, []
+    suggested, reasons = suggest_distance(snapshot, given)
+    suggested.pop("transform", None)
+    keys = suggested | given
+    follows_edges = not {"nodeProperty", "latitude", "time", "metric", "minShared"} & keys.keys()
+    if follows_edges and (name := keys.get("weight") or _weight_of(snapshot)):
+        keys = {"weight": name, "weightType": weight_type_of(name)} | keys
+    unused = [reason.message for reason in reasons if reason.code == "unused"]
+    return keys, [Notice(code="unusedProperties", message=message) for message in unused]
+
+
+def _weight_of(snapshot: Snapshot) -> str | None:
+    """The edge property that is plainly a weight: so named, and positive on every edge."""
+    for name, kind in snapshot.edge_types.items():
+        if name.lower() in _WEIGHT_NAMES and is_number(kind):
+            values = snapshot.edge_property(name)
+            least, most = pc.min_max(values).values()
+            is_whole = not values.null_count and not pc.any(pc.is_nan(values)).as_py()
+            if is_whole and 0 < least.as_py() < most.as_py() < np.inf:
+                return name
+    return None
+
+
+def _distance(keys: Keys) -> DistanceConfig:
+    own = keys_of(DistanceConfig)
+    return validated(DistanceConfig, {key: keys[key] for key in keys if key in own})
