@@ -90,6 +90,10 @@ class Layer:
         """For a layer of node ids. It lives as long as the layer, whatever is stacked on it."""
         return IdIndex(self.values)
 
+    def has_key(self, key: int) -> bool:
+        at = self.keys.searchsorted(key)
+        return bool(at < len(self.keys) and self.keys[at] == key)
+
     def covers(self, keys: Keys) -> bool:
         """Whether these are exactly its keys."""
         return self.keys is keys or np.array_equal(self.keys, keys)

@@ -1,6 +1,7 @@
 """Node ids in bulk: making, numbering, sorting and finding them, with no loop over them."""
 
 import secrets
+from bisect import bisect_left
 from functools import cached_property
 from typing import NamedTuple
 
@@ -143,6 +144,24 @@ class IdIndex:
     @cached_property
     def _sorted(self) -> pa.Array:
         return self._ids.take(self.order)
+
+    @cached_property
+    def _views(self) -> tuple[memoryview, memoryview, memoryview]:
+        """The order, the offsets and the text, which Python indexes faster than it does arrays."""
+        offsets, text = _bytes(self._ids)
+        return self.order.data, offsets.data, text.data
+
+    def find_one(self, wanted: bytes) -> int:
+        """The position of one id, given as UTF-8, or -1. It takes a few microseconds."""
+        if not len(self.order):
+            return -1
+        order, offsets, text = self._views
+
+        def id_at(position: int) -> bytes:
+            return text[offsets[position] : offsets[position + 1]].tobytes()
+
+        place = bisect_left(order, wanted, key=id_at)
+        return order[place] if place < len(order) and id_at(order[place]) == wanted else -1
 
     def places(self, ids: pa.Array) -> NDArray[np.intp]:
         """Where each id would go in `order`."""

@@ -6,6 +6,7 @@ added or deleted.
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -56,6 +57,16 @@ class NodeSet:
         """Each key's row, or -1."""
         return (keys if self.count == self.next_key else locate(self.keys, keys)).astype(np.int32)
 
+    def find_one(self, node_id: str) -> int:
+        """One id's key, or -1."""
+        wanted, layers = node_id.encode(errors="surrogatepass"), self.ids.layers
+        for level in reversed(range(len(layers))):
+            if (at := layers[level].index.find_one(wanted)) >= 0:
+                key = int(layers[level].keys[at])
+                # A key's id never changes, so a later layer has the key only to delete it.
+                return -1 if any(layer.has_key(key) for layer in layers[level + 1 :]) else key
+        return -1
+
     def find(self, ids: pa.Array) -> Keys:
         """Each id's key, or -1."""
         keys = np.full(len(ids), -1)
@@ -80,6 +91,11 @@ class EdgeSet:
     sources: Column = field(default_factory=Column)
     targets: Column = field(default_factory=Column)
     next_key: int = 0
+
+    @cached_property
+    def indexes(self) -> dict[str, Any]:
+        """What readers have built to find the edges of a node, by name. Each has `nbytes`."""
+        return {}
 
     @cached_property
     def _dense(self) -> tuple[Keys, Rows, Rows]:

@@ -60,7 +60,9 @@ class Snapshot:
     @property
     def nbytes(self) -> int:
         """About how much memory it holds, with room for its id index and its edges' rows."""
-        return self._stored_bytes + sum(column.extra_bytes for column in self._all_columns)
+        copies = sum(column.extra_bytes for column in self._all_columns)
+        indexes = sum(int(index.nbytes) for index in self.edge_set.indexes.copy().values())
+        return self._stored_bytes + copies + indexes
 
     def write_bytes(self, count: int, names: Iterable[str] | None = None) -> int:
         """About how much of its own data a write of `count` rows may copy to merge layers.
@@ -210,11 +212,18 @@ class Snapshot:
         ids = ids.combine_chunks() if isinstance(ids, pa.ChunkedArray) else ids
         return self.node_set.rows(self.node_set.find(ids))
 
+    def row_of(self, node_id: str) -> int:
+        """The row of one id, or -1."""
+        nodes = self.node_set
+        key = nodes.find_one(node_id)
+        return (
+            key if key < 0 or nodes.count == nodes.next_key else int(nodes.keys.searchsorted(key))
+        )
+
     def key_of(self, node_id: str) -> int:
-        key = self.node_set.find(pa.array([node_id], pa.string()))[0] if is_text(node_id) else -1
-        if key < 0:
+        if (key := self.node_set.find_one(node_id)) < 0:
             raise NotFound(f"There is no node with the id {node_id!r}.")
-        return int(key)
+        return key
 
     def node(self, node_id: str) -> dict[str, Any]:
         """One node as a flat row, with only the properties that it has."""

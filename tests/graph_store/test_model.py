@@ -238,7 +238,7 @@ class Graph(RuleBasedStateMachine):
             assert set(types) == {"Size", "size"} & {name for row in members for name in row}
         assert [rows[row] for row in graph.id_order] == sorted(rows)
         found = [rows.index(node_id) if node_id in rows else -1 for node_id in IDS]
-        assert graph.rows_of(pa.array(IDS)).tolist() == found
+        assert graph.rows_of(pa.array(IDS)).tolist() == list(map(graph.row_of, IDS)) == found
         assert np.array_equal(graph.nodes_labelled("A"), ["A" in n["_labels"] for n in nodes])
         assert np.array_equal(graph.edges_labelled("E"), [e["_label"] == "E" for e in self.edges])
 
@@ -267,3 +267,6 @@ def test_many_layers_against_a_dict(store):
             "_id": list(model),
             "at": list(model.values()),
         }
+        rows = {node_id: row for row, node_id in enumerate(model)}
+        for node_id in [*batch[:20], "n1", "0", "", "\ud800"]:
+            assert store.snapshot("g").row_of(node_id) == rows.get(node_id, -1)
