@@ -17,6 +17,9 @@ from densigraph.algorithms.workers import Workers
 
 _MOST_TIES = 2_000_000
 _TINY = 1e-290
+_PLANE_UNEVENNESS = 0.105
+_UNEVENNESS_RANGE = 0.025, 0.42
+"""From that of a random scatter in four dimensions to that of one on a line."""
 
 
 class Ties(NamedTuple):
@@ -107,8 +110,10 @@ def contrast_score(space: Space, forest: Forest, min_samples: int, workers: Work
     """The entropy of the clusters, where each counts by how far it stands out from chance.
 
     A cluster's *contrast* is the mean log of its birth distance over its rows' core distances.
-    Chance clumps in an even scatter have a contrast that depends little on their size. It
-    follows from how uneven the nearest distances are, which is measured on the data itself.
+    Chance clumps in a random scatter have a contrast of about 2.6 times its *unevenness*, the
+    variance of log(distance to the fifth neighbour / distance to the second). That is high along
+    a strand and low on a lattice. A cluster well above chance counts in full, and one below it
+    counts against the level. A small cluster needs more contrast, as there are more of them.
     """
     second = space.core_distances(2, workers.phase("scoring", 0, 0.5))
     fifth = forest.core_distance
@@ -116,19 +121,21 @@ def contrast_score(space: Space, forest: Forest, min_samples: int, workers: Work
         fifth = space.core_distances(5, workers.phase("scoring", 0.5, 1))
     is_spread = (second > 0) & (fifth < np.inf)
     weights = None if forest.node_weights is None else forest.node_weights[is_spread]
-    unevenness = 0.5  # that of a random scatter on a plane
+    unevenness = _PLANE_UNEVENNESS
     if is_spread.any():
-        ratio = np.average(second[is_spread] / fifth[is_spread], weights=weights)
-        unevenness = max(-np.log(ratio), 0.05)
-    chance = unevenness / 2 * np.sqrt(5 / max(min_samples, 1))
+        logs = np.log(fifth[is_spread] / second[is_spread]).clip(max=3)
+        deviations = np.square(logs - np.average(logs, weights=weights))
+        unevenness = np.average(deviations, weights=weights).clip(*_UNEVENNESS_RANGE)
+    chance = unevenness * np.sqrt(5 / max(min_samples, 1))
     resolution = _resolution(forest.weight)
 
     def score(level: Candidate) -> float:
         sizes = level.sizes
         contrast = _log_ratios(level, forest.core_distance, forest.node_weights, resolution) / sizes
-        excess = contrast / (chance * (1.15 + 4 / np.sqrt(sizes))) - 1
+        excess = contrast / (chance * (3.4 + 8 / np.sqrt(sizes))) - 1
+        merit = np.where(excess > 0, np.minimum(excess / 0.15, 1), 2 * excess)
         share = sizes / sizes.sum()
-        return float(np.sum(-share * np.log(share) * np.minimum(excess / 0.5, 1)))
+        return float(np.sum(-share * np.log(share) * merit))
 
     return score
 
