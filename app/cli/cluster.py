@@ -14,7 +14,7 @@ import typer
 from pydantic.fields import FieldInfo
 
 from densigraph.app.cli import files, labelled
-from densigraph.app.cli.distance import with_distance
+from densigraph.app.cli.distance import likely_kind, via_entities, with_distance
 from densigraph.app.cli.options import Given, fields_of, values_for, with_options
 from densigraph.app.cli.plot import PlotFile, check_plot, save_plot
 from densigraph.app.cli.terminal import say
@@ -27,6 +27,7 @@ from densigraph.app.schema.settings import Settings, load_settings
 from densigraph.app.schema.validation import validated
 from densigraph.app.service.runner import Runner
 from densigraph.graph_store.files import detection
+from densigraph.graph_store.files.events import Events
 from densigraph.graph_store.files.graphs import (
     GRAPH_MEDIA_TYPES,
     GraphFormat,
@@ -76,6 +77,8 @@ def cluster(
     ] = False,
     format: files.InputFormat = None,
     kind: files.InputKind = None,
+    entities: files.Entities = None,
+    key: files.EventKey = None,
     threads: Annotated[int | None, typer.Option(min=1, show_default="the usable cores")] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler: tcp://HOST:PORT.")
@@ -115,8 +118,13 @@ def cluster(
     if plot:
         check_plot(plot, procedure.name, paths)
     with progress_bar() as show:
-        loaded = [files.load(path, format, kind, options, merge=len(paths) > 1) for path in paths]
-        job = _prepared(procedure, config, loaded, options)
+        events = files.events_of(entities, key, kind)
+        loaded = files.load_all(
+            paths, format, events or kind, options, merge=len(paths) > 1, likely=likely_kind(config)
+        )
+        if kind == "distances" and "weight" in _FIELDS[procedure.name]:
+            config = {"weight": "weight"} | config
+        job = _prepared(procedure, config, loaded, options, events)
         answer, graph = _run(job, output_format in GRAPH_MEDIA_TYPES, plot, settings, show)
         show("writing", 1.0)
         files.save(output, _pieces(job, answer, graph, output, output_format))
@@ -137,6 +145,7 @@ class Job:
     own: detection.Loaded | None
     """The file whose rows the results go beside, if one table holds all the nodes."""
     options: ReadOptions
+    events: Events | None
 
 
 def _config(procedure: Procedure[Any], given: Given) -> dict[str, Any]:
@@ -172,25 +181,27 @@ def _prepared(
     config: dict[str, Any],
     loaded: list[detection.Loaded],
     options: ReadOptions,
+    events: Events | None,
 ) -> Job:
     if len(loaded) == 1:
         loaded = [detection.with_row_numbers(loaded[0])]
     transaction = Transaction(Snapshot.empty())
-    counts = detection.add_all(transaction, loaded)
+    counts = detection.add_all(transaction, loaded, overwrite=options.overwrite)
     graph = transaction.snapshot
-    for file in loaded:
-        for note in file.notes:
-            say(note)
+    for note in [*(note for file in loaded for note in file.notes), *transaction.notes]:
+        say(note)
     if not graph.node_count:
         raise Refusal(f"{loaded[0].path} has no rows to cluster.")
     edges = f" and {counts['edges']:,} edges" if counts["edges"] else ""
     merged = f", after merging {counts['merged']:,} rows by id" if counts["merged"] else ""
     say(f"Read {graph.node_count:,} nodes{edges}{merged}.")
+    if events:
+        config = via_entities(config, _FIELDS[procedure.name], graph, events)
     config = with_distance(config, _FIELDS[procedure.name], graph)
     tables = [file for file in loaded if file.nodes is not None]
     rows = [len(file.nodes) for file in loaded if file.nodes is not None]
     is_whole = rows == [graph.node_count + counts["merged"]]
-    return Job(procedure, config, graph, tables[0] if is_whole else None, options)
+    return Job(procedure, config, graph, tables[0] if is_whole else None, options, events)
 
 
 def _run(
@@ -237,6 +248,8 @@ def _pieces(
     if sheet and job.own and job.own.nodes is not None:
         is_one_each = len(sheet.table) == graph.node_count
         own, ids = sheet.table, graph.node_ids if is_one_each else job.own.nodes["_id"]
+    elif job.events and job.config.get("nodeLabels") == [job.events.entities[0].label]:
+        own, ids = labelled.entity_rows(graph, job.events.entities[0], job.options)
     else:
         own, ids = without_empty_columns(graph.nodes), graph.node_ids
     table = labelled.beside(own, ids.cast(pa.string()), answer.table, keep_order=keep_order)

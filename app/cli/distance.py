@@ -10,6 +10,8 @@ from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.naming import kebab
 from densigraph.app.spaces.suggestion import DISTANCE_KEYS, suggest_distance
 from densigraph.graph_store.files import names
+from densigraph.graph_store.files.events import Events
+from densigraph.graph_store.files.kinds import Kind
 from densigraph.graph_store.snapshot import Snapshot
 
 _SHOWN_BY_THE_OPTIONS = ("places", "vector", "columns")
@@ -29,6 +31,35 @@ def with_distance(config: dict[str, Any], keys: Collection[str], graph: Snapshot
         if reason.code not in _SHOWN_BY_THE_OPTIONS:
             say(in_options(reason.message))
     return chosen | config
+
+
+def via_entities(
+    config: dict[str, Any], keys: Collection[str], graph: Snapshot, events: Events
+) -> dict[str, Any]:
+    """The config that clusters the first entity by way of the others, unless it says otherwise."""
+    if "via" not in keys:
+        raise Refusal("--entities makes a graph, and this procedure measures no paths in one.")
+    first, *others = dict.fromkeys(entity.label for entity in events.entities)
+    chosen = {} if "nodeLabels" in config else {"nodeLabels": [first]}
+    clustered = config.get("nodeLabels", [first])
+    clustered = [clustered] if isinstance(clustered, str) else clustered
+    via = [
+        label
+        for label in (first, *others)
+        if label not in clustered and graph.nodes_labelled([label]).any()
+    ]
+    if via and "via" not in config and config.get("metric") != "structural":
+        chosen["via"] = via
+    if chosen:
+        say(f"Chose {as_options(chosen)}")
+    return chosen | config
+
+
+def likely_kind(config: dict[str, Any]) -> Kind | None:
+    """What the config takes a table's rows for."""
+    if {"nodeProperty", "latitude"} & config.keys():
+        return "nodes"
+    return "edges" if "weight" in config or config.get("metric") == "structural" else None
 
 
 def with_file_case(config: dict[str, Any], graph: Snapshot) -> dict[str, Any]:

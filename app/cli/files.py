@@ -4,6 +4,7 @@ import os
 import sys
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -20,8 +21,12 @@ from densigraph.graph_store.files.detection import (
     format_of,
     naming,
     parse,
+    parse_events,
     suffix_of,
 )
+from densigraph.graph_store.files.events import Events
+from densigraph.graph_store.files.joining import joined, with_headers
+from densigraph.graph_store.files.kinds import UnclearKind
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.source import content
 from densigraph.graph_store.files.tables import TableFormat
@@ -42,22 +47,63 @@ InputKind = Annotated[
     Kind | None,
     typer.Option("--as", help="What a table's rows are.", show_default="by its columns"),
 ]
+Entities = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COLUMNS",
+        help="Read a wide table as a graph: account_id:Account,device_id:Device,ip. "
+        "Each of these cells is a node, and the first is joined to the others.",
+    ),
+]
+EventKey = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="With --entities: a row whose key repeats adds nothing."),
+]
 
 STANDARD = Path("-")
 
 
-def load(
-    path: Path,
+def events_of(entities: str | None, key: str | None, kind: Kind | None) -> Events | None:
+    """What --entities and --key say."""
+    if entities is None:
+        if key is not None:
+            raise Refusal("--key is for a table of events. Name its columns with --entities.")
+        return None
+    if kind:
+        raise Refusal("Give --entities or --as, not both.")
+    return Events.parse(entities, key)
+
+
+def load_all(
+    paths: Sequence[Path],
     format: Format | None,
-    kind: Kind | None,
+    kind: Kind | Events | None,
     options: ReadOptions,
     *,
     merge: bool = True,
-) -> Loaded:
-    """Read a file. Unless `merge`, a column that is merely called `id` need not be distinct."""
+    likely: Kind | None = None,
+) -> list[Loaded]:
+    """Read files that make one graph. `merge` and `likely` are as `parse` has them."""
+    files = with_headers([(path, _content(path)) for path in paths], options)
+    if isinstance(kind, Events):
+        return [parse_events(path, data, format, kind, own) for path, data, own in files]
+    loaded, unclear = [], []
+    for path, data, own in files:
+        read = partial(parse, path, data, format, kind, own, merge=merge)
+        try:
+            loaded.append(read(likely=likely if len(files) == 1 else None))
+        except UnclearKind as question:
+            unclear.append((read, question))
+    for read, unanswered in unclear:  # beside a table of nodes, such a table holds their edges
+        if not any(file.sheet for file in loaded):
+            raise unanswered
+        loaded.append(read(likely="edges"))
+    return joined(loaded, options)
+
+
+def _content(path: Path) -> bytes:
     with naming(path):
-        data = content(sys.stdin.buffer.read() if path == STANDARD else path)
-    return parse(path, data, format, kind, options, merge=merge)
+        return content(sys.stdin.buffer.read() if path == STANDARD else path)
 
 
 def output_format(path: Path) -> Format:
@@ -96,7 +142,7 @@ def save(path: Path, pieces: Iterable[bytes]) -> None:
         with path.open("wb") as file:
             file.writelines(pieces)
         return
-    with written_whole(path.resolve()) as partial, partial.open("wb") as file:
+    with written_whole(path.resolve()) as draft, draft.open("wb") as file:
         file.writelines(pieces)
 
 

@@ -11,9 +11,11 @@ from densigraph.app.cli import files
 from densigraph.app.schema.naming import free_name
 from densigraph.graph_store.files import cells, detection, formatting
 from densigraph.graph_store.files.delimited import Sheet
+from densigraph.graph_store.files.events import Entity
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.tables import TableFormat
 from densigraph.graph_store.files.writers import write_delimited
+from densigraph.graph_store.snapshot import Snapshot
 
 
 def beside(own: pa.Table, ids: pa.Array, results: pa.Table, *, keep_order: bool) -> pa.Table:
@@ -33,6 +35,13 @@ def beside(own: pa.Table, ids: pa.Array, results: pa.Table, *, keep_order: bool)
         if name != "nodeId":
             own = own.append_column(free_name(name, own.column_names), results[name])
     return own
+
+
+def entity_rows(graph: Snapshot, entity: Entity, options: ReadOptions) -> tuple[pa.Table, pa.Array]:
+    """A row for each node of the entity, with its id as the events had it; and the nodes' ids."""
+    ids = graph.node_ids.filter(graph.nodes_labelled([entity.label]))
+    own_ids = pc.utf8_slice_codeunits(ids, len(entity.prefix(options)))
+    return pa.table({entity.column: own_ids}), ids
 
 
 def pieces_like(

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, Literal, cast
 
 import pyarrow as pa
 import typer
@@ -50,69 +50,92 @@ def import_files(
     paths: files.Inputs,
     format: files.InputFormat = None,
     kind: files.InputKind = None,
+    entities: files.Entities = None,
+    key: files.EventKey = None,
     data_dir: DataDir = None,
     url: Url = None,
     **given: Any,
 ) -> None:
     """Add files to a graph, which is created if need be. Nodes merge on their ids."""
     options = validated(ReadOptions, values_for(fields_of(ReadOptions), given))
-    loaded = [files.load(path, format, kind, options) for path in paths]
+    loaded = files.load_all(paths, format, files.events_of(entities, key, kind) or kind, options)
     with _opened(graph, data_dir, url) as (place, where):
         if isinstance(place, Remote):
-            counts = _send(place, loaded, options)
+            told = {"entities": entities, "key": key, "kind": kind}
+            counts, notes = _send(place, loaded, options, told)
         else:
-            counts = _store(place, graph, loaded)
-    for file in loaded:
-        for note in file.notes:
-            say(note)
+            counts, notes = _store(place, graph, loaded, options)
+    for note in [*(note for file in loaded for note in file.notes), *notes]:
+        say(note)
     merged = f", and merged {counts['merged']:,} rows into nodes with their ids"
     say(
         f"Added {counts['nodes']:,} nodes and {counts['edges']:,} edges to {graph!r} {where}"
-        f"{merged if counts['merged'] else ''}."
+        f"{merged if counts['merged'] and not entities else ''}."
     )
 
 
-def _store(store: Store, graph: str, loaded: list[detection.Loaded]) -> Counter[str]:
+def _store(
+    store: Store, graph: str, loaded: list[detection.Loaded], options: ReadOptions
+) -> tuple[Counter[str], list[str]]:
+    """The counts of what was added, and the store's notes."""
     is_new = store.create(graph)
     try:
         with store.write(graph) as transaction:
-            return detection.add_all(transaction, loaded)
+            counts = detection.add_all(transaction, loaded, overwrite=options.overwrite)
+            return counts, transaction.notes
     except BaseException:
         if is_new:
             store.drop(graph)
         raise
 
 
-def _send(remote: Remote, loaded: list[detection.Loaded], options: ReadOptions) -> Counter[str]:
+def _send(
+    remote: Remote, loaded: list[detection.Loaded], options: ReadOptions, told: dict[str, Any]
+) -> tuple[Counter[str], list[str]]:
     """A request for each file. They are tried here first, so that a bad one stops them all."""
-    detection.add_all(Transaction(Snapshot.empty()), loaded)
+    detection.add_all(Transaction(Snapshot.empty()), loaded, overwrite=options.overwrite)
     remote.request("PUT")
     counts: Counter[str] = Counter()
+    notes = []
     ordered = sorted(loaded, key=lambda file: file.nodes is None)
     for done, file in enumerate(ordered):
+        route, query, body = _request_for(file, options, told)
+        query = {name: value for name, value in query.items() if value is not None}
         try:
-            nodes, edges = _send_file(remote, file, options)
+            answer = remote.request("POST", f"/{route}", params=query, content=body).json()
         except Refusal as error:
             added = ", ".join(str(earlier.path) for earlier in ordered[:done]) or "Nothing"
             raise Refusal(f"{file.path}: {error} {added} had been added before it.") from None
+        parts = {route: answer} if route in ("nodes", "edges") else answer
+        nodes, edges = parts.get("nodes", {}), parts.get("edges", {})
         counts.update(
             nodes=nodes.get("created", 0) + edges.get("nodesCreated", 0),
             merged=nodes.get("merged", 0),
             edges=edges.get("created", 0),
         )
-    return counts
+        messages = (notice["message"] for notice in answer["notices"])
+        notes += [text for text in messages if f"{file.path.name}: {text}" not in file.notes]
+    return counts, notes
 
 
-def _send_file(remote: Remote, file: detection.Loaded, options: ReadOptions) -> tuple[Any, Any]:
-    """The server's counts of nodes and of edges."""
-    if file.nodes is not None and file.edges is not None:
-        query = options.model_dump(by_alias=True, exclude_none=True) | {"format": file.format}
-        answer = remote.request("POST", "/import", params=query, content=file.data).json()
-        return answer["nodes"], answer["edges"]
-    path, table = ("/nodes", file.nodes) if file.edges is None else ("/edges", file.edges)
-    query = {"format": "arrow", "idColumn": ""}
-    answer = remote.request("POST", path, params=query, content=write_table(table, "arrow")).json()
-    return (answer, {}) if file.edges is None else ({}, answer)
+def _request_for(
+    file: detection.Loaded, options: ReadOptions, told: dict[str, Any]
+) -> tuple[str, dict[str, Any], bytes | Iterator[bytes]]:
+    """The route, query and body. A file of both nodes and edges goes whole, to be one write."""
+    query = options.model_dump(by_alias=True, exclude_defaults=True)
+    if told["entities"]:
+        return "events", query | told | {"format": file.format}, file.data
+    if file.nodes is None or file.edges is None:
+        query = {name: query.get(name) for name in ("fromLabel", "toLabel", "overwrite")}
+        query |= {"format": "arrow", "idColumn": "", "geometryColumn": ""}
+        if options.id_prefix is not None:
+            query["idPrefix"] = ""  # the table's ids have it already
+        route, table = ("nodes", file.nodes) if file.edges is None else ("edges", file.edges)
+        return route, query, write_table(table, "arrow")
+    if file.format in GRAPH_MEDIA_TYPES:
+        return "import", query | {"format": file.format}, file.data
+    name = f"table.{detection.SUFFIXES[file.format].split()[0]}"
+    return "files", query | told | {"name": name}, file.data
 
 
 def export_file(
@@ -148,7 +171,7 @@ def export_file(
         say(f"Wrote {path} from {graph!r} {where}.")
 
 
-def _rows(place: Store | Remote, graph: str, kind: detection.Kind) -> pa.Table:
+def _rows(place: Store | Remote, graph: str, kind: Literal["nodes", "edges"]) -> pa.Table:
     if isinstance(place, Store):
         return getattr(place.snapshot(graph), kind)
     answer = place.request("GET", f"/{kind}", params={"format": "arrow"})

@@ -8,6 +8,7 @@ from starlette.exceptions import HTTPException
 from densigraph.app.http import (
     algos,
     edges,
+    events,
     explorer,
     failures,
     graphs,
@@ -32,6 +33,7 @@ ROUTERS = [
     graphs.router,
     nodes.router,
     edges.router,
+    events.router,
     transfer.router,
     tasks.router,
     plots.router,

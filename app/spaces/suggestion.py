@@ -58,13 +58,6 @@ def suggest_distance(
     return _coordinates(graph, given)
 
 
-def with_distance(
-    config: dict[str, Any], keys: Collection[str], graph: Snapshot, has_edges: bool
-) -> tuple[dict[str, Any], list[Reason]]:
-    chosen, reasons = suggest_distance(graph, config, keys)
-    return chosen | config, reasons
-
-
 def _hops(graph: Snapshot) -> Reason:
     numeric = tuple(name for name, type_ in graph.edge_types.items() if is_number(type_))
     hint = f" `weight` can take a length from {names.listed(numeric)}." if numeric else ""

@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 from densigraph.graph_store import batch
 from densigraph.graph_store.files.cells import Column
 from densigraph.graph_store.files.options import ReadOptions
-from densigraph.graph_store.merging import Replace
-from densigraph.graph_store.transaction import EdgeCounts, NodeCounts, Transaction
+from densigraph.graph_store.snapshot import Snapshot
+from densigraph.graph_store.transaction import EdgeCounts, Transaction
 
 
 def notes_of(table: pa.Table) -> list[str]:
@@ -28,7 +28,7 @@ def with_notes(table: pa.Table, notes: Iterable[str]) -> pa.Table:
 
 
 def with_id_options(table: pa.Table, options: ReadOptions) -> pa.Table:
-    """Nodes or edges with `idPrefix` on their ids, and the options that apply as they are added."""
+    """Nodes or edges with `idPrefix` on their ids, and the labels for the ends of edges."""
     labels = {batch.FROM: options.from_label, batch.TO: options.to_label}
     for at, name in enumerate(table.column_names):
         if options.id_prefix and name in (batch.ID, batch.FROM, batch.TO):
@@ -38,17 +38,16 @@ def with_id_options(table: pa.Table, options: ReadOptions) -> pa.Table:
         for end, label in labels.items()
         if label and end in table.column_names
     }
-    return _carrying(_carrying(table, "ends", ends), "overwrite", options.overwrite)
+    return with_key(_carrying(table, "ends", ends), None)
+
+
+def with_key(edges: pa.Table, key: str | None) -> pa.Table:
+    """Edges that are added only if no edge has the same ends, label and value of `key`."""
+    return _carrying(edges, "key", key)
 
 
 def prefixed(prefix: str, name: str, ids: Column) -> pa.Array:
     return pc.binary_join_element_wise(prefix, batch.id_values(name, ids).cast(pa.string()), "")
-
-
-def add_nodes(
-    transaction: Transaction, table: pa.Table, replace: Replace = "same label"
-) -> NodeCounts:
-    return transaction.add_nodes(table, "always" if _carried(table, "overwrite") else replace)
 
 
 def add_edges(transaction: Transaction, table: pa.Table) -> EdgeCounts:
@@ -57,19 +56,35 @@ def add_edges(transaction: Transaction, table: pa.Table) -> EdgeCounts:
     It is the node `17` if there is one with that label, so that nodes loaded with no prefix join.
     """
     before = transaction.snapshot
+    if key := _carried(table, "key"):
+        new = _new_edges(before, table, key)
+        if repeated := len(table) - len(new):
+            transaction.notes.append(f"Left out {repeated:,} edges whose {key!r} had come before.")
+        table = new
     for end, (label, prefix) in (_carried(table, "ends") or {}).items():
         encoded = batch.id_values(end, table[end]).dictionary_encode()
         ids = encoded.dictionary.cast(pa.string())
         has_label = np.append(before.nodes_labelled([label]), False)  # the last is for the row -1
         ids = pc.if_else(has_label[before.rows_of(ids)], ids, prefixed(prefix, end, ids))
-        add_labelled(transaction, ids.filter(~has_label[before.rows_of(ids)]), label)
+        unlabelled = ids.filter(~has_label[before.rows_of(ids)])
+        labels = pa.repeat(label, len(unlabelled))
+        transaction.add_nodes(pa.table({batch.ID: unlabelled, batch.LABELS: labels}))
         table = table.set_column(table.column_names.index(end), end, ids.take(encoded.indices))
     created, _ = transaction.add_edges(table)
     return EdgeCounts(created, transaction.snapshot.node_count - before.node_count)
 
 
-def add_labelled(transaction: Transaction, ids: pa.Array, label: str) -> None:
-    transaction.add_nodes(pa.table({batch.ID: ids, batch.LABELS: pa.repeat(label, len(ids))}))
+def _new_edges(graph: Snapshot, edges: pa.Table, key: str) -> pa.Table:
+    """The edges that neither the graph nor an earlier row has, going by ends, label and `key`."""
+    identity = [batch.FROM, batch.TO, batch.LABEL, key]
+    known = edges.select(identity)[:0]
+    if graph.edge_types.get(key) == pa.string():
+        rows = np.flatnonzero(pc.is_in(graph.edge_property(key), edges[key].unique()))
+        known = graph.select_edges(rows, identity).table()
+    both = pa.concat_tables([known, edges.select(identity)])
+    numbered = both.append_column("", pa.array(np.arange(len(both))))
+    firsts = np.sort(numbered.group_by(identity).aggregate([("", "min")]).columns[-1])
+    return edges.take(firsts[firsts >= len(known)] - len(known))
 
 
 def _carried(table: pa.Table, key: str) -> Any:

@@ -80,7 +80,9 @@ def read_delimited(
         if not (spaced := _read_spaced(text, options, edges)):
             raise
         sheet = spaced
-    table = _unguarded(sheet.table) if guarded else sheet.table
+    table = sheet.table
+    if guarded and (unguarded := _unguarded(table)) is not None:  # our exports are never padded
+        table, sheet = unguarded, sheet._replace(may_be_padded=False)
     if _ends_in_totals(table) if options.totals is None else options.totals:
         table, notes = table[:-1], (*notes, "Skipped the last row: it holds the columns' totals.")
     unwanted = skipped_columns(options)
@@ -94,14 +96,16 @@ def _read(text: bytes, delimiter: str, options: ReadOptions, edges: bool) -> She
     start = _offset(text, layout.lines_above)
     text, comments = _without_comments(text, start, dialect, layout, options)
     notes = [f"Skipped {len(comments)} comments, first {line[:80]!r}." for line in comments[:1]]
-    table = _named(_parse(text, start, dialect, layout.width), layout.header, options)
-    quotes_spaces = re.search(rb'(?<![^\r\n,;|\t])["\']+ | "(?![^\r\n,;|\t])', text[:99999])
+    columns = _parse(text, start, dialect, layout.width)
+    if dialect.padded and not dialect.quotes_spaces and delimiter != " ":
+        columns = list(map(_trimmed, columns))
+    table = _named(columns, layout.header, options)
     return Sheet(
         _without_blank_rows(table),
         delimiter,
         named=bool(layout.header or options.columns),
         notes=(*layout.notes, *notes),
-        may_be_padded=options.trim is None and not dialect.padded and not quotes_spaces,
+        may_be_padded=options.trim is None and not dialect.padded and not dialect.quotes_spaces,
     )
 
 
@@ -217,6 +221,12 @@ def _parse(text: bytes, start: int, dialect: Dialect, width: int) -> list[pa.Chu
     return list(table.columns)
 
 
+def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    trimmed = pc.utf8_trim(column, " \t\xa0")
+    is_empty = pc.equal(trimmed, "")
+    return pc.if_else(is_empty, None, trimmed) if pc.any(is_empty).as_py() else trimmed
+
+
 def _named(
     columns: list[pa.ChunkedArray], header: list[str] | None, options: ReadOptions
 ) -> pa.Table:
@@ -249,16 +259,18 @@ def _without_blank_rows(table: pa.Table) -> pa.Table:
     return table if blank is None else table.filter(pc.invert(blank))
 
 
-def _unguarded(table: pa.Table) -> pa.Table:
+def _unguarded(table: pa.Table) -> pa.Table | None:
+    """The table without the `'` before its formulas, if it is like our exports and has any."""
     if not _EXPORTED & set(table.column_names):
-        return table
+        return None
     columns = [
         pc.replace_substring_regex(column, f"^'({FORMULA})", r"\1")
         if may_hold(column, "'")
         else column
         for column in table.columns
     ]
-    return pa.table(columns, [re.sub(f"^'(?={FORMULA})", "", name) for name in table.column_names])
+    plain = pa.table(columns, [re.sub(f"^'(?={FORMULA})", "", name) for name in table.column_names])
+    return None if plain.equals(table) else plain
 
 
 def _ends_in_totals(table: pa.Table) -> bool:

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from densigraph.graph_store.errors import InvalidData
 from densigraph.graph_store.files import adding, shape
 from densigraph.graph_store.files.delimited import Sheet
+from densigraph.graph_store.files.events import Events, as_graph
 from densigraph.graph_store.files.graphs import GRAPH_MEDIA_TYPES, GraphFormat, read_graph
 from densigraph.graph_store.files.json_files import json_format
 from densigraph.graph_store.files.kinds import Kind as Kind
@@ -21,6 +22,7 @@ from densigraph.graph_store.files.kinds import ends_come_first, kind_of, matrix_
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.source import utf8
 from densigraph.graph_store.files.tables import ReadableFormat, read_sheet
+from densigraph.graph_store.merging import Replace
 from densigraph.graph_store.snapshot import Snapshot
 from densigraph.graph_store.transaction import Transaction
 
@@ -103,6 +105,18 @@ def parse(
         return _table(Loaded(path, format, data), kind, options, merge, likely)
 
 
+def parse_events(
+    path: Path, data: bytes, format: Format | None, events: Events, options: ReadOptions
+) -> Loaded:
+    """The graph of the entities in a table of that name."""
+    with naming(path):
+        format = format or _refined(format_of(path), data, options)
+        if format in GRAPH_MEDIA_TYPES:
+            raise InvalidData("`entities` is for a table, and this is a graph file.")
+        sheet = read_sheet(data, cast(ReadableFormat, format), options)
+        return Loaded(path, format, data, *as_graph(sheet, events, options))
+
+
 def _refined(named: Format | None, data: bytes, options: ReadOptions) -> Format:
     """The format, where a suffix names none or stands for several."""
     if named is None or named == "graphml":
@@ -155,17 +169,21 @@ def with_row_numbers(file: Loaded) -> Loaded:
     return file._replace(nodes=file.nodes.append_column("_id", ids))
 
 
-def add_all(transaction: Transaction, loaded: list[Loaded]) -> Counter[str]:
+def add_all(
+    transaction: Transaction, loaded: list[Loaded], *, overwrite: bool = False
+) -> Counter[str]:
     """Add the files, and count `nodes`, `merged` rows and `edges`. Nodes keep their order.
 
-    One file does not replace a value that another gave, unless it was read with `overwrite`.
+    One file does not replace a value that another gave, unless `overwrite`.
     """
     counts: Counter[str] = Counter()
-    _check_siblings(loaded)
+    if not overwrite:
+        _check_siblings(loaded)
     for file in sorted(loaded, key=lambda file: file.nodes is None):
         with naming(file.path):
             if file.nodes is not None:
-                created, merged = adding.add_nodes(transaction, file.nodes)
+                replace: Replace = "always" if overwrite else "same label"
+                created, merged = transaction.add_nodes(file.nodes, replace)
                 counts.update(nodes=created, merged=merged)
             if file.edges is not None:
                 created, ends = adding.add_edges(transaction, file.edges)
@@ -183,7 +201,7 @@ def _check_siblings(loaded: list[Loaded]) -> None:
     trial = Transaction(Snapshot.empty())
     for path, nodes in tables if len(tables) > 1 else ():
         with naming(path):
-            adding.add_nodes(trial, nodes, "never")
+            trial.add_nodes(nodes, "never")
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -33,6 +34,8 @@ class Dialect(NamedTuple):
     """Whether a quoted cell may hold a line end."""
     padded: bool = False
     """Whether the spaces around cells only set them apart."""
+    quotes_spaces: bool = False
+    """Whether a quoted cell starts or ends with a space, which is then part of it."""
 
     @property
     def quoted_cell(self) -> str:
@@ -53,13 +56,11 @@ class Dialect(NamedTuple):
 
 def top_lines(text: bytes) -> list[str]:
     """The first lines that are not blank or comments, with `x` for each quoted cell or group."""
-    top = text[:SAMPLE_BYTES].decode(errors="ignore")
-    top = re.sub(r"(?<![^\r\n]) *+[#%](?![^ #%\r\n])[^\r\n]*", "", top)
-    top = re.sub(r'(?<![^\s,;|])"(?:[^"\\]|""|\\.)*+"(?![^\s,;|])', "x", top)
-    lines = islice(
-        filter(str.strip, re.split(r"[\r\n]", top, maxsplit=10_000)[:10_000]), SAMPLE_ROWS
-    )
-    return replaced("\n".join(lines).encode(), _GROUP, "x").decode().split("\n")
+    lines = (line[0] for line in re.finditer(rb"[^\r\n]+", text[:SAMPLE_BYTES]))
+    wanted = (line for line in lines if not re.match(rb"\s*+([#%]([ #%]|$)|$)", line))
+    top = b"\n".join(islice(wanted, SAMPLE_ROWS))
+    top = re.sub(rb'(?<![^\s,;|])"(?:[^"\\]|""|\\.)*+"(?![^\s,;|])', b"x", top)
+    return replaced(top, _GROUP, "x").decode(errors="ignore").split("\n")
 
 
 def find_delimiter(lines: list[str]) -> str:
@@ -99,21 +100,25 @@ def cleaned(text: bytes, delimiter: str, options: ReadOptions) -> tuple[bytes, D
         text = replaced(text, special, dialect.escape.replace("\\", r"\\") + r"\1\2")
     if delimiter == " ":
         return _outside_quotes(text, dialect, _single_spaced), dialect._replace(padded=True)
-    if _is_padded(top_lines(text), delimiter) if options.trim is None else options.trim:
-        text = _outside_quotes(text, dialect, lambda bare: _unpadded(bare, delimiter))
-        return text, dialect._replace(padded=True)
-    quote, mark = re.escape(dialect.quote), _marks(dialect)
-    if quote and _matches(
-        _to_last(text, dialect), rf"(?m)(^|{mark}) +{quote}|{quote} +({mark}|\r?$)"
-    ):
-        text = _outside_quotes(text, dialect, lambda bare: bare)
+    is_padded = _is_padded(top_lines(text), delimiter) if options.trim is None else options.trim
+    dialect = dialect._replace(padded=is_padded)
+    if not dialect.quote or b" " not in text:
+        return text, dialect
+    head, quote, mark = _to_last(text, dialect), re.escape(dialect.quote), _marks(dialect)
+    if not _matches(head, f" {quote}|{quote}'* "):
+        return text, dialect
+    if _matches(head, rf"(?m)(^|{mark}) *{quote}'* | {quote} *({mark}|\r?$)"):
+        dialect = dialect._replace(quotes_spaces=True)
+    if is_padded and dialect.quotes_spaces:  # else the cells are trimmed once they are cut
+        return _outside_quotes(text, dialect, lambda bare: _unpadded(bare, delimiter)), dialect
+    if _matches(head, rf"(?m)(^|{mark}) +{quote}|{quote} +({mark}|\r?$)"):
+        text = _outside_quotes(head, dialect, lambda bare: bare) + text[len(head) :]
     return text, dialect
 
 
 def replaced(text: bytes, pattern: str, replacement: str) -> bytes:
     """Like `re.sub`, in time that is linear for any text."""
-    whole = pa.array([text], pa.large_binary())
-    return bytes(pc.replace_substring_regex(whole, pattern, replacement)[0].as_py())
+    return bytes(pc.replace_substring_regex(_as_array(text), pattern, replacement)[0].as_py())
 
 
 def line_at(text: bytes, offset: int) -> int:
@@ -121,7 +126,13 @@ def line_at(text: bytes, offset: int) -> int:
 
 
 def _matches(text: bytes, pattern: str) -> bool:
-    return bool(pc.match_substring_regex(pa.scalar(text, pa.large_binary()), pattern).as_py())
+    return bool(pc.match_substring_regex(_as_array(text), pattern)[0].as_py())
+
+
+def _as_array(text: bytes) -> pa.Array:
+    """An array of the one text, which is not copied."""
+    buffers = [None, pa.py_buffer(np.array([0, len(text)], np.int64)), pa.py_buffer(text)]
+    return pa.Array.from_buffers(pa.large_binary(), 1, buffers)
 
 
 def _marks(dialect: Dialect) -> str:
@@ -225,16 +236,19 @@ def _outside_quotes(text: bytes, dialect: Dialect, change: Callable[[bytes], byt
 
 
 def _single_spaced(text: bytes) -> bytes:
-    text = text.replace(b"\t", b" ")
-    while b"  " in text:
-        text = text.replace(b"  ", b" ")
-    for end in (b"\n", b"\r"):
-        text = text.replace(b" " + end, end).replace(end + b" ", end)
-    return text.strip(b" ")
+    """The text with one space for each run of spaces and tabs, and none at a line's ends."""
+    codes = np.frombuffer(text.replace(b"\t", b" "), np.uint8)
+    is_spare = (codes == ord(" ")) & np.append(
+        True, (codes[:-1] <= ord(" ")) & (codes[:-1] >= ord("\n"))
+    )
+    codes = codes[~is_spare] if is_spare.any() else codes
+    is_last = (codes == ord(" ")) & np.append(
+        (codes[1:] == ord("\n")) | (codes[1:] == ord("\r")), True
+    )
+    return (codes[~is_last] if is_last.any() else codes).tobytes()
 
 
 def _unpadded(text: bytes, delimiter: str) -> bytes:
-    text = text.replace(delimiter.encode() + b" ", delimiter.encode())  # the usual case, quickly
     pad = r"(?: |\xc2\xa0)" if delimiter == "\t" else r"(?:[ \t]|\xc2\xa0)"
     end = rf"^|$|[{re.escape(delimiter)}\r\n]"
     return replaced(text, rf"{pad}+({end}){pad}*|({end}){pad}+", r"\1\2")

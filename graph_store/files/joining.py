@@ -1,0 +1,123 @@
+"""Files that are read together: a header with its data, and nodes with the edges that name them."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from densigraph.graph_store import batch
+from densigraph.graph_store.errors import InvalidData
+from densigraph.graph_store.files import names, shape
+from densigraph.graph_store.files.adding import with_notes
+from densigraph.graph_store.files.delimited import read_delimited
+from densigraph.graph_store.files.detection import Loaded, format_of, naming
+from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.source import utf8
+
+_LONGEST_HEADER = 1 << 20
+_NEO4J_HEADING = re.compile(rb":(ID|START_ID)\b", re.IGNORECASE)
+
+
+def with_headers(
+    files: Sequence[tuple[Path, bytes]], options: ReadOptions
+) -> list[tuple[Path, bytes, ReadOptions]]:
+    """The files of data, each with options that name its columns if a header file does.
+
+    That is neo4j-admin's custom. `movies_header.csv` heads `movies.csv` and `movies-2.csv`, and a
+    header file that no name ties to any data heads the files that follow it.
+    """
+    headers = {path: header for path, data in files if (header := _header(path, data, options))}
+    data_paths = [path for path, _ in files if path not in headers]
+    if not data_paths:
+        return [(path, data, options) for path, data in files]
+    stems = {path: re.sub(r"[-_. ]?headers?[-_. ]?", "", path.stem.lower()) for path in headers}
+    result, latest = [], None
+    for path, data in files:
+        if path in headers:
+            latest = headers[path]
+            continue
+        alike = [
+            each for each, stem in stems.items() if stem and path.stem.lower().startswith(stem)
+        ]
+        header = headers[max(alike, key=lambda each: len(stems[each]))] if alike else latest
+        first_line = data[:_LONGEST_HEADER].lstrip().partition(b"\n")[0]
+        if format_of(path) not in ("csv", None) or _NEO4J_HEADING.search(first_line):
+            header = None
+        result.append((path, data, header or options))
+    return result
+
+
+def _header(path: Path, data: bytes, options: ReadOptions) -> ReadOptions | None:
+    """The options for the data that this file heads, if it is a header and nothing else."""
+    if len(data) > _LONGEST_HEADER or format_of(path) not in ("csv", None):
+        return None
+    is_declared = _NEO4J_HEADING.search(data) or "header" in path.name.lower()
+    if not is_declared or len(data.strip().splitlines()) != 1:
+        return None
+    with naming(path):
+        sheet = read_delimited(
+            utf8(data, options.encoding), ReadOptions(delimiter=options.delimiter)
+        )
+    columns = ",".join('"' + name.replace('"', '""') + '"' for name in sheet.table.column_names)
+    told = {"columns": columns, "header": False, "delimiter": sheet.delimiter}
+    return options.model_copy(update=told) if sheet.named else None
+
+
+def joined(loaded: list[Loaded], options: ReadOptions) -> list[Loaded]:
+    """The files, with each table of nodes keyed by the column that holds the edges' ends."""
+    edges = [file.edges for file in loaded if file.edges]
+    if options.id_column is not None or not edges or not any(file.sheet for file in loaded):
+        return loaded
+    ends = [
+        batch.id_values(end, table[end]).unique().cast(pa.string())
+        for table in edges
+        for end in ("_from", "_to")
+        if end in table.column_names
+    ]
+    distinct = pa.chunked_array(ends, pa.string()).unique()
+    return [
+        _keyed(file, distinct, options) if file.sheet and file.nodes else file for file in loaded
+    ]
+
+
+def _keyed(file: Loaded, ends: pa.Array, options: ReadOptions) -> Loaded:
+    assert file.sheet and file.nodes
+    table, has_ids = file.sheet.table, "_id" in file.nodes.column_names
+    own = _ends_among(file.nodes["_id"], ends, "") if has_ids else 0
+    possible = min(len(table), len(ends))
+    if own >= possible:
+        return file
+    found = {
+        name: _ends_among(column, ends, options.id_prefix or "")
+        for name, column in zip(table.column_names, table.columns, strict=True)
+        if not pa.types.is_floating(column.type) and shape.tells_apart(column)
+    }
+    most = max(found.values(), default=0)
+    best = [name for name, count in found.items() if count == most]
+    if has_ids and (most <= own or most < 0.9 * possible):
+        return file
+    if 2 * most < possible:
+        raise InvalidData(
+            f"{file.path}: no column holds the ends of the edges, with a different value in each "
+            "row. Name the column of ids with the `idColumn` option, or give it empty for new ids."
+        )
+    if any(table[name].cast(pa.string()) != table[best[0]].cast(pa.string()) for name in best):
+        raise InvalidData(
+            f"{file.path}: any of {names.listed(best)} could hold the ends of the edges. "
+            "Name one with the `idColumn` option."
+        )
+    key = next((name for name in best if not name.startswith("column")), best[0])
+    with naming(file.path):
+        nodes = shape.as_nodes(file.sheet, options.model_copy(update={"id_column": key}))
+    note = f"Took {key!r} for the ids, since it holds the ends of the edges."
+    return file._replace(nodes=with_notes(nodes, [*file.sheet.notes, note]))
+
+
+def _ends_among(column: pa.ChunkedArray, ends: pa.Array, prefix: str) -> int:
+    try:
+        ids = pc.binary_join_element_wise(prefix, column.cast(pa.string()), "")
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return 0
+    return int(pc.sum(pc.is_in(ids, ends), min_count=0).as_py())
