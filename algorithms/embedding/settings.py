@@ -43,9 +43,9 @@ def auto_settings(size: int, dimensions: int | None) -> AutoSettings:
     Beyond that the valleys between clusters fade, and a placement opens them again.
 
     >>> auto_settings(1000, 2)
-    AutoSettings(embed=False, min_samples=5, method='eom', border_ratio=3.0)
+    AutoSettings(embed=False, min_samples=5, method='eom', border_ratio=4.0)
     """
     min_samples = min(max(size // 6, 1), 5)
     if dimensions is not None and dimensions <= _MOST_PLAIN_DIMENSIONS:
-        return AutoSettings(False, min_samples, "eom", 3.0)
+        return AutoSettings(False, min_samples, "eom", 4.0)
     return AutoSettings(True, min_samples, "eom", 0.0)

@@ -24,9 +24,10 @@ def border_limits(labels: Rows, forest: Forest, ratio: float) -> Floats:
     return np.append(ratio * np.exp(means), -1.0)
 
 
-def with_borders(labels: Rows, nearest: Rows, core_distance: Floats, limits: Floats) -> Rows:
-    """The labels, where noise joins its `nearest` cluster if its core distance is in the limit.
+def with_borders(labels: Rows, nearest: Rows, reach: Floats, limits: Floats) -> Rows:
+    """The labels, where noise joins its `nearest` cluster if its `reach` is within the limit.
 
+    That is the greater of its core distance and its distance to the cluster's nearest row.
     It serves fitted and new points alike.
     """
-    return np.where((labels == NOISE) & (core_distance <= limits[nearest]), nearest, labels)
+    return np.where((labels == NOISE) & (reach <= limits[nearest]), nearest, labels)
