@@ -19,7 +19,7 @@ from densigraph.algorithms.arrays import Floats, Rows
 from densigraph.algorithms.models.dataset import Dataset
 from densigraph.algorithms.models.hdbscan import HdbscanSettings, fit_hdbscan
 from densigraph.algorithms.workers import Workers
-from densigraph.app.distributed.cluster import placement_of, with_cluster
+from densigraph.app.distributed.remote import placement_of, with_remote
 from densigraph.app.schema.settings import Settings
 
 _NETWORK_BYTES_PER_S = 10e9 / 8
@@ -35,7 +35,7 @@ class Run(NamedTuple):
 
 def run(points: Floats, settings: Settings) -> Run:
     started = time.perf_counter()
-    with ThreadPoolExecutor(2) as pool, with_cluster(Workers(pool, 2), settings) as workers:
+    with ThreadPoolExecutor(2) as pool, with_remote(Workers(pool, 2), settings) as workers:
         data = Dataset.of_points(points, "cosine")
         labels = fit_hdbscan(data, HdbscanSettings(50, 10), workers).labels
     return Run(time.perf_counter() - started, labels, placement_of(workers).get("bytesMoved", 0))

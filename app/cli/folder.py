@@ -9,8 +9,8 @@ from typing import Any, cast
 from densigraph.app.cli import files
 from densigraph.app.cli.distance import with_distance
 from densigraph.app.cli.options import fields_of
-from densigraph.app.distributed.cluster import with_cluster
 from densigraph.app.distributed.folder import cluster_folder, first_rows
+from densigraph.app.distributed.remote import with_remote
 from densigraph.app.pipeline import modes
 from densigraph.app.pipeline.record import Procedure
 from densigraph.app.procedures.dbscan import DBSCAN, DbscanConfig
@@ -43,7 +43,7 @@ def run_on_folder(
     with (
         progress_bar() as show,
         closing(Runner(settings)) as runner,
-        with_cluster(runner.workers(show), settings) as workers,
+        with_remote(runner.workers(show), settings) as workers,
     ):
         answer = cluster_folder(
             folder, output.resolve(), parsed, options.id_column, partition_size, settings, workers

@@ -19,9 +19,9 @@ from densigraph.algorithms.partitions.dbscan import (
 from densigraph.algorithms.partitions.exchange import Scratch
 from densigraph.algorithms.partitions.ranks import Keys, keys_by_id
 from densigraph.algorithms.workers import Workers
-from densigraph.app.distributed.cluster import DaskCluster, placement_of
 from densigraph.app.distributed.exchange import ScratchFolder
 from densigraph.app.distributed.parquet import Columns, ParquetPiece, files_in, opened, pieces_of
+from densigraph.app.distributed.remote import DaskRemote, placement_of
 from densigraph.app.pipeline.modes import Answer
 from densigraph.app.procedures.dbscan import DbscanConfig, DbscanStats
 from densigraph.app.schema.errors import Refusal
@@ -150,7 +150,7 @@ def _keys(pieces: list[ParquetPiece], is_named: bool, scratch: Scratch, workers:
 
 
 def _room_for_a_thread(settings: Settings, workers: Workers) -> int:
-    if not isinstance(workers.remote, DaskCluster):
+    if not isinstance(workers.remote, DaskRemote):
         return max(settings.memory_budget // workers.threads, 1 << 20)
     rooms = [
         (_PAUSE_SHARE * (machine["memory_limit"] or settings.memory_budget) - _IDLE_WORKER_BYTES)

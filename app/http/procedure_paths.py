@@ -6,7 +6,7 @@ import pyarrow as pa
 from pydantic import BaseModel, Field, create_model
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
-from densigraph.app.distributed.cluster import Placement
+from densigraph.app.distributed.remote import Placement
 from densigraph.app.http.schemas import (
     Schema,
     array_of,

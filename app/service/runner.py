@@ -9,7 +9,7 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from densigraph.algorithms.workers import Workers
-from densigraph.app.distributed.cluster import placement_of, require_dask, with_cluster
+from densigraph.app.distributed.remote import placement_of, require_dask, with_remote
 from densigraph.app.pipeline.modes import Answer, Writer, execute
 from densigraph.app.pipeline.record import Procedure
 from densigraph.app.schema.models import Config
@@ -61,7 +61,7 @@ class Runner:
             answer.stats.update(budgetBytes=budget, fits=needed + snapshot.nbytes <= budget)
             return answer
         require_fit(needed + snapshot.nbytes, budget, "This run, with its graph,")
-        with admit(needed), with_cluster(workers, self.settings) as workers:
+        with admit(needed), with_remote(workers, self.settings) as workers:
             answer = execute(procedure, mode, config, snapshot, workers, cache, write)
         answer.stats.update(placement_of(workers))
         return answer

@@ -16,8 +16,8 @@ from densigraph.algorithms.kernels.union_find import flatten
 from densigraph.algorithms.points.space import PointSpace
 from densigraph.algorithms.subclu import Search, subclu
 from densigraph.algorithms.workers import Workers
-from densigraph.app.distributed.cluster import placement_of, with_cluster
 from densigraph.app.distributed.payload import Payload
+from densigraph.app.distributed.remote import placement_of, with_remote
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.settings import Settings
 from tests.app.distributed import chores
@@ -26,7 +26,7 @@ from tests.servers import ROOT, answered, eventually
 
 def afar(address, workers=None, **settings):
     settings = Settings(dask_scheduler=address, **{"dask_min_seconds": 0} | settings)
-    return with_cluster(workers or Workers(), settings)
+    return with_remote(workers or Workers(), settings)
 
 
 def assert_same(ours, theirs):
@@ -195,7 +195,7 @@ def test_no_workers_other_code_and_a_lost_scheduler_are_each_named(idle_dask, tm
 
 
 def test_a_scheduler_needs_the_extra(monkeypatch):
-    monkeypatch.setattr("densigraph.app.distributed.cluster.find_spec", lambda name: None)
+    monkeypatch.setattr("densigraph.app.distributed.remote.find_spec", lambda name: None)
     with pytest.raises(Refusal, match=r"densigraph\[dask\]"), afar("tcp://127.0.0.1:1"):
         pass
 

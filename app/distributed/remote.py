@@ -31,7 +31,7 @@ class Placement(Stats):
     """Where a run went. Stats have these only where a Dask scheduler is set."""
 
     ran_on: Literal["local", "dask"] = "local"
-    """`dask` if any part of the run was sent to the cluster."""
+    """`dask` if any part of the run was sent to the Dask cluster."""
     worker_count: int = 0
     """The Dask workers that took part."""
     bytes_moved: int = 0
@@ -42,7 +42,7 @@ class _WorthSending(Exception):
     """Ends the work on this machine."""
 
 
-class DaskCluster:
+class DaskRemote:
     """The `Remote` of one run. It connects when first there is something worth sending."""
 
     def __init__(self, settings: Settings) -> None:
@@ -136,17 +136,17 @@ def require_dask(settings: Settings) -> None:
 
 
 @contextmanager
-def with_cluster(workers: Workers, settings: Settings) -> Iterator[Workers]:
-    """The workers of one run, with the cluster of the settings if they name one."""
+def with_remote(workers: Workers, settings: Settings) -> Iterator[Workers]:
+    """The workers of one run, with the Dask cluster of the settings if they name one."""
     if not settings.dask_scheduler:
         yield workers
         return
     require_dask(settings)
-    with closing(DaskCluster(settings)) as cluster:
-        yield replace(workers, remote=cluster)
+    with closing(DaskRemote(settings)) as remote:
+        yield replace(workers, remote=remote)
 
 
 def placement_of(workers: Workers) -> dict[str, Any]:
-    """The stats that say where the run of these workers went: none without a cluster."""
-    cluster = workers.remote
-    return cluster.placement().model_dump() if isinstance(cluster, DaskCluster) else {}
+    """The stats that say where the run of these workers went: none without Dask."""
+    remote = workers.remote
+    return remote.placement().model_dump() if isinstance(remote, DaskRemote) else {}
