@@ -74,7 +74,7 @@ def rendered(budget: Budget, task: Task, reply: Reply, accept: str) -> Response:
         with suppress(Busy, TooLarge):  # the work is done, and sending it is what frees its memory
             budget.hold(task, needed)
     budget.count(task.memory, needed if needed > UNCOUNTED_BYTES else 0)
-    return reply.render(accept)
+    return reply.render(accept, task)
 
 
 def sending_bytes(budget: Budget, reply: Reply) -> int:

@@ -1,6 +1,7 @@
 """Reading a graph's nodes or edges a page at a time."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from fastapi import Request, Response
@@ -16,7 +17,6 @@ from densigraph.app.schema.validation import unknown
 from densigraph.app.service.task import Task
 from densigraph.graph_store.column import Mask, Rows
 from densigraph.graph_store.files.tables import TableFormat
-from densigraph.graph_store.files.writers import write_parts
 from densigraph.graph_store.selection import Selection
 from densigraph.graph_store.snapshot import Snapshot
 
@@ -84,9 +84,9 @@ async def page_response(
         keys_bytes = sum(map(len, rows.names)) * len(rows)
         sending = TEXT_EXPANSION * min(rows.nbytes + keys_bytes, part_bytes)
         budget.hold(task, rows.keys.nbytes + min(sending, budget.total // 4))
-        pieces = write_parts(lambda: rows.batches(part_bytes // 2), format)
+        parts, shape = partial(rows.batches, part_bytes // 2), (len(rows), len(rows.names))
         envelope = {"total": total, "nextOffset": stop if stop < total else None}
-        return rows_response(pieces, format, len(rows), envelope, {"X-Total-Count": str(total)})
+        return rows_response(task, parts, shape, format, envelope, {"X-Total-Count": str(total)})
 
     return await read(request, work, graph)
 

@@ -38,6 +38,7 @@ def run_server(settings: Settings) -> None:
     allow_many_connections()
     configure_logs(settings)
     sys.setswitchinterval(0.001)  # a task that runs Python delays the event loop by no more
+    gc.set_threshold(10_000)  # or parsing a large body sets off many full collections
     engine = Engine(settings)
     if settings.example:
         create_example(engine.store)

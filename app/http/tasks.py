@@ -84,7 +84,7 @@ def _result(engine: Engine, task_id: str, accept: str, reader: Task) -> Response
         engine.budget.hold(reader, sending)
         # The task may be deleted while its result is being sent, so the result counts here too.
         engine.budget.count(reader.memory, sending + reply.nbytes)
-        return reply.render(accept)
+        return reply.render(accept, reader)
     if record.stats and record.mode in ("stats", "write", "estimate"):
         return Document(to_json(record.stats)).render()
     raise HttpRefusal(

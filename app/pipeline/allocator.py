@@ -2,6 +2,8 @@
 
 import ctypes
 import platform
+from mmap import PAGESIZE
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -35,3 +37,11 @@ def give_back() -> None:
     pa.default_memory_pool().release_unused()
     if _GLIBC:
         _GLIBC.malloc_trim(0)
+
+
+def resident_bytes() -> int:
+    """The memory that the process has in RAM, or 0 on a system that does not say."""
+    try:
+        return int(Path("/proc/self/statm").read_bytes().split()[1]) * PAGESIZE
+    except OSError:
+        return 0

@@ -14,7 +14,8 @@ from densigraph.algorithms.machine import usable_cores, usable_memory
 from densigraph.app.schema.errors import Refusal
 
 ENV_PREFIX = "DENSIGRAPH_"
-_OUTSIDE_BUDGET = 400_000_000
+INTERPRETER_BYTES = 400_000_000
+"""The memory outside the budget: Python, its libraries and the compiled kernels."""
 _LEAST_BUDGET = 64 << 20
 
 
@@ -30,7 +31,7 @@ def is_loopback(host: str) -> bool:
 def _default_budget() -> ByteSize:
     """70% of the usable memory, or less where that would leave the interpreter too little."""
     usable = usable_memory()
-    return ByteSize(max(min(usable * 7 // 10, usable - _OUTSIDE_BUDGET), _LEAST_BUDGET))
+    return ByteSize(max(min(usable * 7 // 10, usable - INTERPRETER_BYTES), _LEAST_BUDGET))
 
 
 class Settings(BaseSettings):

@@ -5,6 +5,7 @@ ever: one that waits is served once those that came before it have ended, and wh
 wait for each other, one of them is refused and lets its memory go.
 """
 
+import gc
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,8 +13,9 @@ from threading import Condition
 
 from pydantic import ByteSize
 
-from densigraph.app.pipeline.allocator import give_back
+from densigraph.app.pipeline.allocator import give_back, resident_bytes
 from densigraph.app.schema.errors import Busy, TooLarge
+from densigraph.app.schema.settings import INTERPRETER_BYTES
 from densigraph.app.service.task import Reservation, Task
 
 LARGE_BYTES = 16 << 20
@@ -24,6 +26,7 @@ _TINY_OVERDRAFT = 16 << 20
 _CHANGES_SHARE, _MOST_FOR_CHANGES = 1 / 8, 256 << 20
 """The part of the budget that a crowd of readers leaves to the requests that change a graph."""
 _READ_KEY_SHARE = 1 / 2
+_TRIMMING_MARGIN = 128 << 20
 
 
 def readable(size: int) -> str:
@@ -86,6 +89,7 @@ class Budget:
             self.count(memory, size)
             return
         self.check(size, "This request")
+        growth = size - memory.size
         with self._changed:
             try:
                 while not self._admit(memory, size):
@@ -95,7 +99,8 @@ class Budget:
             finally:
                 if self._wanted.pop(memory, None):
                     self._changed.notify_all()
-        self._return_freed_memory()
+        if growth > _TINY_BYTES:
+            self._return_freed_memory(growth)
 
     def try_hold(self, task: Task, size: int) -> bool:
         """Make the task's reservation `size` bytes if they are free now, and say whether."""
@@ -213,11 +218,19 @@ class Budget:
                 "or try again later.",
             )
 
-    def _return_freed_memory(self) -> None:
-        """Have the allocator give back what it keeps, once that might pass the budget."""
-        if self._let_go > LARGE_BYTES and self._let_go + self.reserved + self._held() > self.total:
-            self._let_go = 0
+    def _return_freed_memory(self, needed: int) -> None:
+        """Give back what earlier requests freed, if `needed` more bytes might not fit beside it."""
+        if self._let_go <= LARGE_BYTES or self._resident_room() > needed + _TRIMMING_MARGIN:
+            return
+        self._let_go = 0
+        give_back()
+        if self._resident_room() < needed:
+            gc.collect()  # an error's traceback can keep a request's data in a reference cycle
             give_back()
+
+    def _resident_room(self) -> int:
+        """How far the process is below the most that it should ever have in RAM."""
+        return self.total + INTERPRETER_BYTES - resident_bytes()
 
 
 def _can_wait_for(memory: Reservation, others: list[Reservation]) -> bool:

@@ -105,6 +105,7 @@ class Task:
         self.workers = Workers()
         self.done: Future[None] = Future()
         self.stop_reason: Refusal | None = None
+        self.on_checkpoint: Callable[[], None] | None = None
         self._stopping = Lock()
         self._interrupts: list[Callable[[], object]] = []
 
@@ -114,6 +115,8 @@ class Task:
 
     def _hear(self, phase: str, share: float) -> None:
         self.phase, self.share = phase, max(self.share, share)
+        if self.on_checkpoint:
+            self.on_checkpoint()
 
     def stop(self, reason: Refusal | None = None) -> None:
         """Ask the work to stop. With a reason the task fails; without one it is cancelled."""

@@ -1,5 +1,6 @@
 """The tasks of a service: starting them, watching their time, and keeping their records."""
 
+import gc
 import logging
 from collections import Counter, OrderedDict
 from collections.abc import Callable
@@ -10,10 +11,12 @@ from threading import Event, Lock, Thread
 from time import monotonic
 from typing import get_args
 
+from densigraph.algorithms.machine import usable_cores
 from densigraph.app.pipeline.allocator import give_back
 from densigraph.app.schema.errors import Busy, NotFound, TimedOut, Unavailable
 from densigraph.app.schema.settings import Settings
 from densigraph.app.service.journal import Journal
+from densigraph.app.service.pacing import Pacer
 from densigraph.app.service.problems import problem, problem_of
 from densigraph.app.service.task import (
     UNFINISHED,
@@ -44,6 +47,7 @@ class Tasks:
         self._lifetime = timedelta(seconds=settings.result_ttl)
         self._threads = ThreadPoolExecutor(2 * sum(map(self._places, get_args(Lane))), "task")
         self._journal = Journal(settings.data_dir / "tasks.sqlite")
+        self._pacer = Pacer(usable_cores())
         self._lock = Lock()
         self._active: dict[str, Task] = {}
         self._recent: OrderedDict[str, Task] = OrderedDict()
@@ -96,7 +100,7 @@ class Tasks:
     def _run(self, task: Task, work: Callable[[Task], object]) -> None:
         status: Status = "completed"
         try:
-            task.status = "running"
+            task.status, task.on_checkpoint = "running", self._pacer.start(task)
             task.workers.phase("starting", 0.0, 1.0)
             task.result = work(task)
             if task.read_only:
@@ -115,7 +119,8 @@ class Tasks:
         self._finish(task, status)
 
     def _finish(self, task: Task, status: Status) -> None:
-        task.memory.waiting = False
+        self._pacer.end(task)
+        task.memory.waiting, task.on_checkpoint = False, None
         task.finished_at = datetime.now(UTC)
         task.expires_at = task.finished_at + self._lifetime
         with self._lock:
@@ -202,6 +207,7 @@ class Tasks:
             before, started = started, self._started
             idle_ticks = 0 if self._active or started > before else idle_ticks + 1
             if idle_ticks == _IDLE_TICKS:
+                gc.collect()
                 give_back()
             for task in self.active():
                 self._check(task)
