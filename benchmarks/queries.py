@@ -119,12 +119,9 @@ def _parameters(question: Question) -> list[dict[str, str]]:
 
 
 def _ours(question: Question, data: tuple[Path, list[dict[str, str]]]) -> list[list[list[Any]]]:
-    answers = []
-    for parameters in data[1]:
-        task = Task("query", "payments")
-        table = execute(_engine(data[0]), "payments", question.ours, parameters, task).table
-        answers.append([list(row.values()) for row in table.to_pylist()])
-    return answers
+    engine, task = _engine(data[0]), Task("query", "payments")
+    outcomes = (execute(engine, "payments", question.ours, given, task) for given in data[1])
+    return [[list(row.values()) for row in table.to_pylist()] for table, _ in outcomes]
 
 
 def _theirs(question: Question, data: tuple[Path, list[dict[str, str]]]) -> list[list[list[Any]]]:

@@ -37,7 +37,7 @@ _FAILURES = {
     "overflow": _OVERFLOW,
     "out of range": "A number is out of range for an integer of 64 bits.",
 }
-_MAX_IDLE = 4
+_MAX_IDLE, _MOST_IDLE_BYTES = 4, 8 << 20
 _idle: list[tuple[tuple[int, float], Any]] = []
 _idle_lock = Lock()
 
@@ -64,19 +64,21 @@ def select(
     source = _Source(batches)
     connection = _borrow(limits)
     try:
-        with limits.interruptible(connection.interrupt):
-            connection.register("t", source.reader.__arrow_c_stream__())
-            table = _read(connection.sql(sql, params=parameters), limits)
-            connection.unregister("t")
-    except (duckdb.Error, OSError, pa.ArrowException) as error:
-        limits.checkpoint()
-        raise source.error or _explained(error, limits) from None
-    limits.checkpoint()  # a late interrupt must not reach the connection's next user
-    with _idle_lock:
-        _idle.append(((limits.bytes, limits.seconds), connection))
-        del _idle[:-_MAX_IDLE]
-    if source.error:
-        raise source.error
+        try:
+            with limits.interruptible(connection.interrupt):
+                connection.register("t", source.reader.__arrow_c_stream__())
+                table = _read(connection.sql(sql, params=parameters), limits)
+                connection.unregister("t")
+        except (duckdb.Error, OSError, pa.ArrowException) as error:
+            limits.checkpoint()
+            source.raise_error()
+            raise _explained(error, limits) from None
+        limits.checkpoint()  # a late interrupt must not reach the connection's next user
+    except BaseException:
+        connection.close()
+        raise
+    _give_back(connection, limits)
+    source.raise_error()
     pairs = zip(table.columns, types, strict=True)
     return [_restored(column.combine_chunks(), type) for column, type in pairs]
 
@@ -92,30 +94,50 @@ class _Source:
     """Batches as DuckDB reads them. An error in making one ends them, and is kept as it was."""
 
     def __init__(self, batches: Iterable[Sequence[pa.Array]]) -> None:
-        self.error: Exception | None = None
-        masked = map(self._masked_batch, batches)
+        self._errors: list[Exception] = []
+        masked = map(_masked_batch, batches)
         first = next(masked)
         self.reader = pa.RecordBatchReader.from_batches(
-            first.schema, self._guarded(chain([first], masked))
+            first.schema, _guarded(chain([first], masked), self._errors)
         )
 
-    def _masked_batch(self, arrays: Sequence[pa.Array]) -> pa.RecordBatch:
-        names = [f"c{place}" for place in range(len(arrays))]
-        return pa.RecordBatch.from_arrays(list(map(_masked, arrays)), names)
+    def raise_error(self) -> None:
+        if self._errors:
+            raise self._errors.pop()
 
-    def _guarded(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        try:
-            yield from batches
-        except Exception as error:
-            self.error = error
+
+def _guarded(
+    batches: Iterator[pa.RecordBatch], errors: list[Exception]
+) -> Iterator[pa.RecordBatch]:
+    try:
+        yield from batches
+    except Exception as error:
+        errors.append(error)
+
+
+def _masked_batch(arrays: Sequence[pa.Array]) -> pa.RecordBatch:
+    names = [f"c{place}" for place in range(len(arrays))]
+    return pa.RecordBatch.from_arrays(list(map(_masked, arrays)), names)
 
 
 def _borrow(limits: Limits) -> Any:
+    if limits.connections:
+        return limits.connections.pop()
     with _idle_lock:
         for place, (settings, _) in enumerate(_idle):
             if settings == (limits.bytes, limits.seconds):
                 return _idle.pop(place)[1]
     return connect(limits)
+
+
+def _give_back(connection: Any, limits: Limits) -> None:
+    """A connection keeps memory that it has used, so only a small one outlives its statement."""
+    if limits.bytes > _MOST_IDLE_BYTES:
+        limits.connections.append(connection)
+        return
+    with _idle_lock:
+        _idle.append(((limits.bytes, limits.seconds), connection))
+        del _idle[:-_MAX_IDLE]
 
 
 def _read(relation: Any, limits: Limits) -> pa.Table:

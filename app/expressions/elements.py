@@ -1,6 +1,7 @@
 """What a snapshot holds of the nodes and edges in an array."""
 
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,10 +16,18 @@ from densigraph.graph_store.selection import Selection
 from densigraph.graph_store.snapshot import Snapshot
 
 BUILT_IN = {NODE: ("_id", "_labels"), EDGE: ("_from", "_to", "_label")}
-_FEW = 64
-"""Fewer rows than one in this many are read one by one, and not from the whole column."""
+_FEW, _MANY = 64, 16_384
+"""Rows are read from the whole column if they are over one in `_FEW`, or over `_MANY`."""
 _REMEMBERED_LABELS = 16
-_labelled: WeakKeyDictionary[Column, tuple[Keys, dict[str, Mask]]] = WeakKeyDictionary()
+_TRUE = pa.array([True])
+
+
+class _Labelling(NamedTuple):
+    mask: Mask
+    is_universal: bool
+
+
+_labelled: WeakKeyDictionary[Column, tuple[Keys, dict[str, _Labelling]]] = WeakKeyDictionary()
 
 
 def count_of(snapshot: Snapshot, type: pa.DataType) -> int:
@@ -38,19 +47,31 @@ def property_of(snapshot: Snapshot, elements: pa.Array, name: str, limits: Limit
     read = snapshot.node_property if kind == NODE else snapshot.edge_property
 
     def at(rows: Indices) -> pa.Array:
-        many = len(rows) * _FEW > count_of(snapshot, kind)
-        if many and type is None and name == "_id":
-            return _picked(snapshot.node_ids, rows, limits)
-        if many and type is not None and not values.is_list(type):
-            return _picked(read(name), rows, limits)
-        if type is not None and (len(rows) == 1 or not (type == STRING or values.is_list(type))):
-            return read(name, rows)
+        if (column := stored_densely(snapshot, kind, name)) is not None:
+            return _picked(column, rows, limits)
+        if type is not None and not values.is_list(type):
+            if len(rows) * _FEW > count_of(snapshot, kind) or len(rows) > _MANY:
+                return _picked(read(name), rows, limits)
+            if len(rows) == 1 or type != STRING:
+                return read(name, rows)
         selection = _selection(snapshot, kind, rows, [name])
         if len(rows) > 1:
             limits.hold_array(selection.nbytes)
         return _one_array(selection.column(name))
 
     return values.without_nan(_where_present(elements, at))
+
+
+def stored_densely(snapshot: Snapshot, kind: pa.DataType, name: str) -> pa.Array | None:
+    """The values of a property, or `_id`, for all rows, if the store holds just that array."""
+    if kind == NODE and name == "_id":
+        column: Column | None = snapshot.node_set.ids
+    else:
+        column = (snapshot.node_columns if kind == NODE else snapshot.edge_columns).get(name)
+    if column is None or len(column.layers) != 1 or values.is_list(column.type):
+        return None
+    keys = (snapshot.node_set if kind == NODE else snapshot.edge_set).keys
+    return column.dense(keys) if len(column) == len(keys) else None
 
 
 def whole(snapshot: Snapshot, elements: pa.Array, limits: Limits) -> pa.Array:
@@ -82,7 +103,9 @@ def labelled(
 ) -> Mask:
     """Which of these nodes, or edges, fit a label expression."""
     if labels.operator == "label":
-        return _with_label(snapshot, type, labels.detail)[_as_slice(rows)]
+        mask = with_label(snapshot, type, labels.detail)
+        span = _as_slice(rows)
+        return mask[span] if isinstance(span, slice) else mask.take(span)
     masks = [labelled(snapshot, type, operand, rows) for operand in labels.operands]
     if labels.operator == "NOT":
         return ~masks[0]
@@ -91,28 +114,36 @@ def labelled(
 
 
 def has_labels(snapshot: Snapshot, elements: pa.Array, labels: Expression) -> pa.Array:
+    is_plain = labels.operator == "label" and len(elements) and not elements.null_count
+    if is_plain and _labelling(snapshot, elements.type, labels.detail).is_universal:
+        return _TRUE
     return _where_present(
         elements, lambda rows: pa.array(labelled(snapshot, elements.type, labels, rows))
     )
 
 
-def _with_label(snapshot: Snapshot, type: pa.DataType, label: str) -> Mask:
-    """Which of all the nodes, or edges, have a label. It is kept while they stay as they are."""
+def with_label(snapshot: Snapshot, type: pa.DataType, label: str) -> Mask:
+    """Which of all the nodes, or edges, have a label."""
+    return _labelling(snapshot, type, label).mask
+
+
+def _labelling(snapshot: Snapshot, type: pa.DataType, label: str) -> _Labelling:
+    """It is kept while the elements and their labels stay as they are."""
     column = snapshot.node_labels if type == NODE else snapshot.edge_labels
     keys = (snapshot.node_set if type == NODE else snapshot.edge_set).keys
     known = _labelled.get(column)
     if known is None or known[0] is not keys or len(known[1]) > _REMEMBERED_LABELS:
         known = _labelled[column] = keys, {}
     if label not in known[1]:
-        find = snapshot.nodes_labelled if type == NODE else snapshot.edges_labelled
-        known[1][label] = find([label])
+        mask = (snapshot.nodes_labelled if type == NODE else snapshot.edges_labelled)([label])
+        known[1][label] = _Labelling(mask, bool(mask.all()))
     return known[1][label]
 
 
 def _where_present(elements: pa.Array, read: Callable[[Indices], pa.Array]) -> pa.Array:
     """What `read` gives for the rows of the elements, and null for each null among them."""
     if not elements.null_count:
-        return read(np.asarray(elements))
+        return read(elements.to_numpy())
     absent = np.asarray(elements.is_null())
     found = read(np.asarray(elements.drop_null()))
     return found.take(pa.array(np.cumsum(~absent) - 1, mask=absent))

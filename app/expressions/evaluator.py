@@ -101,7 +101,8 @@ class Evaluator:
 
     def passes(self, expression: Expression, rows: Rows) -> Mask:
         """The rows in which a condition is true."""
-        return np.broadcast_to(values.is_true(self.test(expression, rows)), rows.size)
+        passed = values.is_true(self.test(expression, rows))
+        return passed if len(passed) == rows.size else np.full(rows.size, passed[0])
 
     def constant(self, expression: Expression) -> Any:
         """The Python value of an expression that reads no variable."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from time import monotonic
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +23,12 @@ class Limits:
     def __init__(self, bytes: int, seconds: float) -> None:
         self.bytes, self.seconds = bytes, seconds
         self.deadline = monotonic() + seconds
+        self.connections: list[Any] = []
+        """Idle connections to DuckDB that have these limits."""
+
+    def close(self) -> None:
+        while self.connections:
+            self.connections.pop().close()
 
     def checkpoint(self) -> None:
         """Give up, if the time is over."""
@@ -47,7 +54,7 @@ class Limits:
         """Those entries of an array, unless they would be too large."""
         if len(indices) > 1:
             self.hold_array(_bytes_at(array, indices))
-        return array.take(indices)
+        return values.take(array, indices)
 
     def repeated(self, array: pa.Array, size: int) -> pa.Array:
         """A value for each of `size` rows, from those values or from a single one."""

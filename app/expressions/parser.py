@@ -3,8 +3,9 @@
 import math
 import re
 from collections.abc import Callable, Iterator
-from functools import cache, lru_cache
+from functools import cache
 from itertools import islice
+from threading import Lock
 from typing import Any
 
 from lark import Lark, Token, UnexpectedToken
@@ -16,7 +17,6 @@ from densigraph.app.expressions.tokens import scan, unquote
 
 MAX_CHARACTERS = 10_000_000
 MAX_SUBQUERY_DEPTH = 10
-_REMEMBERED_CHARACTERS = 2000
 
 _DESCRIPTIONS = {
     "NAME": "a name",
@@ -62,9 +62,17 @@ _SHORTEST = ("SHORTESTPATH", "ALLSHORTESTPATHS")
 _EDGE_START = re.compile(r"<?-[-\[>]|<-\(")
 
 
-@cache
+_building = Lock()
+
+
 def _grammar() -> tuple[Lark, dict[str, str]]:
     """The parser, and the terminal of each keyword and symbol."""
+    with _building:  # or each of many first statements would build its own
+        return _built_grammar()
+
+
+@cache
+def _built_grammar() -> tuple[Lark, dict[str, str]]:
     parser = Lark.open_from_package(
         "densigraph.app.expressions",
         "grammar.lark",
@@ -77,11 +85,8 @@ def _grammar() -> tuple[Lark, dict[str, str]]:
 
 
 def parse(text: str, checkpoint: Callable[[], object] = lambda: None) -> Statement:
-    """One statement. The trees of short ones are remembered, so no caller may change a tree."""
-    is_short = len(text) <= _REMEMBERED_CHARACTERS
-    statement: Statement = (
-        _remembered(text, "statement") if is_short else _parsed(text, "statement", checkpoint)
-    )
+    """One statement. The time that this takes grows with the length of `text`, and no faster."""
+    statement: Statement = _parsed(text, "statement", checkpoint)
     return statement
 
 
@@ -107,9 +112,6 @@ def _parsed(text: str, start: str, checkpoint: Callable[[], object] = lambda: No
         return reader.parser.feed_token(Token("$END", ""))
     except UnexpectedToken:
         raise _syntax_error(text, start, at, reader.recent[-1]) from None
-
-
-_remembered = lru_cache(256)(_parsed)
 
 
 class _Reader:

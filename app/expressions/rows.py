@@ -144,7 +144,7 @@ def _taken(column: Column, indices: Indices) -> Column:
         return Shared(column.values, column.indices[indices])
     if column.type == STRING or values.is_nested(column.type):
         return Shared(column, indices)
-    return column.take(indices)
+    return values.take(column, indices)
 
 
 def _joined(parts: Sequence[Rows], name: str, limits: Limits) -> Column:

@@ -42,6 +42,7 @@ _NAMES = {
     EDGE: "an edge",
     PATH: "a path",
 }
+_NUMPY_TYPES = (NODE, EDGE, INTEGER, FLOAT)
 is_list, is_map = pa.types.is_list, pa.types.is_struct
 
 
@@ -129,25 +130,37 @@ def size_of(arrays: Iterable[pa.Array]) -> int:
     return next((len(array) for array in arrays if len(array) != 1), 1)
 
 
+def take(array: pa.Array, indices: Indices) -> pa.Array:
+    """`array.take`. numpy is quicker to start, and to run, where it can do the work."""
+    if array.type in _NUMPY_TYPES and not array.null_count:
+        return pa.array(array.to_numpy().take(indices))
+    return array.take(indices)
+
+
 def nulls_of(array: pa.Array) -> pa.Array | None:
     return array.is_null() if array.null_count else None
 
 
 def is_true(tests: pa.Array) -> Mask:
-    return np.asarray(tests.fill_null(False) if tests.null_count else tests)
+    known = tests.fill_null(False) if tests.null_count else tests
+    mask: Mask = known.to_numpy(zero_copy_only=False)
+    return mask
 
 
 def numbers(array: pa.Array, null: int = -1) -> NDArray[Any]:
     """An array of integers, nodes or edges for numpy, with `null` in place of each null."""
     if array.null_count or array.type == NULL:
-        return np.asarray(array.cast(INTEGER).fill_null(null))
-    return np.asarray(array)
+        array = array.cast(INTEGER).fill_null(null)
+    found: NDArray[Any] = array.to_numpy()
+    return found
 
 
 def without_nan(array: pa.Array) -> pa.Array:
     """NaN counts as no value."""
-    if array.type == FLOAT and (is_nan := pc.is_nan(array)).true_count:
-        return pc.if_else(is_nan, None, array)
+    if array.type == FLOAT and len(array):
+        slots = np.frombuffer(array.buffers()[1], np.float64, len(array), 8 * array.offset)
+        if (is_nan := np.isnan(slots)).any():
+            return pc.if_else(is_nan, None, array)
     return array
 
 

@@ -66,12 +66,6 @@ def _built(snapshot: Snapshot, direction: str, nodes: Indices | None) -> Adjacen
             parts.append(near[edges].astype(np.int64) << 32 | edges)
     keys: NDArray[np.int64] = np.concatenate(parts)
     keys.sort()
-    edges, near = keys.astype(np.uint32), (keys >> 32).astype(np.int32)
+    ordered, near = keys.astype(np.uint32), (keys >> 32).astype(np.int32)
     offsets = values.offsets_of(np.bincount(near, minlength=snapshot.node_count))
-    return Adjacency(offsets, edges, other_ends(snapshot, edges, near))
-
-
-def other_ends(snapshot: Snapshot, edges: Indices, ends: Indices) -> NDArray[np.int32]:
-    """The end of each edge that is not the given one."""
-    sources, targets = snapshot.edge_ends
-    return np.asarray(sources[edges] ^ targets[edges] ^ ends, np.int32)
+    return Adjacency(offsets, ordered, sources[ordered] ^ targets[ordered] ^ near)

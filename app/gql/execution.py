@@ -1,7 +1,8 @@
 """Runs one statement as one transaction, within the memory budget."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, closing, nullcontext
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -15,7 +16,8 @@ from densigraph.app.gql import results
 from densigraph.app.gql.calls import Calls
 from densigraph.app.gql.commands import command_table
 from densigraph.app.gql.deletion import Deletions
-from densigraph.app.gql.plan import Needs
+from densigraph.app.gql.lookup import Lookup, lookup_of
+from densigraph.app.gql.plan import Needs, Step, plan
 from densigraph.app.gql.run import TaskLimits
 from densigraph.app.gql.steps import Steps
 from densigraph.app.schema.errors import TooLarge
@@ -23,10 +25,12 @@ from densigraph.app.schema.models import Notice
 from densigraph.app.service.budget import LARGE_BYTES
 from densigraph.app.service.engine import Engine
 from densigraph.app.service.task import Task
+from densigraph.graph_store.snapshot import Snapshot
 from densigraph.graph_store.transaction import Transaction
 
 _BUDGET_SHARE = 0.2
 _GROWTH = 8
+_REMEMBERED_CHARACTERS = 2000
 _TREE_BYTES_PER_CHARACTER = 150
 _EVERYTHING = syntax.Projection([], star=True, returns=True)
 
@@ -47,13 +51,20 @@ def execute(
     """The rows of a statement. If it raises, or `before_commit` does, it has changed nothing."""
     try:
         with ExitStack() as stack:
-            if (tree_bytes := _TREE_BYTES_PER_CHARACTER * len(text)) > 1 << 20:
-                share = int(engine.settings.memory_budget * _BUDGET_SHARE)
-                stack.enter_context(engine.budget.reserve(task, min(tree_bytes, 2 * share)))
-            statement = parse(text, lambda: task.workers.phase("parsing", 0.0, 0.0))
-            execution = _Execution(engine, graph, text, parameters, task, before_commit)
+            if len(text) <= _REMEMBERED_CHARACTERS:
+                statement, steps, lookup = _remembered(text)
+            else:
+                most = int(2 * _BUDGET_SHARE * engine.settings.memory_budget)
+                tree_bytes = min(_TREE_BYTES_PER_CHARACTER * len(text), most)
+                stack.enter_context(engine.budget.reserve(task, tree_bytes))
+                checkpoint = partial(task.workers.phase, "parsing", 0.0, 0.0)
+                statement, steps, lookup = _prepared(text, checkpoint)
+            snapshot = engine.snapshot(graph, task)
+            if lookup and (table := lookup.table(snapshot, parameters)) is not None:
+                return Outcome(table, [])
+            execution = _Execution(engine, graph, snapshot, text, parameters, task, before_commit)
             if isinstance(statement, syntax.Query):
-                return execution.outcome(statement)
+                return execution.outcome(statement, steps)
             table = command_table(engine, graph, statement, execution.evaluator(), task)
             return Outcome(table, [])
     except QueryError as error:
@@ -62,11 +73,25 @@ def execute(
         raise QueryError("This statement has too many parts. Split it into several.") from None
 
 
+def _prepared(
+    text: str, checkpoint: Callable[[], object] = lambda: None
+) -> tuple[syntax.Statement, list[Step], Lookup | None]:
+    """All that follows from a statement's text alone. Runs share it, and never change it."""
+    statement = parse(text, checkpoint)
+    if isinstance(statement, syntax.Command):
+        return statement, [], None
+    return statement, plan(statement.clauses, Needs()), lookup_of(statement, text)
+
+
+_remembered = lru_cache(256)(_prepared)
+
+
 class _Execution:
     def __init__(
         self,
         engine: Engine,
         graph: str,
+        snapshot: Snapshot,
         text: str,
         parameters: Mapping[str, Any],
         task: Task,
@@ -74,14 +99,13 @@ class _Execution:
     ) -> None:
         self.engine, self.graph, self.text, self.task = engine, graph, text, task
         self.parameters, self.before_commit = parameters, before_commit
-        self.snapshot = engine.snapshot(graph)
-        self.calls = Calls(engine, task)
+        self.snapshot, self.calls = snapshot, Calls(engine, task)
 
     def evaluator(self) -> Evaluator:
         """For what is computed before the clauses run."""
         return Evaluator(self.snapshot, self.parameters, self._limits(max(self._allowances())))
 
-    def outcome(self, query: syntax.Query) -> Outcome:
+    def outcome(self, query: syntax.Query, steps: list[Step]) -> Outcome:
         """A first CALL computes before the writer's lock is taken. The lock is held to the end."""
         if query.writes:
             self.task.require_write()
@@ -100,7 +124,7 @@ class _Execution:
                     self._check_size(0 if self.task.mode == "stream" else table.num_rows)
                     self.before_commit(table)
                     return Outcome(table, self.calls.notices)
-            table = self._attempts(query, opened[0] if opened else None)
+            table = self._attempts(query, steps, opened[0] if opened else None)
         return Outcome(table, self.calls.notices)
 
     def _allowances(self) -> Iterator[int]:
@@ -114,34 +138,39 @@ class _Execution:
     def _limits(self, size: int) -> TaskLimits:
         return TaskLimits(size, self.engine.settings.query_timeout, self.task)
 
-    def _attempts(self, query: syntax.Query, opened: Transaction | None) -> pa.Table:
+    def _attempts(
+        self, query: syntax.Query, steps: list[Step], opened: Transaction | None
+    ) -> pa.Table:
         """Try in a little memory, and wait for more of the budget only if that is too little."""
         *smaller, most = self._allowances()
         before = opened and opened.snapshot
         for size in smaller:
             try:
-                return self._attempt(query, opened, size)
+                return self._attempt(query, steps, opened, size)
             except OverMemory:
                 if opened and before:
                     opened.snapshot = before
-        return self._attempt(query, opened, most)
+        return self._attempt(query, steps, opened, most)
 
-    def _attempt(self, query: syntax.Query, opened: Transaction | None, size: int) -> pa.Table:
+    def _attempt(
+        self, query: syntax.Query, steps: list[Step], opened: Transaction | None, size: int
+    ) -> pa.Table:
         with ExitStack() as stack:
             stack.enter_context(self.engine.budget.reserve(self.task, 2 * size))
             if opened is None and query.writes:
                 opened = stack.enter_context(self.engine.write(self.graph, self.task))
             self.task.workers.phase("querying", 0.0, 1.0)
             transaction = opened or Transaction(self.snapshot)
+            limits = stack.enter_context(closing(self._limits(size)))
             table = self._table(
-                query, Steps(self.text, self.parameters, transaction, self._limits(size))
+                query, steps, Steps(self.text, self.parameters, transaction, limits)
             )
             self.before_commit(table)
             return table
 
-    def _table(self, query: syntax.Query, run: Steps) -> pa.Table:
-        run.call, run.deletions = self.calls.step, Deletions(run)
-        batches = run.rows(query.clauses, iter([ONE_ROW]), Needs())
+    def _table(self, query: syntax.Query, steps: list[Step], run: Steps) -> pa.Table:
+        run.call, run.deletions = self.calls.step, Deletions()
+        batches = run.rows(steps, iter([ONE_ROW]))
         table = None
         if syntax.returns(query.clauses):
             rows = gathered(batches, run.limits)
@@ -151,7 +180,7 @@ class _Execution:
         else:
             for _ in batches:  # a step may still have an error to raise
                 pass
-        run.deletions.carry_out()
+        run.deletions.carry_out(run)
         return results.counts_of(run) if table is None else table
 
     def _check_size(self, rows: int) -> None:

@@ -6,8 +6,9 @@ from itertools import chain
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from densigraph.app.expressions import database, syntax, values
+from densigraph.app.expressions import database, equality, syntax, values
 from densigraph.app.expressions.errors import QueryError
 from densigraph.app.expressions.rows import Rows, gathered, in_parts
 from densigraph.app.expressions.syntax import Expression
@@ -72,6 +73,11 @@ class Groups:
         ]
         if not operands:
             return Rows(1, {})
+        if not keys:
+            second = next(inputs, None)
+            if second is None and (totals := _totals(list(self.calls.values()), first)):
+                return Rows(1, dict(zip(self.calls, totals, strict=True)))
+            inputs = chain([second] if second else [], inputs)
         sql = f"SELECT {', '.join([*keys, *(sql for sql, _ in aggregates)])} FROM t"
         sql += f" GROUP BY {', '.join(keys)} ORDER BY {', '.join(keys)}" if keys else ""
         batches_in = chain([first], inputs, self._empty_groups(types))
@@ -107,6 +113,24 @@ class Groups:
         if self.outer is not None and not self.has_keys:
             size = self.outer.size
             yield [pa.array(np.arange(size)), *(pa.nulls(size, type) for type in types[1:])]
+
+
+def _totals(calls: list[Expression], arrays: list[pa.Array]) -> list[pa.Array] | None:
+    """The plainest aggregates of one batch, by Arrow, which starts far sooner than DuckDB."""
+    totals = []
+    for call, array in zip(calls, arrays, strict=False):
+        match call.operator, call.detail:
+            case "function", "count":
+                totals.append(pa.array([len(array) - array.null_count]))
+            case "distinct", "count" if equality.is_hashable(array.type) and array.type != FLOAT:
+                totals.append(pa.repeat(pc.count_distinct(array), 1))
+            case _, "min" | "max" if equality.is_hashable(array.type):
+                totals.append(pa.repeat(pc.min_max(array)[call.detail], 1))
+            case "function", "sum" if array.type == FLOAT:
+                totals.append(values.without_nan(pa.repeat(pc.sum(array, min_count=0), 1)))
+            case _:
+                return None
+    return totals
 
 
 def _full(run: Run, array: pa.Array, size: int) -> pa.Array:

@@ -136,6 +136,8 @@ class Matcher:
         self.links.remove(link)
         self._steps.append(partial(expansion.from_edges, self.run, link))
         self._bind(link.near, link.variable, link.far)
+        # The edges are read in order, and their nodes at random, so their own tests go first.
+        self._waiting.sort(key=lambda test: test.variables != {link.variable})
         self.in_order = False
 
     def _start(self, start: starts.Start) -> None:

@@ -66,7 +66,7 @@ def _all_shortest(run: Run, link: Link, rows: Rows, forest: Forest, entries: Ind
 
     def is_near_enough(found: Trails) -> Mask:
         remaining = lengths[found.owners] - found.edges.shape[1]
-        return np.less_equal(depth_of(trees[found.owners], found.ends), remaining)
+        return np.asarray(depth_of(trees[found.owners], found.ends) <= remaining)
 
     for found in _walk(run, back, rows, None, is_near_enough):
         whole = found.where(lengths[found.owners] == found.edges.shape[1])

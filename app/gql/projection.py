@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from densigraph.app.expressions import database, syntax, values
+from densigraph.app.expressions import database, equality, syntax, values
 from densigraph.app.expressions.errors import QueryError
 from densigraph.app.expressions.rows import ONE_ROW, Rows, gathered, in_parts
 from densigraph.app.expressions.syntax import Expression, Projection, Sort
@@ -15,6 +16,8 @@ from densigraph.app.gql.plan import has_aggregate, is_grouped
 from densigraph.app.gql.run import OUTER_ROW, Batches, Run, integers
 
 MAX_COLUMNS = 1000
+_FEW_ROWS = 4096
+"""Arrow sorts so many rows in less time than DuckDB takes to start."""
 _KEPT = syntax.hidden("kept")
 
 
@@ -195,15 +198,23 @@ def _order(run: Run, sorts: tuple[Sort, ...], rows: Rows, limit: int | None) -> 
     """The first `limit` rows in sorted order."""
     if rows.size < 2:
         return np.arange(rows.size)[:limit]
-    arrays = [pa.array(np.arange(rows.size))]
-    keys = []
+    names = [syntax.hidden("key", place) for place in range(len(sorts))]
+    ways = [(sort.descending, sort.nulls_first) for sort in sorts]
     if OUTER_ROW in rows.columns:
-        keys.append(f"c{len(arrays)}")
-        arrays.append(rows.array(OUTER_ROW, run.limits))
-    for place, sort in enumerate(sorts):
-        direction = "DESC" if sort.descending else "ASC"
-        keys.append(f"c{len(arrays)} {direction} NULLS {'FIRST' if sort.nulls_first else 'LAST'}")
-        arrays.append(rows.array(syntax.hidden("key", place), run.limits))
+        names, ways = [OUTER_ROW, *names], [(False, False), *ways]
+    arrays = [rows.array(name, run.limits) for name in names]
+    if rows.size <= _FEW_ROWS and all(equality.is_hashable(array.type) for array in arrays):
+        arrow_keys = [
+            (place, "descending" if descending else "ascending", "at_start" if first else "at_end")
+            for place, (descending, first) in enumerate(ways)
+        ]
+        order = pc.sort_indices(pa.record_batch(arrays, [""] * len(arrays)), arrow_keys)
+        return values.numbers(order.view(INTEGER))[:limit]
+    keys = [
+        f"c{place} {'DESC' if descending else 'ASC'} NULLS {'FIRST' if first else 'LAST'}"
+        for place, (descending, first) in enumerate(ways, 1)
+    ]
     page = "" if limit is None else f"LIMIT {limit:d}"
     sql = f"SELECT c0 FROM t ORDER BY {', '.join(keys)}, c0 {page}"
-    return values.numbers(database.select(sql, [arrays], [INTEGER], run.limits)[0])
+    batch = [pa.array(np.arange(rows.size)), *arrays]
+    return values.numbers(database.select(sql, [batch], [INTEGER], run.limits)[0])

@@ -8,7 +8,7 @@ import pyarrow as pa
 from densigraph.app.expressions import elements, times, values
 from densigraph.app.expressions.evaluator import Evaluator
 from densigraph.app.expressions.rows import Rows
-from densigraph.app.expressions.values import DURATION, EDGE, NODE
+from densigraph.app.expressions.values import DURATION, EDGE, NODE, NULL
 from densigraph.app.gql.run import Run
 
 COUNTS = (
@@ -26,8 +26,10 @@ def table_of(run: Run, rows: Rows) -> pa.Table:
     columns, held = {}, 0
     whole = partial(elements.whole, run.snapshot, limits=run.limits)
     for name in rows.columns:
-        columns[name] = _shown(rows.array(name, run.limits), whole)
-        run.limits.hold(held := held + columns[name].nbytes)
+        column = _shown(rows.array(name, run.limits), whole)
+        run.limits.hold(held := held + column.nbytes)
+        is_slice = column.get_total_buffer_size() > 2 * column.nbytes + 4096
+        columns[name] = pa.concat_arrays([column]) if is_slice and column.type != NULL else column
     return pa.table(columns)
 
 

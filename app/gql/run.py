@@ -72,6 +72,10 @@ class Run(Evaluator):
         """Give row i `counts[i]` new rows. For each batch: their i, and their place in it."""
         offsets = values.offsets_of(counts)
         for start, stop in self.ranges(int(offsets[-1]), weight):
+            if stop - start == offsets[-1]:
+                owners = np.arange(len(counts)).repeat(counts)
+                yield owners, np.arange(stop) - offsets[owners]
+                return
             first = int(offsets.searchsorted(start, "right")) - 1
             last = max(int(offsets.searchsorted(stop, "left")), first)
             ends = offsets[first : last + 1].clip(start, stop)

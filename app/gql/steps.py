@@ -5,7 +5,6 @@ all its rows, so that no earlier step sees it.
 """
 
 from collections.abc import Callable
-from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +12,7 @@ import pyarrow as pa
 from densigraph.app.expressions import syntax, values
 from densigraph.app.expressions.errors import QueryError, unknown
 from densigraph.app.expressions.rows import Rows, Shared, gathered, in_parts
-from densigraph.app.expressions.syntax import Clause, Expression
+from densigraph.app.expressions.syntax import Expression
 from densigraph.app.gql.deletion import Deletions
 from densigraph.app.gql.insertion import insert
 from densigraph.app.gql.matching import match
@@ -32,11 +31,9 @@ class Steps(Run):
     call: Caller
     deletions: Deletions
 
-    def rows(
-        self, clauses: list[Clause], batches: Batches, needs: Needs, outer: Rows | None = None
-    ) -> Batches:
-        """The rows after these clauses. `outer` has the rows around a subquery."""
-        for step in plan(clauses, needs):
+    def rows(self, steps: list[Step], batches: Batches, outer: Rows | None = None) -> Batches:
+        """The rows after these steps. `outer` has the rows around a subquery."""
+        for step in steps:
             batches = self._step(step, batches, outer)
         return batches
 
@@ -46,7 +43,7 @@ class Steps(Run):
             _check_defined(expression, rows)
         outer = numbered(rows.only(sorted(expression.variables)), OUTER_ROW)
         needs = Needs(order=kind == "collect", duplicates=kind != "exists")
-        batches = self.rows(clauses, iter([outer]), needs, outer)
+        batches = self.rows(plan(clauses, needs), iter([outer]), outer)
         if kind == "collect":
             return self._collected(gathered(batches, self.limits), rows.size)
         counts = np.zeros(rows.size, np.int64)
@@ -90,7 +87,7 @@ class Steps(Run):
             case syntax.Set():
                 update(self, clause, rows)
             case syntax.Delete():
-                self.deletions.mark(clause, rows)
+                self.deletions.mark(self, clause, rows)
         return rows.batches(self.most_batch_rows)
 
     def _let(self, clause: syntax.Let, batches: Batches) -> Batches:
@@ -111,7 +108,7 @@ class Steps(Run):
 
     def _union(self, clause: syntax.Union, rows: Rows, outer: Rows | None) -> Batches:
         parts = [
-            gathered(self.rows(branch, iter([rows]), Needs(), outer), self.limits)
+            gathered(self.rows(plan(branch, Needs()), iter([rows]), outer), self.limits)
             for branch in clause.branches
         ]
         if any(part.columns.keys() != parts[0].columns.keys() for part in parts):
@@ -119,7 +116,7 @@ class Steps(Run):
             raise QueryError(message, clause.at)
         for name in parts[0].columns:
             values.common((part.type_of(name) for part in parts), "make a UNION of", clause.at)
-        joined = gathered(chain(parts), self.limits).batches(self.most_batch_rows)
+        joined = gathered(parts, self.limits).batches(self.most_batch_rows)
         if not clause.distinct:
             return joined
         return project(
