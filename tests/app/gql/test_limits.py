@@ -10,6 +10,7 @@ from densigraph.algorithms.errors import Cancelled
 from densigraph.app.expressions.database import connect
 from densigraph.app.expressions.errors import QueryError
 from densigraph.app.expressions.limits import Limits
+from densigraph.app.service.budget import LARGE_BYTES
 from densigraph.app.service.task import Task
 
 ENDLESS = "MATCH (a), (b), (c), (d) WHERE a.x + b.x + c.x + d.x < 0 RETURN count(*)"
@@ -113,3 +114,51 @@ def test_nodes_of_one_cluster_are_joined_along_their_edges(gql, pattern, count):
         transaction.add_nodes(pa.table({"_id": ring, "c": 0 * ring}))
         transaction.add_edges(pa.table({"_from": ring, "_to": np.roll(ring, 1)}))
     assert gql(f"MATCH {pattern} RETURN count(*)") == [(count,)]
+
+
+@pytest.fixture
+def reserved(engine, monkeypatch):
+    """The sizes that statements ask of the budget."""
+    sizes, reserve = [], engine.budget.reserve
+
+    def noted(task, needed, **options):
+        sizes.append(needed)
+        return reserve(task, needed, **options)
+
+    monkeypatch.setattr(engine.budget, "reserve", noted)
+    return sizes
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("MATCH (n) RETURN n LIMIT 1", 1),
+        ("MATCH (a), (b), (c) RETURN a, b, c._id LIMIT 3", 3),
+        ("MATCH (n) RETURN n._id ORDER BY n._id DESC LIMIT 2", 2),
+        ("MATCH (n) WITH collect(n._id) AS ids MATCH (m) WHERE m._id IN ids RETURN count(*)", 1),
+    ],
+)
+def test_a_page_of_a_wide_graph_fits_in_the_least_memory(gql, reserved, text, count):
+    with gql.engine.store.write(gql.name) as transaction:
+        transaction.add_nodes(pa.table({"_id": np.arange(30_000)}))
+        transaction.set_node_properties([7], {f"p{n}": pa.array([n]) for n in range(500)})
+    assert len(gql(text)) == count
+    assert reserved == [LARGE_BYTES]
+
+
+def test_statements_wait_for_the_budget(crowd):
+    budget, other, task = crowd.engine.budget, Task("other"), Task("query")
+    with ThreadPoolExecutor(1) as thread:
+        with budget.reserve(other, budget.total - crowd.engine.held_bytes() - LARGE_BYTES // 2):
+            running = thread.submit(crowd.rows, "MATCH (a), (b) RETURN count(*) AS n", task)
+            while not task.memory.waiting and not running.done():
+                sleep(0.01)
+            assert not running.done()
+        assert running.result() == [{"n": 2000**2}]
+
+
+def test_edges_are_inserted_without_copying_their_ends_ids(gql, reserved):
+    gql("INSERT ({_id: $id})", id="x" * 8000)
+    gql("MATCH (n) UNWIND range(1, 20000) AS k INSERT (n)-[:r]->(n)")
+    assert gql.snapshot.edge_count == 20_000
+    assert max(reserved) == LARGE_BYTES

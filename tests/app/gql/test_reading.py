@@ -226,3 +226,80 @@ def test_what_a_call_yields_is_sorted_and_cut(people):
     assert people(f"{call} WHERE id <> 'a' LIMIT 1") == [("b",)]
     with pytest.raises(QueryError, match=r"call algo\.evaluate\.stats"):
         people("CALL algo.evaluate() YIELD silhouette")
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("MATCH (n) WITH n.age AS age, count(*) AS c WHERE c > 1 RETURN age", [(30,)]),
+        ("MATCH (n) RETURN n.age AS age, count(*) AS c NEXT FILTER c > 1 RETURN age", [(30,)]),
+        ("MATCH (n) RETURN n.age GROUP BY n.age HAVING count(*) > 1", [(30,)]),
+        ("MATCH (n) WITH n.name AS name WHERE n.age < 25 RETURN name", [("bo",)]),
+        ("MATCH (n) WITH n ORDER BY n.age LIMIT 2 WHERE n.age > 20 RETURN n._id", [("a",)]),
+        ("MATCH (n) ORDER BY n._id SKIP 1 LIMIT 2 RETURN collect(n._id)", [(["a", "b"],)]),
+        ("MATCH (n:admin) LET a = n.age, b = a + 1 WITH *, b * 2 AS c RETURN a, c", [(20, 42)]),
+        ("MATCH (n) FOR tag IN n.tags RETURN n._id, tag", [("a", "x"), ("a", "y")]),
+        ("MATCH (n:user) WITH collect(n) AS all UNWIND all[1..] AS n RETURN n.age", [(20,), (30,)]),
+        ("MATCH (n:user) WITH collect(n) AS ns MATCH (m) WHERE NOT m IN ns RETURN m._id", [("d",)]),
+        ("RETURN 2 AS a UNION RETURN 1.5 AS a UNION RETURN 2 AS a", [(1.5,), (2,)]),
+        ("RETURN 1 AS a, 2 AS b UNION ALL RETURN 3 AS b, 1 AS a", [(1, 2), (1, 3)]),
+        ("OPTIONAL MATCH (n:nope) OPTIONAL MATCH (n)->(m) RETURN n, m.age, n:a", [(None,) * 3]),
+        ("MATCH (n) RETURN n._id ORDER BY COUNT { (n)--() } LIMIT 1", [("7",)]),
+        ("MATCH (m) WITH m AS n WHERE (n)-[:uses]->() RETURN size((n)-->())", [(2,)]),
+        ("MATCH (n) WITH n, count(*) AS c WHERE NOT exists((n)-->()) RETURN n._id", [("7",)]),
+        ("MATCH (a {_id: 'a'}), (b:device) RETURN length(shortestPath((a)-[*]-(b)))", [(1,)]),
+        ("MATCH (n) RETURN [m IN collect(n) WHERE m:admin|device | m._id]", [(["b", "d"],)]),
+        (
+            "MATCH (n:admin) CALL db.relationshipTypes() YIELD relationshipType AS t RETURN max(t)",
+            [("uses",)],
+        ),
+    ],
+)
+def test_chained_clauses(people, text, rows):
+    assert people(text) == rows
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        *("\n  --", " -- ", "--\n", "\n\n--\n\n", " // to\n --", " -- /* to */ ", " -- // to\n"),
+        *("\n-->", "\n -- > ", "\n--{1,1}", "\n--+", "\n--* ", " -- the device\n -->"),
+    ],
+)
+def test_two_dashes_between_nodes_are_an_edge(people, link):
+    found = people(f"MATCH (a:user){link}(d:device)\nRETURN DISTINCT a._id")
+    assert found == ([("7",), ("a",), ("b",)] if link.strip()[-1] in "+*" else [("a",)])
+
+
+def test_two_dashes_elsewhere_open_a_comment(people):
+    text = "-- (all)\nMATCH (n) -- not (m)\n--------\nRETURN count(*), -- (one)\n 1 --\n--two"
+    assert people(text) == [(4, 1)]
+    with pytest.raises(QueryError, match="Expected"):
+        people("MATCH (a:user)\n--[:uses]->(d)\nDETACH DELETE a")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "MATCH (a)-[:knows]->(b) FILTER 60 / coalesce(a.zero, a.age) > 2 RETURN a._id",
+        "MATCH (a WHERE 60 / coalesce(a.zero, a.age) > 2)-[:knows]->() RETURN a._id",
+        "MATCH (a), (b:admin) WHERE a = b AND 60 / coalesce(a.zero, a.age) > 2 RETURN a._id",
+        "MATCH (b:admin), (a)->() WHERE 60 / coalesce(a.zero, a.age) = b.age - 17 RETURN a._id",
+        "MATCH (a) WHERE power(a.age - 25, 0.5) IS NULL AND a:user RETURN a._id",
+        "MATCH (a:user) WHERE a.name <> 'Ann' AND a.score < sqrt(25 - a.age) RETURN a._id",
+    ],
+)
+def test_a_test_does_not_fail_on_rows_that_never_match(people, text):
+    assert people(text) == [("b",)]
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["(n:user {_id: $id})", "(n:user) WHERE n._id = $id", "(n {_id: 'b'})", "(n:a {_id: $id})"],
+)
+@pytest.mark.parametrize("id", ["b", "7", "d", "nobody"])
+def test_a_look_up_gives_what_a_plan_gives(people, pattern, id):
+    people("MATCH (n) SET n.full = 1.5, n.text = n._id")
+    for columns in ("n.full, n.text AS t, n._id", "n.full, n.score", "n.nope"):
+        text = f"MATCH {pattern} RETURN {columns}"
+        assert people.rows(text, id=id) == people.rows(f"{text} LIMIT 9", id=id)
