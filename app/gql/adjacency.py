@@ -1,5 +1,6 @@
 """Each node's edges, so that a step along them costs what it finds."""
 
+from threading import Lock
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -34,20 +35,23 @@ class Adjacency(NamedTuple):
         return starts, self.offsets[1:][nodes] - starts
 
 
-_indexes: WeakKeyDictionary[EdgeSet, dict[str, Adjacency]] = WeakKeyDictionary()
+_building = Lock()
+"""One index is built at a time, and only once, however many statements want it."""
 _passes: WeakKeyDictionary[EdgeSet, int] = WeakKeyDictionary()
 
 
 def adjacency_of(snapshot: Snapshot, direction: str, nodes: Indices | None = None) -> Adjacency:
     """The edges that lead that way from `nodes`, if not from all. A loop leads any way once."""
     edge_set = snapshot.edge_set
-    indexes = _indexes.setdefault(edge_set, {})
+    indexes: dict[str, Adjacency] = edge_set.indexes
     if direction not in indexes:
         is_few = nodes is not None and 16 * len(nodes) < snapshot.node_count
         if is_few and _passes.get(edge_set, 0) < _PASSES_BEFORE_INDEX:
             _passes[edge_set] = _passes.get(edge_set, 0) + 1
             return _built(snapshot, direction, nodes)
-        indexes[direction] = _built(snapshot, direction, None)
+        with _building:
+            if direction not in indexes:
+                indexes[direction] = _built(snapshot, direction, None)
     return indexes[direction]
 
 

@@ -28,7 +28,7 @@ class Lookup(NamedTuple):
     def table(self, snapshot: Snapshot, parameters: Mapping[str, Any]) -> pa.Table | None:
         """The one row, or None if the node or a property is absent, or is out of the ordinary."""
         id = parameters.get(self.id.detail) if self.id.operator == "parameter" else self.id.detail
-        row = snapshot.rows_of(pa.array([id]))[0] if type(id) is str and id.isascii() else -1
+        row = snapshot.row_of(id) if type(id) is str else -1
         if row < 0 or (self.label and not elements.with_label(snapshot, NODE, self.label)[row]):
             return None
         arrays = []

@@ -65,8 +65,12 @@ class Matcher:
             batches = self._or_nulls(rows, batches)
         if sorts:
             batches = self._sorted(gathered(batches, self.run.limits))
-        shown = [*rows.columns, *(name for name in self.new if not syntax.is_hidden(name))]
+        named = (name for name in self.new if not syntax.is_hidden(name) or self._is_path(name))
+        shown = [*rows.columns, *named]
         return (batch.only(shown) for batch in batches)
+
+    def _is_path(self, name: str) -> bool:
+        return bool(self.types[name] == values.PATH)
 
     def _lists_paths(self) -> bool:
         listed = (path for path in self.clause.paths if path.shortest != "any")
@@ -148,7 +152,7 @@ class Matcher:
         for name in names:
             if name in self.unbound:
                 earlier = self.unbound[: self.unbound.index(name)]
-                self.in_order &= all(self.types[other] == values.PATH for other in earlier)
+                self.in_order &= all(map(self._is_path, earlier))
                 self.unbound.remove(name)
 
     def _is_common(self, start: starts.Start) -> bool:
