@@ -13,6 +13,7 @@ _MANY_COLUMNS = 50
 _UNLIKE_SPREADS = 10
 _UNLIKE_SPREADS_AMONG_MANY = 100
 _ALIKE_LENGTHS = 2
+_GAP = 20
 _NUMBERS_AT_ONCE = 1 << 20
 _LENGTH_NAMES = re.compile(r"length|dist|cost|duration|time|delay|^(km|m|mi|miles|met(er|re)s)$")
 
@@ -26,7 +27,8 @@ def choose_measure(points: NDArray[Any]) -> Measure:
     """The metric for finite points, and whether to give their columns one scale first.
 
     Columns are rescaled if the widest would drown most of the others. Long vectors are compared
-    by direction if their lengths are alike, as embeddings' are, or if they are sparse counts.
+    by direction, as embeddings and word counts should be, unless their lengths fall into
+    distinct groups: then length is part of what tells the clusters apart.
 
     >>> choose_measure(np.array([[25.0, 31_000], [61, 54_000], [40, 48_000]]))
     Measure(metric='euclidean', standardize=True)
@@ -45,14 +47,23 @@ def choose_measure(points: NDArray[Any]) -> Measure:
             sums += part.sum(axis=0)
             squares += np.einsum("ij,ij->j", part, part)
         spreads = np.sqrt((squares / size - (sums / size) ** 2).clip(0))
-        short, long = np.sqrt(np.quantile(lengths_sq, [0.05, 0.95]))
+        lengths = np.sqrt(np.quantile(lengths_sq, np.linspace(0.05, 0.95, 19)))
     if width < _MANY_COLUMNS:
         return Measure("euclidean", spreads_differ(spreads))
-    if 2 * zero_count > points.size and points.min() >= 0 and long > 0:
+    if 2 * zero_count > points.size and points.min() >= 0 and lengths[-1] > 0:
         return Measure("cosine", False)
     if spreads_differ(spreads, _UNLIKE_SPREADS_AMONG_MANY):
         return Measure("euclidean", True)
-    return Measure("cosine" if 0 < long <= _ALIKE_LENGTHS * short else "euclidean", False)
+    return Measure("euclidean" if _fall_into_groups(lengths) else "cosine", False)
+
+
+def _fall_into_groups(lengths: Floats) -> bool:
+    """Whether these evenly spaced quantiles are unlike, and have a gap among them."""
+    if not 0 < lengths[0] <= lengths[-1] < np.inf:
+        return True
+    steps = np.diff(np.log(lengths))
+    is_unlike = lengths[-1] > _ALIKE_LENGTHS * lengths[0]
+    return bool(is_unlike and steps.max() > _GAP * np.quantile(steps, 0.25))
 
 
 def spreads_differ(spreads: Floats, factor: float = _UNLIKE_SPREADS) -> bool:

@@ -144,3 +144,16 @@ def test_given_keys_stand_and_a_weight_is_read_by_its_name():
     assert chosen(embed=False, minClusterSize=3) >= {"embed": False, "minClusterSize": 3}.items()
     with pytest.raises(Refusal, match="no column of measurements"):
         call(snapshot, "auto", {"metric": "cosine"})
+
+
+def test_long_vectors_go_by_direction_unless_their_lengths_tell_them_apart():
+    random, truth = np.random.default_rng(0), np.arange(600) % 4
+    noise = random.normal(size=(600, 64))
+    of_any_length = (random.normal(size=(4, 64))[truth] + noise / 2) * random.uniform(
+        0.2, 5, (600, 1)
+    )
+    in_a_row = 10.0 * truth[:, None] + noise
+    for values, metric in [(of_any_length, "cosine"), (in_a_row, "euclidean")]:
+        model = AutoHDBSCAN().fit(values)
+        assert model.metric_ == metric
+        assert adjusted_rand_score(truth, model.labels_) > 0.95
