@@ -158,7 +158,10 @@ def _fill_lists(graph: Adjacency, lists: ViaLists, first: int, last: int) -> Non
 def _split(
     ranks: Adjacency, degree: Longs, min_shared: int, first_common: Longs, first: int, last: int
 ) -> None:
-    """Choose where each list's common via nodes begin. Fewer than k of them cost nothing."""
+    """Choose where each list's common via nodes begin. Fewer than k of them cost nothing.
+
+    Making one more common spares a scan of its members, and multiplies the subsets.
+    """
     for node in range(first, last):
         start, stop = ranks.start[node], ranks.stop[node]
         first_common[node] = max(start, stop - (min_shared - 1))
@@ -167,8 +170,11 @@ def _split(
             common = stop - entry
             if common > min_shared:
                 subsets *= common / (common - min_shared)  # the binomial coefficient
+            if subsets <= _FREE_SUBSETS:
+                first_common[node] = entry
+                continue
             spared += degree[ranks.neighbour[entry]]
-            gain = spared - max(subsets - _FREE_SUBSETS, 0.0) * min_shared * _SUBSET_COST
+            gain = spared - (subsets - _FREE_SUBSETS) * min_shared * _SUBSET_COST
             if gain > best_gain:
                 first_common[node], best_gain = entry, gain
 

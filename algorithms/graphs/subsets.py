@@ -5,12 +5,15 @@ dropped, with all that it would begin. So the work is at most the number of all 
 usually far less.
 """
 
+import threading
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from densigraph.algorithms.arrays import Floats, Longs, Rows
+from densigraph.algorithms.checks import MOST_NODES
 from densigraph.algorithms.errors import InvalidInput
 from densigraph.algorithms.graphs.adjacency import CHUNK, Adjacency
 from densigraph.algorithms.kernels.jit import inline, kernel
@@ -67,18 +70,20 @@ def common_subsets(
     has_lengths = bool(len(lists.length))
     holder = np.flatnonzero(lists.stop - lists.start >= width).astype(np.int32)
     subsets = Subsets(holder, np.full(min(len(holder), 1), len(holder), np.int32), [])
-    next_entry, tally = lists.start[holder], np.zeros(element_count, np.int64)
+    next_entry = lists.start[holder]
     for still_to_pick in reversed(range(width)):
         if not len(subsets.holder):
             break
         choices = _Choices(
             first=next_entry,
             count=lists.stop[subsets.holder] - still_to_pick - next_entry,
-            subset_start=np.append(0, subsets.holder_count.cumsum()),
+            subset_start=np.cumulative_sum(subsets.holder_count, include_initial=True),
         )
-        is_last = not still_to_pick and not has_lengths
+        may_omit = not still_to_pick and not has_lengths
         room = most_edges // (len(subsets.lengths) + 1)
-        parent, entry, holder_count = _extended(lists, choices, tally, is_last, room, workers)
+        parent, entry, holder_count = _extended(
+            lists.neighbour, element_count, choices, may_omit, room, workers
+        )
         lengths = [length[parent] for length in subsets.lengths]
         if has_lengths:
             lengths.append(lists.length[entry])
@@ -87,24 +92,35 @@ def common_subsets(
 
 
 def _extended(
-    lists: Adjacency, choices: _Choices, tally: Longs, may_omit: bool, room: int, workers: Workers
+    element: Rows,
+    element_count: int,
+    choices: _Choices,
+    may_omit: bool,
+    room: int,
+    workers: Workers,
 ) -> _Extended:
     """Extend all subsets, in runs of about `CHUNK` choices."""
-    choices_before = np.append(0, choices.count.cumsum())[choices.subset_start]
+    choices_before = np.cumulative_sum(choices.count, include_initial=True)[choices.subset_start]
     cuts = np.searchsorted(choices_before, range(0, choices_before[-1], CHUNK))
-    parts, total = [], 0
-    for first, last in pairwise(sorted({*cuts.tolist(), len(choices_before) - 1})):
-        workers.checkpoint(0.0)
+    of_thread, holder_counts = threading.local(), []
+
+    def extend(span: tuple[int, int]) -> list[NDArray[Any]]:
+        first, last = span
+        if not hasattr(of_thread, "tally"):
+            of_thread.tally = np.zeros(element_count, np.int32)
         most = int(choices_before[last] - choices_before[first])
-        check_room(most // 4, room)  # a choice takes under a quarter of an edge's memory
+        # A choice takes under a quarter of an edge's memory, and its place must fit the tally.
+        check_room(most, min(4 * room, MOST_NODES))
         out = _Extended(
             np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most // 2, np.int32)
         )
-        holders, subsets = _extend(lists.neighbour, choices, tally, may_omit, out, first, last)
-        total += holders
-        check_room(total, room)
+        holders, subsets = _extend(element, choices, of_thread.tally, may_omit, out, first, last)
+        holder_counts.append(holders)
+        check_room(sum(holder_counts), room)
         kept = out.parent[:holders], out.entry[:holders], out.holder_count[:subsets]
-        parts.append([column.copy() for column in kept])
+        return [column.copy() for column in kept]
+
+    parts = workers.map(extend, list(pairwise(sorted({*cuts.tolist(), len(choices_before) - 1}))))
     return _Extended._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -112,7 +128,7 @@ def _extended(
 def _extend(
     element: Rows,
     choices: _Choices,
-    tally: Longs,
+    tally: Rows,
     may_omit: bool,
     out: _Extended,
     first: int,
@@ -150,7 +166,7 @@ def _extend(
 
 
 @inline
-def _count(element: Rows, choices: _Choices, tally: Longs, start: int, stop: int) -> int:
+def _count(element: Rows, choices: _Choices, tally: Rows, start: int, stop: int) -> int:
     """Tally the choices of one subset's holders. Returns an element that all have, or -1."""
     held_by_all, end = -1, len(choices.first) - 1
     for parent in range(start, stop):
