@@ -5,7 +5,7 @@ import re
 import sys
 from pathlib import Path
 
-from benchmarks import embeddings, graphs, points, procedures, queries, report, service
+from benchmarks import counting, embeddings, graphs, points, procedures, queries, report, service
 from benchmarks.harness import run
 from densigraph.algorithms.workers import Workers
 from densigraph.app.procedures.warm_up import warm_up
@@ -22,7 +22,7 @@ arguments = parser.parse_args()
 warm_up(Workers(), lambda *step: None)
 print(report.HEADER, flush=True)
 outcomes = []
-for suite in (points, embeddings, graphs, procedures, queries, service):
+for suite in (points, embeddings, graphs, counting, procedures, queries, service):
     for cell in suite.cells():
         if arguments.only:
             wanted = bool(re.search(arguments.only, f"{cell.group}: {cell.name}"))
