@@ -18,7 +18,7 @@ from densigraph.algorithms.arrays import Floats, Rows
 from densigraph.algorithms.embedding.forces import Forces, place_nodes
 from densigraph.algorithms.embedding.placement import Placement, best_supported, placement_bytes
 from densigraph.algorithms.embedding.settings import Embedding
-from densigraph.algorithms.hierarchy.level_scores import Ties, sample_ties
+from densigraph.algorithms.hierarchy.level_scores import sample_ties
 from densigraph.algorithms.neighbours.search import (
     NeighbourIndex,
     Neighbours,
@@ -30,6 +30,9 @@ from densigraph.algorithms.neighbours.vectors import Vectors
 from densigraph.algorithms.workers import Workers
 
 _FORCES = Forces(decay=4.0, push=0.4)
+_FINENESS = 0.2
+_FEW_VECTORS = 30
+_LEAST_CHANCE, _MOST_CHANCE = 0.1, 2.0
 _SPACING_NEIGHBOURS = 10
 _REGION_STEPS = 8
 _LEAST_OUTLYING_RATIO = 1.5
@@ -93,6 +96,7 @@ def embed_vectors(
     stage = workers.phase("linking neighbours", 0.6, 0.68)
     spacing = _spacing(lists, stage)
     graph = _as_matrix(lists.rows, _link_weights(lists.distances))
+    chance_lifetime = _chance_lifetime(lists.distances, metric)
     del lists
     stage.checkpoint(0.5)
     graph = graph + graph.T
@@ -101,8 +105,11 @@ def embed_vectors(
     throw = _throw(spacing.own, spacing.limit, embedding.dimensions)
     directions = np.random.default_rng([embedding.seed, 1]).random(places.shape) - 0.5
     places += directions * (throw / np.sqrt(np.square(directions).sum(axis=1)))[:, None]
-    copies = np.bincount(node_of_row, weights, len(first_rows))
-    ties = _ties(graph, first_rows, throw == 0, copies / count)
+    # Outliers are left out of the score. A few vectors with many copies have no graph to speak of.
+    row_count = len(vectors) if weights is None else weights.sum()
+    are_stacks = len(first_rows) <= min(_FEW_VECTORS, row_count / 3)
+    ties = sample_ties(graph, np.where((throw > 0) | are_stacks, -1, first_rows))
+    ties = ties._replace(fineness=_FINENESS, chance_lifetime=chance_lifetime)
     by_row = Spacing(spacing.own[node_of_row], spacing.limit[node_of_row], spacing.densest)
     return VectorPlacement(Placement(places[node_of_row], ties), by_row, index, count)
 
@@ -147,9 +154,9 @@ def embedding_bytes(size: int, dimensions: int, embedding: Embedding) -> int:
 
 
 def _link_weights(distances: NDArray[np.float32]) -> NDArray[np.float32]:
-    """1 / √rank, and less in proportion for a neighbour that is farther than the sixth."""
+    """1 / √rank, and less in proportion for a neighbour that is farther than the fourth."""
     count = distances.shape[1]
-    near = distances[:, min(5, count // 2), None]
+    near = distances[:, min(3, count // 2), None]
     weights = np.divide(near, distances, out=np.ones_like(distances), where=distances > near)
     np.maximum(weights, 0.05, out=weights)
     weights /= np.sqrt(np.arange(1, count + 1, dtype=np.float32))
@@ -202,14 +209,17 @@ def _glosh(own: Floats, densest: float) -> Floats:
     return (1 - densest / own).clip(0)
 
 
-def _ties(
-    graph: sparse.csr_array,
-    first_rows: Rows,
-    is_settled: NDArray[np.bool_],
-    lists_of_copies: Floats,
-) -> Ties:
-    """The graph without its outliers. Copies that would fill whole lists are tied to themselves."""
-    ties = sample_ties(
-        graph, np.where(is_settled, first_rows, -1), np.maximum(lists_of_copies - 1, 0)
-    )
-    return ties._replace(fineness=0.2, chance_lifetime=0.2 + 2.5 / (len(first_rows) + 1) ** 0.5)
+def _chance_lifetime(distances: NDArray[np.float32], metric: str) -> float:
+    """The lifetime of chance clusters in the placement of so many vectors, of their dimension.
+
+    A placement tears a sheet more easily than a ball. The vectors' own dimension follows from how
+    the distance grows along their lists.
+    """
+    size, count = distances.shape
+    if count < 4:
+        return _LEAST_CHANCE
+    sample = distances[:: 1 + size // 10_000, [count // 4 - 1, count // 2 - 1, count - 1]]
+    # The lesser of two doublings, since a list may cross a gap in one of them.
+    growth = np.median(np.diff(np.log2(sample.clip(1e-30))), axis=0).min()
+    inverse_dimension = float(growth) / (2 if metric == "cosine" else 1)
+    return min(_LEAST_CHANCE + inverse_dimension * min(1 + 20 / size**0.5, 3), _MOST_CHANCE)

@@ -17,6 +17,10 @@ from densigraph.algorithms.workers import Workers
 
 _MOST_TIES = 2_000_000
 _TINY = 1e-290
+_ENOUGH_POINTS = 30
+"""Fewer distinct points say nothing of how they are spaced."""
+_LONGEST_LIFETIME = 4.0
+_LINE_LOG_RATIO = 1.1
 _PLANE_UNEVENNESS = 0.105
 _UNEVENNESS_RANGE = 0.025, 0.42
 """From that of a random scatter in four dimensions to that of one on a line."""
@@ -56,22 +60,15 @@ def ties_of_edges(size: int, source: Rows, target: Rows) -> Ties:
     return sample_ties(graph + graph.T, np.arange(size, dtype=np.int32))
 
 
-def sample_ties(graph: sparse.csr_array, row_of_node: Rows, loops: Floats | None = None) -> Ties:
-    """The ties of a symmetric graph, where each node stands for a row, or is left out by -1.
-
-    A node is tied to itself with `loops` times the weight of its edges.
-    """
-    nodes = np.arange(0, graph.shape[0], 1 + graph.nnz // _MOST_TIES)
+def sample_ties(graph: sparse.csr_array, row_of_node: Rows) -> Ties:
+    """The ties of a symmetric graph, where each node stands for a row, or is left out by -1."""
+    nodes = np.arange(graph.shape[0])
+    if graph.nnz > _MOST_TIES:
+        nodes = nodes[np.random.default_rng(0).random(len(nodes)) < _MOST_TIES / graph.nnz]
     entries = graph[nodes].tocoo()
-    source, target, weight = nodes[entries.row], entries.col, entries.data
-    if loops is not None:
-        looped = np.flatnonzero(loops)
-        loop_weight = loops[looped] * graph[looped].sum(axis=1) * len(nodes) / max(len(loops), 1)
-        source, target = np.append(source, looped), np.append(target, looped)
-        weight = np.append(weight, loop_weight)
-    source, target = row_of_node[source], row_of_node[target]
+    source, target = row_of_node[nodes[entries.row]], row_of_node[entries.col]
     kept = (source >= 0) & (target >= 0)
-    return Ties(source[kept], target[kept], weight[kept].astype(np.float32))
+    return Ties(source[kept], target[kept], entries.data[kept].astype(np.float32))
 
 
 def modularity_score(ties: Ties, forest: Forest) -> Score:
@@ -84,24 +81,23 @@ def modularity_score(ties: Ties, forest: Forest) -> Score:
     Any graph has some modularity. So in a placement the score fades to 0 as the level's
     *lifetime*, the rows' mean log of birth over exit distance, falls to that of random data.
     """
-    total = max(float(ties.weight.sum(dtype=np.float64)), _TINY)
-    weights = forest.node_weights
-    is_tied = forest.core_distance < np.inf
-    row_count = max(float(np.sum(is_tied if weights is None else weights[is_tied])), _TINY)
+    total = float(ties.weight.sum(dtype=np.float64))
+    weights, has_core = forest.node_weights, forest.core_distance < np.inf
+    row_count = np.sum(has_core if weights is None else weights[has_core])
+    resolution = _resolution(forest.weight)
 
     def score(level: Candidate) -> float:
         volume = np.zeros(len(level.sizes) + 1)  # noise writes to the extra entry
-        inside = _tally_ties(ties, level.labels, volume)
+        inside = _tally_ties(ties, level.labels, volume) / total
         shares = volume[np.flatnonzero(volume[:-1])] / total
-        modularity, coverage = inside / total - np.square(shares).sum(), shares.sum()
+        modularity, coverage = inside - np.square(shares).sum(), shares.sum()
         entropy = np.sum(shares / coverage * np.log(coverage / shares))
         value = float(modularity * coverage * np.exp(ties.fineness * entropy))
         if not ties.chance_lifetime or value <= 0:
             return value
-        lifetime = _log_ratios(level, level.exit_distance, weights, _TINY).clip(0, 4 * level.sizes)
-        return value * float(
-            np.clip(4 * (lifetime.sum() / row_count / ties.chance_lifetime - 1), 0, 1)
-        )
+        lifetimes = _mean_log_ratios(level, _logs(level.exit_distance, resolution), weights)
+        lifetime = np.sum(level.sizes * lifetimes.clip(0, _LONGEST_LIFETIME)) / row_count
+        return value * float(np.clip(4 * (lifetime / ties.chance_lifetime - 1), 0, 1))
 
     return score
 
@@ -110,49 +106,62 @@ def contrast_score(space: Space, forest: Forest, min_samples: int, workers: Work
     """The entropy of the clusters, where each counts by how far it stands out from chance.
 
     A cluster's *contrast* is the mean log of its birth distance over its rows' core distances.
-    Chance clumps in a random scatter have a contrast of about 2.6 times its *unevenness*, the
-    variance of log(distance to the fifth neighbour / distance to the second). That is high along
-    a strand and low on a lattice. A cluster well above chance counts in full, and one below it
-    counts against the level. A small cluster needs more contrast, as there are more of them.
+    Chance clumps in a random scatter have a contrast of about 2.6 times its unevenness. A cluster
+    well above that counts in full, and one below it counts against the level. A small cluster
+    needs more contrast, since a scatter has more small clumps than large ones.
     """
-    second = space.core_distances(2, workers.phase("scoring", 0, 0.5))
-    fifth = forest.core_distance
-    if min_samples != 5:
-        fifth = space.core_distances(5, workers.phase("scoring", 0.5, 1))
-    is_spread = (second > 0) & (fifth < np.inf)
-    weights = None if forest.node_weights is None else forest.node_weights[is_spread]
-    unevenness = _PLANE_UNEVENNESS
-    if is_spread.any():
-        logs = np.log(fifth[is_spread] / second[is_spread]).clip(max=3)
-        deviations = np.square(logs - np.average(logs, weights=weights))
-        unevenness = np.average(deviations, weights=weights).clip(*_UNEVENNESS_RANGE)
-    chance = unevenness * np.sqrt(5 / max(min_samples, 1))
-    resolution = _resolution(forest.weight)
+    chance = _unevenness(space, forest, min_samples, workers) * np.sqrt(5 / max(min_samples, 1))
+    log_cores = _logs(forest.core_distance, _resolution(forest.weight))
 
     def score(level: Candidate) -> float:
-        sizes = level.sizes
-        contrast = _log_ratios(level, forest.core_distance, forest.node_weights, resolution) / sizes
-        excess = contrast / (chance * (3.4 + 8 / np.sqrt(sizes))) - 1
+        contrast = _mean_log_ratios(level, log_cores, forest.node_weights)
+        excess = contrast / (chance * (3.4 + 8 / np.sqrt(level.sizes))) - 1
         merit = np.where(excess > 0, np.minimum(excess / 0.15, 1), 2 * excess)
-        share = sizes / sizes.sum()
+        share = level.sizes / level.sizes.sum()
         return float(np.sum(-share * np.log(share) * merit))
 
     return score
 
 
+def _unevenness(space: Space, forest: Forest, min_samples: int, workers: Workers) -> float:
+    """The variance of log(distance to the fifth neighbour / distance to the second).
+
+    It is high along a random strand, which has gaps by chance, and low on a lattice.
+    """
+    second = space.core_distances(2, workers.phase("scoring", 0, 0.5))
+    fifth = forest.core_distance
+    if min_samples != 5:
+        fifth = space.core_distances(5, workers.phase("scoring", 0.5, 1))
+    rows = np.flatnonzero((second > 0) & (fifth < np.inf))
+    weights = np.ones(len(rows)) if forest.node_weights is None else forest.node_weights[rows]
+    if weights.sum() < _ENOUGH_POINTS:
+        return _PLANE_UNEVENNESS
+    logs = (np.log(fifth[rows]) - np.log(second[rows])).clip(max=3)
+    # Near copies have a greater mean than a line's, and must not pass for even.
+    centre = min(np.average(logs, weights=weights), _LINE_LOG_RATIO)
+    return float(np.average(np.square(logs - centre), weights=weights).clip(*_UNEVENNESS_RANGE))
+
+
 def _resolution(weights: Floats) -> float:
-    """The step of the grid that rounded data lie on. A distance of 0 means less than that."""
-    positive = weights[np.searchsorted(weights, 0.0, "right") :]
-    is_grid = len(positive) > 8 and positive[8] <= positive[0] * (1 + 1e-6)
-    return float(positive[0]) if is_grid else _TINY
+    """The distance that stands in for 0: twice the usual gap between distinct points.
+
+    So rounded or repeated rows are no denser than their surroundings. Among only a few distinct
+    points there are no surroundings, and each stack of copies stands out.
+    """
+    gaps = weights[np.searchsorted(weights, 0.0, "right") :]
+    return 2 * float(gaps[len(gaps) // 2]) if len(gaps) >= _ENOUGH_POINTS else _TINY
 
 
-def _log_ratios(level: Candidate, distance: Floats, weights: Floats | None, least: float) -> Floats:
-    """For each cluster, the sum over its rows of log(birth / distance)."""
-    logs = np.log(np.clip(distance, least, 1 / _TINY))
-    logs = logs if weights is None else logs * weights
-    sums = np.bincount(level.labels + 1, logs, len(level.sizes) + 1)[1:]
-    ratios: Floats = level.sizes * np.log(level.birth.clip(least, 1 / _TINY)) - sums
+def _logs(distances: Floats, resolution: float) -> Floats:
+    logs: Floats = np.log(np.where(distances > 0, distances, resolution).clip(max=1 / _TINY))
+    return logs
+
+
+def _mean_log_ratios(level: Candidate, logs: Floats, weights: Floats | None) -> Floats:
+    """For each cluster, the log of its birth distance less the mean of its rows' `logs`."""
+    terms = logs if weights is None else logs * weights
+    sums = np.bincount(level.labels + 1, terms, len(level.sizes) + 1)[1:]
+    ratios: Floats = np.log(level.birth.clip(_TINY, 1 / _TINY)) - sums / level.sizes
     return ratios
 
 
