@@ -1,6 +1,7 @@
 """GeoJSON: a feature for each row."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -73,11 +74,13 @@ def _points(shapes: list[dict[str, Any]], before: int) -> np.ndarray:
     for row, shape in enumerate(shapes, before):
         if shape.get("type") != "Point":
             raise places.not_a_point(row, "geometry", str(shape.get("type"))[:40])
-    lists = column_of("coordinates", [shape.get("coordinates") for shape in shapes], before)
+    lists = None
+    with suppress(InvalidData):
+        lists = column_of("", [shape.get("coordinates") for shape in shapes])
     xyz = np.full((len(shapes), 3), np.nan)
-    if lists.type in (pa.null(), pa.list_(pa.null())):
+    if lists is not None and lists.type in (pa.null(), pa.list_(pa.null())):
         return xyz
-    if lists.type not in (pa.list_(pa.int64()), pa.list_(pa.float64())):
+    if lists is None or lists.type not in (pa.list_(pa.int64()), pa.list_(pa.float64())):
         raise InvalidData("The `coordinates` of a point must be a list of numbers.")
     padded = pc.list_slice(lists.fill_null([]), 0, 3, return_fixed_size_list=True)
     return np.asarray(padded.flatten().to_numpy(zero_copy_only=False), float).reshape(-1, 3)

@@ -39,7 +39,8 @@ def json_format(text: bytes) -> JsonFormat:
     members = document.members()
     if _is_geojson(members):
         return "geojson"
-    if "nodes" in members and {"links", "edges", "adjacency"} & members.keys():
+    has_nodes = "nodes" in members and members["nodes"].starts_with(b"[")
+    if has_nodes and {"links", "edges", "adjacency"} & members.keys():
         return "node-link"
     is_one_row = not any(
         part.starts_with(b"{") or part.starts_with(b"[") for part in members.values()
@@ -79,7 +80,11 @@ def read_json(text: bytes, options: ReadOptions) -> Sheet:
 
 
 def read_ndjson(text: bytes, options: ReadOptions) -> Sheet:
-    return Sheet(_table(line_pieces(text), options))
+    """A row on each line. An array of rows cannot be mistaken for that, and is read too."""
+    document = Json.of(text)
+    return Sheet(
+        _table(document.pieces() if document.starts_with(b"[") else line_pieces(text), options)
+    )
 
 
 def _split_frame(members: dict[str, Json], options: ReadOptions) -> Sheet:
