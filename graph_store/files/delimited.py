@@ -281,22 +281,28 @@ def _ends_in_totals(table: pa.Table) -> bool:
         _TOTAL.fullmatch((column[-1].as_py() or "").strip()) for column in table.columns[:3]
     ):
         return False
-    sums = [
-        any(_is_summed(typed(column, mark)) for mark in ".,")
+    addends = [
+        max(_addends(typed(column, mark)) for mark in ".,")
         for column in table.columns
         if NUMBER.fullmatch(re.sub(r"[\s()'’]", "", column[-1].as_py() or ""))
     ]
-    if sum(sums) > 1 and not all(sums):
+    sums = [count for count in addends if count >= 0]
+    if len(sums) < min(2, len(addends)) or not sums:
+        return False
+    if len(sums) < len(addends) or max(sums) < 2:
         raise InvalidData(
-            "The last row says that it is a total, but only some of its numbers are sums. "
+            "The last row says that it is a total, but its numbers leave that in doubt. "
             "Say whether to leave it out with the `totals` option."
         )
-    return bool(sums) and all(sums)
+    return True
 
 
-def _is_summed(numbers: pa.ChunkedArray) -> bool:
+def _addends(numbers: pa.ChunkedArray) -> int:
+    """How many numbers other than 0 the last is the sum of, or -1 if it is not their sum."""
     if numbers.type not in (pa.int64(), pa.float64()):
-        return False
+        return -1
     tolerance = 1e-4 if numbers.type == pa.float64() else 0  # fractions are shown rounded
     total = pc.sum(numbers[:-1], min_count=0).as_py()
-    return isclose(numbers[-1].as_py(), total, rel_tol=tolerance, abs_tol=tolerance / 1e5)
+    if not isclose(numbers[-1].as_py(), total, rel_tol=tolerance, abs_tol=tolerance / 1e5):
+        return -1
+    return int(pc.sum(pc.not_equal(numbers[:-1], 0), min_count=0).as_py())

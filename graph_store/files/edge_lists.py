@@ -14,6 +14,7 @@ from densigraph.graph_store.files.rows import flattened, rows_to_table
 _COUNTS = re.compile(
     rb"(?:\s*+[#%][^\r\n]*+)*+\s*+([0-9]{1,12}(?:[ \t,]++[0-9]{1,12}){0,2})[ \t]*+[\r\n]"
 )
+_ROW = re.compile(rb"(?<![^\r\n])[ \t]*+[^\s#%][^\r\n]*")
 _NO_COINCIDENCE = 30
 """With this many rows, a first row that counts them does not do so by chance."""
 _CONSTANTS = {"nan": float("nan"), "inf": float("inf"), "np.True_": True, "np.False_": False}
@@ -24,29 +25,35 @@ def counts_line(text: bytes) -> tuple[int, tuple[str, ...]]:
     if not (match := _COUNTS.match(text)):
         return 0, ()
     counts = [int(count) for count in re.findall(rb"\d+", match[1])]
-    below = text[match.end() : match.end() + (1 << 16)].strip().splitlines()
+    below = _ROW.findall(text, match.end(), match.end() + (1 << 16))
     rows = [re.split(rb"[\s,]+", line.strip()) for line in below[:-1] or below]
-    if not rows or len(rows[0]) < 2:
+    if not rows or (width := len(rows[0])) < 2:
         return 0, ()
-    tail = text[-1000:]
-    size = text.count(b"\n", match.end() + 1, len(text) - len(tail) + len(tail.rstrip())) + 1
     ends = [end for row in rows for end in row[:2]]
     are_numbered = all(re.fullmatch(rb"\d{1,18}", end) for end in ends)
-    is_unlike = len(counts) != len(rows[0]) or (b"\t" in match[1]) != (b"\t" in below[0])
-    counts_edges = are_numbered and counts[-1] == size and counts[0] >= max(map(int, ends))
-    counts_vectors = (
-        is_unlike and counts[0] == size and counts[1:] in ([], [len(rows[0]) - 1], [len(rows[0])])
-    )
-    if not counts_edges and not counts_vectors:
+    may_count_nodes = are_numbered and counts[0] >= max(map(int, ends))
+    is_unlike = len(counts) != width or (b"\t" in match[1]) != (b"\t" in below[0])
+    if not may_count_nodes and not is_unlike:
         return 0, ()
+    size = _row_count(text) - 1
+    counts_edges = may_count_nodes and counts[-1] == size
+    counts_points = is_unlike and counts in ([size], [size, width - 1], [size, width])
     line = line_at(text, match.start(1))
     shown = f"Line {line} ({match[1].decode()!r})"
-    if not is_unlike and size < _NO_COINCIDENCE:
+    if counts_points or (counts_edges and (is_unlike or size >= _NO_COINCIDENCE)):
+        return line, (f"{shown} was skipped: it counts the rows below it.",)
+    if counts_edges or (may_count_nodes and is_unlike):
         raise InvalidData(
             f"{shown} could be a row, or count the nodes and edges below it. "
             f"Give the `skipLines` option as {line} to skip it, or as 0 to keep it."
         )
-    return line, (f"{shown} was skipped: it counts the rows below it.",)
+    return 0, ()
+
+
+def _row_count(text: bytes) -> int:
+    """How many lines are neither blank nor comments."""
+    lines = pc.split_pattern(pa.scalar(text, pa.large_binary()), "\n").values
+    return int(pc.sum(pc.match_substring_regex(lines, r"^\s*[^\s#%]")).as_py())
 
 
 def dictionary_columns(column: pa.ChunkedArray) -> dict[str, pa.ChunkedArray]:

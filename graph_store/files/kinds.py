@@ -75,7 +75,9 @@ def _ends_by_values(sheet: Sheet, is_plain: bool) -> bool | None:
         is_weighted = [name.lower() for name in table.column_names[2:]] == ["weight"]
         named_so = is_weighted or all(map(_NAMES_AN_END.fullmatch, table.column_names[:2]))
         has_many_words = all(words) and len(first) + len(second) - shared > 2
-        header_recurs = any(table.column_names[0] in ends.to_pylist() for ends in (first, second))
+        header_recurs = any(words) and any(
+            table.column_names[0] in ends.to_pylist() for ends in (first, second)
+        )
         return None if header_recurs or (overlap and (named_so or has_many_words)) else False
     if any(words):
         return overlap or (is_edge_list and all(words))

@@ -19,6 +19,8 @@ from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.source import check_width
 
 _VECTOR = re.compile(r"\[\s*[-\d.\]]")
+_CUT_CELL = re.compile(r"(^|,)-?\d+,\d+\s*(,|$)|\\,|, [^\W\d]")
+"""A comma with no quotes that makes one cell too many: as in 1,5 or in Doe, Jane."""
 
 csv.field_size_limit(SAMPLE_BYTES + 1)
 
@@ -60,11 +62,13 @@ def comment_pattern(dialect: Dialect, options: ReadOptions) -> str:
 
 def find_layout(text: bytes, dialect: Dialect, options: ReadOptions, *, edges: bool) -> Layout:
     """The layout of UTF-8 `text`. With `edges`, a first row of words may be data."""
-    lines = list(islice(io.StringIO(text[:SAMPLE_BYTES].decode(errors="ignore"), ""), 100_000))
+    lines = io.StringIO(text[:SAMPLE_BYTES].decode(errors="ignore"), "").readlines()
     if len(text) > SAMPLE_BYTES and len(lines) > 1:
         lines.pop()
     comment = re.compile(comment_pattern(dialect, options))
     rows = list(islice(_rows(lines, dialect, comment), SAMPLE_ROWS))
+    if not rows and len(text) > SAMPLE_BYTES:
+        raise InvalidData("The first MiB of the file has no row. Remove what is above the table.")
     if not rows:
         return Layout(0, None, 0, [], [])
     width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
@@ -77,7 +81,7 @@ def find_layout(text: bytes, dialect: Dialect, options: ReadOptions, *, edges: b
         rows, commented, dialect, options, edges
     )
     header: list[str] | None
-    if titles and (header := _uneven_header(titles[-1], rows, dialect, options)):
+    if titles and (header := _uneven_header(titles[-1], rows, lines, options)):
         lines_above = titles.pop().last_line
     elif has_header is None:
         _check_titles(titles, rows, None, dialect, options)
@@ -182,17 +186,20 @@ def _has_header(
     if edges and (recurs or top[-1].startswith("{")):
         return False
     if _heads(top, below):
+        are_headings = all(map(str.isdigit, numbers)) and (
+            len(numbers) > 1 or len("".join(numbers)) == 4
+        )
         may_be_edge = (
             edges and len(top) == 2 and len(below) < 3 and not all(map(is_value, below[0].cells))
         )
-        if not may_be_edge and (not numbers or (not edges and all(map(str.isdigit, numbers)))):
+        if not may_be_edge and (not numbers or (not edges and are_headings)):
             return True
     elif numbers:
         if not _counts_columns(top, numbers, below, dialect):
             return False
     elif (commented and _is_named(commented)) or (edges and dialect.delimiter == " "):
         return False
-    elif not edges and not commented:
+    elif not edges and not commented and not any(map(is_value, filter(None, top))):
         return True
     return None
 
@@ -209,7 +216,7 @@ def _counts_columns(top: list[str], numbers: list[str], below: list[Row], dialec
     return bool(below) and not any(row.cells[-1].lstrip("-").isdigit() for row in below)
 
 
-def _uneven_header(row: Row, below: list[Row], dialect: Dialect, options: ReadOptions) -> list[str]:
+def _uneven_header(row: Row, below: list[Row], lines: list[str], options: ReadOptions) -> list[str]:
     """A header of another width: a delimiter ends it or the rows, or R left row names unnamed."""
     cells, width = row.cells, len(below[0].cells)
     if options.header is False or any(map(NUMBER.fullmatch, cells)):
@@ -223,18 +230,16 @@ def _uneven_header(row: Row, below: list[Row], dialect: Dialect, options: ReadOp
     if not any(other.cells[-1] for other in below):
         return [*cells, ""]
     firsts = [other.cells[0] for other in below]
-    # One cell too many is also what a decimal comma or a comma in a name makes, with no quotes.
-    lines = [",".join(other.cells) for other in below]
-    may_be_cut = not any(map(is_value, below[0].cells[1:])) or (
-        dialect.delimiter == "," and all(re.search(r"(^|,)-?\d+,\d+(,|$)|\\,", x) for x in lines)
-    )
-    is_sure = firsts[:2] == ["1", "2"] or dialect.quote or not may_be_cut or options.header
+    written = [lines[other.line - 1] for other in below]
+    may_be_cut = not any(map(is_value, below[0].cells[1:])) or all(map(_CUT_CELL.search, written))
+    is_sure = firsts[:2] == ["1", "2"] or written[0][0] == '"' or not may_be_cut or options.header
     return ["_id", *cells] if is_sure and len(set(firsts)) == len(firsts) else []
 
 
 def _commented_header(line: str, dialect: Dialect, width: int) -> list[str] | None:
     """The names in a comment such as `# x,y` right above the data."""
-    cells = cells_of(line.lstrip("#% "), dialect)
+    is_in_name = re.match(r"[#%] (of|change)\b", line)  # as in "# of rooms"
+    cells = cells_of(line if is_in_name else line.lstrip("#% "), dialect)
     if dialect.delimiter == " " and not (names.find_ends(cells) or all(len(c) < 3 for c in cells)):
         return None  # any sentence may have that many words
     return cells if len(cells) == width > 1 and not any(map(is_value, cells)) else None

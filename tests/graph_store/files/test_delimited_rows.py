@@ -47,6 +47,7 @@ def edges(text, **options):
         ("_id\tv\n#\t1\nb\t3", "_id", ["#", "b"]),
         ("# 1 fan,1\nb,3\nc,4\n", "column2", [1, 3, 4]),
         ('_id,t\n# a,"x\n# y"\nb,z\n', "t", ["x\n# y", "z"]),
+        ("# of rooms,x\n1,2.5\n", "# of rooms", [1]),
         ("a,b\n-,-\nx,y\n", "a", ["-", "x"]),
         ("name,debt,x\nShell,0,1\nBP,1,5\nTotal,1,9", "x", [1, 5, 9]),
         ("name,debt\nShell,100000\nBP,100000\nTotal,200001", "name", ["Shell", "BP", "Total"]),
@@ -105,6 +106,14 @@ def test_a_stray_quote_far_down_swallows_no_rows():
         ("# t,n\na,x\nb,y\n", "`header`", {"header": False}, ["a", "b"]),
         ("t\nDoe, Jo\nRoe, Al\n", "`delimiter`", {"delimiter": ";"}, ["Doe, Jo", "Roe, Al"]),
         ("t\nNew York\nSan Jose\n", "`delimiter`", {"delimiter": ","}, ["New York", "San Jose"]),
+        ("t,n\nDoe, Jo,1.5\n", "does not fit", {"header": True}, [" Jo"]),
+        ("t,n\nShell,0\nBP,1\nTotal,1\n", "`totals`", {"totals": False}, ["Shell", "BP", "Total"]),
+        (
+            "al,rome,n/a\nbo,oslo,7\n",
+            "`header`",
+            {"header": False, "columns": "t,u,v"},
+            ["al", "bo"],
+        ),
         ("t,n\na,1,5\nb,2,5\n", "`header`", {"header": True}, [1, 2]),
         (
             "t,a,b,c\nx,1,1,1\ny,2,2,2\nTotal,3,3,1.5\n",
@@ -173,6 +182,7 @@ def test_a_dictionary_is_never_run():
     "text",
     [
         "4 3\n1\t2\n2\t3\n3\t4",
+        "5 3\n1\t2\n\n2\t3\n3\t4\n# end\n",
         "# roads\n4 3\r\n1 2 0.5\r\n2 3 0.5\r\n3 4 0.5\r\n\r\n",
         "%%MatrixMarket matrix coordinate pattern general\n4 4 3\n1 2\n2 3\n3 4\n",
     ],
@@ -187,6 +197,11 @@ def test_counts_that_look_like_an_edge():
         edges(text)
     assert [len(edges(text, skipLines=lines)["_to"]) for lines in (0, 1)] == [4, 3]
     assert len(edges("51 50\n" + "".join(f"{n} {n + 1}\n" for n in range(50)))["_to"]) == 50
+
+
+def test_a_table_below_a_mebibyte_of_comments_is_not_taken_for_empty():
+    with pytest.raises(InvalidData, match="no row"):
+        nodes("# remark\n" * 200_000 + "x\n1\n")
 
 
 def test_neo4j_header_syntax():
