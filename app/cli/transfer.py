@@ -126,11 +126,10 @@ def _request_for(
     if told["entities"]:
         return "events", query | told | {"format": file.format}, file.data
     if file.nodes is None or file.edges is None:
-        query = {name: query.get(name) for name in ("fromLabel", "toLabel", "overwrite")}
-        query |= {"format": "arrow", "idColumn": "", "geometryColumn": ""}
-        if options.id_prefix is not None:
-            query["idPrefix"] = ""  # the table's ids have it already
         route, table = ("nodes", file.nodes) if file.edges is None else ("edges", file.edges)
+        still_to_apply = ["overwrite"] if route == "nodes" else ["idPrefix", "fromLabel", "toLabel"]
+        query = {name: query.get(name) for name in still_to_apply}
+        query |= {"format": "arrow", "idColumn": "", "geometryColumn": ""}
         return route, query, write_table(table, "arrow")
     if file.format in GRAPH_MEDIA_TYPES:
         return "import", query | {"format": file.format}, file.data

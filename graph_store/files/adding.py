@@ -28,15 +28,19 @@ def with_notes(table: pa.Table, notes: Iterable[str]) -> pa.Table:
 
 
 def with_id_options(table: pa.Table, options: ReadOptions) -> pa.Table:
-    """Nodes or edges with `idPrefix` on their ids, and the labels for the ends of edges."""
+    """Nodes with `idPrefix` on their ids, or edges whose ends get it, and labels, when added."""
+    if (
+        options.id_prefix
+        and batch.ID in table.column_names
+        and batch.FROM not in table.column_names
+    ):
+        ids = prefixed(options.id_prefix, batch.ID, table[batch.ID])
+        table = table.set_column(table.column_names.index(batch.ID), batch.ID, ids)
     labels = {batch.FROM: options.from_label, batch.TO: options.to_label}
-    for at, name in enumerate(table.column_names):
-        if options.id_prefix and name in (batch.ID, batch.FROM, batch.TO):
-            table = table.set_column(at, name, prefixed(options.id_prefix, name, table[name]))
     ends = {
-        end: (label, f"{label}:" if options.id_prefix is None else "")
+        end: (label, options.id_prefix)
         for end, label in labels.items()
-        if label and end in table.column_names
+        if (label or options.id_prefix) and end in table.column_names
     }
     return with_key(_carrying(table, "ends", ends), None)
 
@@ -51,10 +55,7 @@ def prefixed(prefix: str, name: str, ids: Column) -> pa.Array:
 
 
 def add_edges(transaction: Transaction, table: pa.Table) -> EdgeCounts:
-    """Add the edges. With `fromLabel` or `toLabel`, an end 17 is the node `Account:17`.
-
-    It is the node `17` if there is one with that label, so that nodes loaded with no prefix join.
-    """
+    """Add the edges, as `with_id_options` and `with_key` had it."""
     before = transaction.snapshot
     if key := _carried(table, "key"):
         new = _new_edges(before, table, key)
@@ -64,14 +65,29 @@ def add_edges(transaction: Transaction, table: pa.Table) -> EdgeCounts:
     for end, (label, prefix) in (_carried(table, "ends") or {}).items():
         encoded = batch.id_values(end, table[end]).dictionary_encode()
         ids = encoded.dictionary.cast(pa.string())
-        has_label = np.append(before.nodes_labelled([label]), False)  # the last is for the row -1
-        ids = pc.if_else(has_label[before.rows_of(ids)], ids, prefixed(prefix, end, ids))
-        unlabelled = ids.filter(~has_label[before.rows_of(ids)])
-        labels = pa.repeat(label, len(unlabelled))
-        transaction.add_nodes(pa.table({batch.ID: unlabelled, batch.LABELS: labels}))
+        ids = (
+            _labelled_ends(transaction, ids, label, prefix) if label else prefixed(prefix, end, ids)
+        )
         table = table.set_column(table.column_names.index(end), end, ids.take(encoded.indices))
     created, _ = transaction.add_edges(table)
     return EdgeCounts(created, transaction.snapshot.node_count - before.node_count)
+
+
+def _labelled_ends(
+    transaction: Transaction, ids: pa.Array, label: str, prefix: str | None
+) -> pa.Array:
+    """The ids of nodes with the label, which are added if need be: `Account:17` for 17.
+
+    An Account that is known as 17, after any `prefix`, keeps that id. So do all if it is empty.
+    """
+    graph = transaction.snapshot
+    has_label = np.append(graph.nodes_labelled([label]), False)  # the last is for the row -1
+    own = prefixed(prefix or "", label, ids)
+    if prefix != "":
+        own = pc.if_else(has_label[graph.rows_of(own)], own, prefixed(f"{label}:", label, ids))
+    new = own.filter(~has_label[graph.rows_of(own)])
+    transaction.add_nodes(pa.table({batch.ID: new, batch.LABELS: pa.repeat(label, len(new))}))
+    return own
 
 
 def _new_edges(graph: Snapshot, edges: pa.Table, key: str) -> pa.Table:

@@ -67,7 +67,7 @@ class Loaded(NamedTuple):
     @property
     def notes(self) -> list[str]:
         tables = [table for table in (self.nodes, self.edges) if table is not None]
-        return [f"{self.path.name}: {note}" for table in tables for note in shape.notes_of(table)]
+        return [f"{self.path.name}: {note}" for table in tables for note in adding.notes_of(table)]
 
 
 def suffix_of(path: Path) -> str:

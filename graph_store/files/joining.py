@@ -67,7 +67,7 @@ def _header(path: Path, data: bytes, options: ReadOptions) -> ReadOptions | None
 
 def joined(loaded: list[Loaded], options: ReadOptions) -> list[Loaded]:
     """The files, with each table of nodes keyed by the column that holds the edges' ends."""
-    edges = [file.edges for file in loaded if file.edges]
+    edges = [file.edges for file in loaded if file.edges and file.nodes is None]
     if options.id_column is not None or not edges or not any(file.sheet for file in loaded):
         return loaded
     ends = [
@@ -77,9 +77,18 @@ def joined(loaded: list[Loaded], options: ReadOptions) -> list[Loaded]:
         if end in table.column_names
     ]
     distinct = pa.chunked_array(ends, pa.string()).unique()
-    return [
+    distinct = pc.binary_join_element_wise(options.id_prefix or "", distinct, "")
+    loaded = [
         _keyed(file, distinct, options) if file.sheet and file.nodes else file for file in loaded
     ]
+    keyed = [file.nodes["_id"] for file in loaded if file.nodes]
+    if keyed and len(distinct) and not any(_ends_among(ids, distinct, "") for ids in keyed):
+        raise InvalidData(
+            f"The edges end at nodes such as {distinct[0].as_py()!r:.80}, but the nodes have ids "
+            f"such as {keyed[0][0].as_py()!r:.80}, and none is in both. Mend the ids or, to add "
+            "the files as they are, name the column of ids with the `idColumn` option."
+        )
+    return loaded
 
 
 def _keyed(file: Loaded, ends: pa.Array, options: ReadOptions) -> Loaded:

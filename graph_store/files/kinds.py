@@ -33,7 +33,12 @@ def kind_of(sheet: Sheet, options: ReadOptions, *, is_plain: bool, likely: Kind 
     headings = sheet.table.column_names
     if shape.has_ends(sheet) or names.find(options.from_column or "", headings):
         return "edges"
-    if options.from_label and options.to_label and len(headings) == 2:
+    if (
+        options.from_label
+        and options.to_label
+        and len(headings) == 2
+        and not shape.id_heading(sheet)
+    ):
         return "edges"
     if likely == "nodes" or options.id_column is not None:
         return "nodes"

@@ -8,14 +8,12 @@ import pyarrow.compute as pc
 
 from densigraph.graph_store.errors import InvalidData
 from densigraph.graph_store.files import cells, names, places
-from densigraph.graph_store.files.adding import notes_of, with_id_options, with_notes
+from densigraph.graph_store.files.adding import with_id_options, with_notes
 from densigraph.graph_store.files.cells import Column
 from densigraph.graph_store.files.declared import declared, label_lists
 from densigraph.graph_store.files.delimited import Sheet
 from densigraph.graph_store.files.edge_lists import dictionary_columns
 from densigraph.graph_store.files.options import ReadOptions
-
-__all__ = ["notes_of", "with_notes"]
 
 _APOC_ENDS = {"_start": "_from", "_end": "_to", "_type": "_label"}
 

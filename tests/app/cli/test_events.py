@@ -108,6 +108,9 @@ def test_import(command, server, graph, through_server):
     labels = ["--from-label", "Account", "--to-label", "Device"]
     assert "Added 1 nodes and 2 edges" in said("more.csv", *labels)
     assert "Added 0 nodes and 2 edges" in said("more.csv", "--id-prefix", "Account:")
+    Path("people.csv").write_text("id,age\n1,30\n9,40\n")
+    both = ["people.csv", "more.csv", "--id-prefix", "p", "--label", "Account"]
+    assert "Added 2 nodes and 2 edges" in said(*both, *labels)  # the devices are not p1
 
 
 def test_cluster_groups_the_first_entity_by_way_of_the_others(command):

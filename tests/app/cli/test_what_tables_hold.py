@@ -185,7 +185,9 @@ def test_each_table_of_nodes_has_its_own_key(imported):
     assert imported(files)[0] == [{"_id": "u1", "x": 1}, {"_id": "d1", "y": 2}]
 
 
-@pytest.mark.parametrize("nodes", ["name,x\nal,7\nbo,8\n", "a,b,x\n1,2,0.5\n2,1,0.5\n"])
+@pytest.mark.parametrize(
+    "nodes", ["id,x\n1.0,7\n2.0,8\n", "name,x\nal,7\nbo,8\n", "a,b,x\n1,2,0.5\n2,1,0.5\n"]
+)
 def test_nodes_that_cannot_be_joined_are_refused(imported, nodes):
     assert "`idColumn`" in imported({"e.csv": "from,to\n1,2\n", "n.csv": nodes})
 
