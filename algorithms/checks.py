@@ -16,7 +16,7 @@ def as_floats(values: ArrayLike, name: str) -> Floats:
     """The values as an array that kernels take. It is a copy only where it has to be."""
     try:
         if not np.iscomplexobj(values):
-            return np.require(values, np.float64, ["C", "W", "A", "E"])  # type: ignore[arg-type]
+            return np.require(values, np.float64, ["C", "W", "A", "E"])
     except (TypeError, ValueError, OverflowError) as error:
         raise InvalidInput(f"{name} must be an array of real numbers: {error}") from None
     raise InvalidInput(f"{name} must be real numbers, not complex ones.")

@@ -35,7 +35,7 @@ class _Choices(NamedTuple):
     """For each holder of a shorter subset, the entries of its list that may come next."""
 
     first: Longs
-    count: Longs
+    stop: Longs
     subset_start: Longs
     """Where each subset's holders begin, and then where the last one's end."""
 
@@ -76,7 +76,7 @@ def common_subsets(
             break
         choices = _Choices(
             first=next_entry,
-            count=lists.stop[subsets.holder] - still_to_pick - next_entry,
+            stop=lists.stop[subsets.holder] - still_to_pick,
             subset_start=np.cumulative_sum(subsets.holder_count, include_initial=True),
         )
         may_omit = not still_to_pick and not has_lengths
@@ -100,7 +100,8 @@ def _extended(
     workers: Workers,
 ) -> _Extended:
     """Extend all subsets, in runs of about `CHUNK` choices."""
-    choices_before = np.cumulative_sum(choices.count, include_initial=True)[choices.subset_start]
+    counts = choices.stop - choices.first
+    choices_before = np.cumulative_sum(counts, include_initial=True)[choices.subset_start]
     cuts = np.searchsorted(choices_before, range(0, choices_before[-1], CHUNK))
     of_thread, holder_counts = threading.local(), []
 
@@ -145,9 +146,7 @@ def _extend(
         held_by_all = _count(element, choices, tally, start, stop)
         first_new, place = subsets, holders
         for parent in range(start, stop):
-            for entry in range(
-                choices.first[parent], choices.first[parent] + choices.count[parent]
-            ):
+            for entry in range(choices.first[parent], choices.stop[parent]):
                 chosen = element[entry]
                 is_covered = may_omit and held_by_all >= 0 and chosen != held_by_all
                 if tally[chosen] == 1 or is_covered:
@@ -172,9 +171,9 @@ def _count(element: Rows, choices: _Choices, tally: Rows, start: int, stop: int)
     for parent in range(start, stop):
         prefetch(element, choices.first[min(parent + 2 * AHEAD, end)])
         soon = min(parent + AHEAD, end)
-        for entry in range(choices.first[soon], choices.first[soon] + min(choices.count[soon], 4)):
+        for entry in range(choices.first[soon], min(choices.stop[soon], choices.first[soon] + 4)):
             prefetch(tally, element[entry])
-        for entry in range(choices.first[parent], choices.first[parent] + choices.count[parent]):
+        for entry in range(choices.first[parent], choices.stop[parent]):
             tally[element[entry]] += 1
             if tally[element[entry]] == stop - start:
                 held_by_all = element[entry]

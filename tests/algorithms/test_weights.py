@@ -216,6 +216,7 @@ def test_models_score_and_predict_as_with_copies(seed, min_samples, least, is_pr
     assert np.array_equal(found.labels[original], expected.labels)
     assert np.array_equal(found.probabilities()[original], expected.probabilities())
     assert np.array_equal(found.glosh()[original], expected.glosh())
+    assert np.array_equal(found.outlier_scores()[original], expected.outlier_scores())
     cuts = [cut_forest(model.forest, 0.5, least) for model in (found, expected)]
     assert np.array_equal(cuts[0][original], cuts[1])
     np.testing.assert_equal(found.predict(given_new, alone), expected.predict(new, alone))
