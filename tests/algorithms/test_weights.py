@@ -197,6 +197,11 @@ def test_subclu(workers, seed, keep_redundant):
     assert (np.diff(np.bincount(found.cluster, weights[found.row])) < 1e-9).all()
 
 
+def check_predictions(found, expected):
+    for name in ("labels", "core_distance", "probability", "glosh"):
+        np.testing.assert_array_equal(getattr(found, name), getattr(expected, name))
+
+
 @settings(max_examples=60)
 @given(SEEDS, st.integers(0, 9), st.integers(2, 9), st.booleans())
 def test_models_score_and_predict_as_with_copies(seed, min_samples, least, is_precomputed):
@@ -219,8 +224,8 @@ def test_models_score_and_predict_as_with_copies(seed, min_samples, least, is_pr
     assert np.array_equal(found.outlier_scores()[original], expected.outlier_scores())
     cuts = [cut_forest(model.forest, 0.5, least) for model in (found, expected)]
     assert np.array_equal(cuts[0][original], cuts[1])
-    np.testing.assert_equal(found.predict(given_new, alone), expected.predict(new, alone))
+    check_predictions(found.predict(given_new, alone), expected.predict(new, alone))
 
     found, expected = (fit_dbscan(data, 0.5, min_samples + 1, alone) for data in (weighted, copied))
     assert np.array_equal(found.labels[original], expected.labels)
-    np.testing.assert_equal(found.predict(given_new, alone), expected.predict(new, alone))
+    check_predictions(found.predict(given_new, alone), expected.predict(new, alone))
