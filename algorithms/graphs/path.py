@@ -1,5 +1,7 @@
 """One shortest path, node by node, to show why two nodes are near."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from densigraph.algorithms.arrays import Floats, Rows
@@ -8,8 +10,14 @@ from densigraph.algorithms.graphs.heap import Heap, empty_heap, pop, push
 from densigraph.algorithms.kernels.jit import kernel
 
 
-def shortest_path(graph: Adjacency, start: int, end: int, limit: float) -> Rows | None:
-    """The nodes from `start` to `end`, both included; None if they are over `limit` apart.
+class Path(NamedTuple):
+    crossed: Rows
+    """The nodes between its ends, in order."""
+    length: float
+
+
+def shortest_path(graph: Adjacency, start: int, end: int, limit: float) -> Path | None:
+    """A path from `start` to `end`; None if they are over `limit` apart.
 
     Of equal paths it takes the same one whatever order the edges came in.
     """
@@ -21,7 +29,7 @@ def shortest_path(graph: Adjacency, start: int, end: int, limit: float) -> Rows 
     nodes = [int(start)]
     while nodes[-1] != end:
         nodes.append(int(onward[nodes[-1]]))
-    return np.array(nodes, np.int32)
+    return Path(np.array(nodes[1:-1], np.int32), float(distance[start]))
 
 
 @kernel

@@ -14,7 +14,7 @@ from densigraph.algorithms.graphs.adjacency import Adjacency, build_adjacency, c
 from densigraph.algorithms.graphs.balls import core_distances, cores_under, first_width
 from densigraph.algorithms.graphs.forest import spanning_forest
 from densigraph.algorithms.graphs.joining import joining_distances
-from densigraph.algorithms.graphs.path import shortest_path
+from densigraph.algorithms.graphs.path import Path, shortest_path
 from densigraph.algorithms.graphs.regions import linked_sources, nearest_sources
 from densigraph.algorithms.graphs.shared import BYTES_PER_EDGE, ViaLists, linked_graph, via_lists
 from densigraph.algorithms.graphs.steps import convert_to_steps, steps_within
@@ -167,28 +167,34 @@ class GraphSpace:
         workers.map(fill, range(len(sources)))
         return distances
 
-    def path(self, one: int, other: int, workers: Workers, within: float = math.inf) -> Rows | None:
-        """The nodes between two rows on a shortest path; None if none is at most `within` long.
+    def path(self, one: int, other: int, workers: Workers, within: float = math.inf) -> Path | None:
+        """A shortest path between two rows; None if none is at most `within` long.
 
         With `min_shared`, each link is given as all the via nodes that its two ends share. The
         cost is one search, which `within` keeps short.
 
         >>> accounts = GraphSpace(5, [0, 0, 1, 1, 2], [3, 4, 3, 4, 4], size=3, min_shared=2)
-        >>> accounts.path(0, 1, Workers()).tolist(), accounts.path(0, 2, Workers())
+        >>> accounts.path(0, 1, Workers()).crossed.tolist(), accounts.path(0, 2, Workers())
         ([3, 4], None)
         """
         as_rows([one, other], self.size, "The ends of the path")
         check_eps(within)
         graph, scale, lists = self._indexed(workers.alone())
-        nodes = shortest_path(graph, one, other, steps_within(within, scale))
-        if nodes is None:
+        path = shortest_path(graph, one, other, steps_within(within, scale))
+        if path is None:
             return None
-        if lists:
-            parts = [nodes[:1]]
-            for start, end in pairwise(nodes[nodes < self.size]):
+        crossed = path.crossed
+        if lists and one != other:
+            parts = []
+            for start, end in pairwise([one, *crossed[crossed < self.size], other]):
                 parts += [lists.shared_by(start, end), np.array([end], np.int32)]
-            nodes = np.concatenate(parts)
-        return nodes[1:-1]
+            crossed = np.concatenate(parts[:-1])
+        return Path(crossed, path.length / scale)
+
+    def in_steps(self, workers: Workers) -> tuple[Adjacency, float]:
+        """The index of the edges that paths use, and the steps in a length of 1."""
+        graph, scale, _ = self._indexed(workers)
+        return graph, scale
 
     def followed_edges(self, workers: Workers) -> EdgeList:
         """The edges that paths use, each once. With `min_shared`, the via nodes are new ones.

@@ -66,7 +66,8 @@ def test_a_path_is_a_shortest_one(graph):
         between = space.path(0, other, Workers(), within=dist[0, other])
         assert (between is None) == (dist[0, other] == np.inf)
         if between is not None:
-            steps = list(pairwise([0, *between, other]))
+            steps = list(pairwise([0, *between.crossed, other]))
+            assert between.length == pytest.approx(dist[0, other])
             assert all(frozenset(step) in edges for step in steps)
             assert sum(dist[step] for step in steps) == pytest.approx(dist[0, other])
             assert not dist[0, other] or space.path(0, other, Workers(), dist[0, other] / 2) is None
@@ -79,7 +80,7 @@ def test_a_path_names_all_the_via_nodes_of_each_link(graph, min_shared):
     adjoins = path_distances(*graph[:3])[: graph.size] == 1
     adjoins[:, : graph.size] = False
     for other in np.flatnonzero(space.distances([0], Workers())[0] < np.inf)[1:]:
-        nodes = [0, *space.path(0, other, Workers()).tolist(), other]
+        nodes = [0, *space.path(0, other, Workers()).crossed.tolist(), other]
         for start, end in pairwise(at for at, node in enumerate(nodes) if node < graph.size):
             shared = np.flatnonzero(adjoins[nodes[start]] & adjoins[nodes[end]]).tolist()
             assert nodes[start + 1 : end] == shared and len(shared) >= min_shared
@@ -123,7 +124,7 @@ def test_accounts_with_very_many_via_nodes_list_no_subsets_of_them(min_shared):
     ends = source, np.tile(devices + size, 3)
     space = GraphSpace(size + len(devices), *ends, size=size, min_shared=min_shared, spare_bytes=0)
     assert np.flatnonzero(space.dbscan(2.0, 2, Workers()).is_core).tolist() == [0, 1]
-    assert len(space.path(0, 1, Workers())) == len(devices)
+    assert len(space.path(0, 1, Workers()).crossed) == len(devices)
 
 
 def test_links_that_would_not_fit_are_refused():
