@@ -28,10 +28,11 @@ def read_parquet(data: bytes, options: ReadOptions) -> Sheet:
     from pyarrow import parquet
 
     with _refusing("Parquet file"):
-        metadata = parquet.read_metadata(pa.BufferReader(data))
-        check_width(metadata.num_columns)
+        metadata = _checked_metadata(data)
         groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
-        chunks = [(group, group.column(at)) for group in groups for at in range(group.num_columns)]
+        chunks = [
+            (group, group.column(at)) for group in groups for at in range(metadata.num_columns)
+        ]
         widths = {column.path: max(column.length, 4) for column in metadata.schema}
         fixed = sum(chunk.num_values * widths.get(chunk.path_in_schema, 4) for _, chunk in chunks)
         check_expansion(len(data), max(fixed, sum(group.total_byte_size for group in groups)))
@@ -49,6 +50,20 @@ def read_parquet(data: bytes, options: ReadOptions) -> Sheet:
         return _sheet(
             table.replace_schema_metadata(metadata.metadata), len(data), options, geometries
         )
+
+
+def _checked_metadata(data: bytes) -> Any:
+    """The file's metadata, once it is safe to look into.
+
+    pyarrow ends the whole process if `RowGroupMetaData.column` meets a damaged description.
+    Planning a read goes through all of them too, and raises an error instead.
+    """
+    from pyarrow import parquet
+
+    file = parquet.ParquetFile(pa.BufferReader(data), pre_buffer=True)
+    check_width(file.metadata.num_columns)
+    next(file.reader.iter_batches(0, range(file.num_row_groups)), None)  # reads no values
+    return file.metadata
 
 
 def _longest_row(group: Any, chunk: Any) -> int:

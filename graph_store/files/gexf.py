@@ -26,7 +26,6 @@ _DRAWING = {"position": ("x", "y", "z"), "color": ("r", "g", "b"), "size": ("val
 _CONTAINERS = ("graph", "nodes", "edges")
 
 
-@xml_elements.without_collecting()
 def read(data: bytes, options: ReadOptions) -> tuple[pa.Table, pa.Table]:
     nodes = Records("node", {"id": "_id"})
     edges = Records("edge", {"source": "_from", "target": "_to"})

@@ -14,7 +14,6 @@ from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.xml_elements import Elements, required
 
 
-@xml_elements.without_collecting()
 def read(data: bytes, options: ReadOptions) -> tuple[pa.Table, pa.Table]:
     """Nested graphs are flattened: a group is a node like the others."""
     nodes = Records("node", {"id": "_id"})

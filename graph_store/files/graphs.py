@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from densigraph.graph_store.errors import InvalidData
 from densigraph.graph_store.files import apoc, gexf, gml, graphml, names, node_link, shape
 from densigraph.graph_store.files.adding import with_id_options
+from densigraph.graph_store.files.collector import without_collecting
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.rows import offering_to_skip
 from densigraph.graph_store.files.source import Source, content
@@ -57,7 +58,7 @@ def read_graph(
         sheet = read_sheet(source, "csv", options, edges=True)
         edges = shape.as_edges(sheet, options, by_position=True)
         return _NO_NODES, edges if len(edges) else _NO_EDGES
-    with offering_to_skip():
+    with offering_to_skip(), without_collecting():
         nodes, edges = _READERS[format](content(source), options)
     nodes, edges = nodes if len(nodes) else _NO_NODES, edges if len(edges) else _NO_EDGES
     _check_names(nodes)

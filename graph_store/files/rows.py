@@ -1,9 +1,9 @@
 """Rows of Python values as a table. Each value keeps its type."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 import pyarrow as pa
@@ -16,7 +16,7 @@ from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.source import check_width
 from densigraph.graph_store.values import untagged
 
-Row = Mapping[str, Any]
+Row = dict[str, Any]
 
 _TYPES = {
     frozenset(kinds): type_
@@ -82,7 +82,8 @@ class TableBuilder:
         check_width(len(keys))
         check_empty_cells(row_count, len(keys), value_count)
         columns = {
-            key: column_of(key, [row.get(key) for row in rows], self.row_count) for key in own
+            key: column_of(key, list(map(dict.get, rows, repeat(key))), self.row_count)
+            for key in own
         }
         self._batches.append((len(rows), columns))
         self._keys, self.row_count, self._value_count = keys, row_count, value_count

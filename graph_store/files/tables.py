@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from densigraph.graph_store.files import binary, geojson, json_files, numpy_files, shape, workbook
 from densigraph.graph_store.files.adding import notes_of
+from densigraph.graph_store.files.collector import without_collecting
 from densigraph.graph_store.files.delimited import Sheet, read_delimited
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.rows import offering_to_skip, rows_to_table
@@ -65,7 +66,7 @@ def read_sheet(
     text = utf8(data, options.encoding)
     if format == "csv":
         return read_delimited(text, options, edges=edges)
-    with offering_to_skip():
+    with offering_to_skip(), without_collecting():
         if format == "geojson":
             return Sheet(geojson.read(text, options))
         return (json_files.read_json if format == "json" else json_files.read_ndjson)(text, options)

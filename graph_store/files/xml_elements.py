@@ -1,8 +1,7 @@
 """XML, read safely and a batch of elements at a time, with no Python loop over them."""
 
-import gc
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import chain, compress, repeat
 from operator import attrgetter
 from typing import NamedTuple, NoReturn
@@ -73,21 +72,6 @@ def required(element: Element, attribute: str) -> str:
         tag, shown = local_name(element.tag), str(element.attrib)[:120]
         raise InvalidData(f"A <{tag}> has no `{attribute}`: {shown}.")
     return value
-
-
-@contextmanager
-def without_collecting() -> Iterator[None]:
-    """Pause the garbage collector, which would spend half the time of a read on its elements.
-
-    They form no cycles, so each batch is freed all the same.
-    """
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def batches(

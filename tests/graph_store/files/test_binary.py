@@ -133,6 +133,13 @@ def test_a_column_that_cannot_be_stored_is_named_and_can_be_left_out(format, pho
     assert read_nodes(data, format, ReadOptions(skipColumns="photo")).to_pydict() == {"x": [1]}
 
 
+def test_a_damaged_description_of_a_column_is_refused():
+    data = written(pa.table({"a": [1, None], "x": [1, None]}), "parquet", store_schema=False)
+    optional, required = b"\x25\x02\x18\x01x", b"\x25\x00\x18\x01x"
+    with pytest.raises(InvalidData, match="histogram"):
+        read_nodes(data.replace(optional, required), "parquet")
+
+
 def repeated(value, count):
     return pa.DictionaryArray.from_arrays(np.zeros(count, np.int32), pa.array([value]))
 
