@@ -8,6 +8,8 @@ import time
 from numba.extending import is_jitted
 from threadpoolctl import threadpool_info
 
+from densigraph.algorithms.kernels.disk_cache import DiskCache
+
 
 def sleep(resident, seconds, item):
     time.sleep(seconds)
@@ -31,7 +33,7 @@ def signatures():
         if name.startswith("densigraph.algorithms")
     ]
     kernels = [value for module in modules for value in vars(module).values() if is_jitted(value)]
-    cached = [kernel for kernel in kernels if kernel.stats.cache_path]
+    cached = [kernel for kernel in kernels if isinstance(kernel._cache, DiskCache)]
     return {f"{k.__module__}.{k.__name__}": len(k.signatures) for k in cached if k.signatures}
 
 

@@ -18,7 +18,7 @@ from densigraph.algorithms.subclu import Search, subclu
 from densigraph.algorithms.workers import Workers
 from densigraph.app.distributed.payload import Payload
 from densigraph.app.distributed.remote import placement_of, with_remote
-from densigraph.app.schema.errors import Refusal
+from densigraph.app.schema.errors import Refusal, Unavailable
 from densigraph.app.schema.settings import Settings
 from tests.app.distributed import chores
 from tests.servers import ROOT, answered, eventually
@@ -167,11 +167,10 @@ def test_an_unreachable_scheduler_is_named(protocol):
     pytest.importorskip("distributed", reason="the extra densigraph[dask] is not installed")
     with (
         unused_address(protocol) as address,
-        pytest.raises(Refusal, match=f"scheduler at {address} cannot be reached") as raised,
+        pytest.raises(Unavailable, match=f"scheduler at {address} cannot be reached"),
         afar(address, dask_timeout=0.3) as workers,
     ):
         workers.spread(chores.sleep, None, (0,), [0])
-    assert raised.value.status == 503
 
 
 def test_no_workers_other_code_and_a_lost_scheduler_are_each_named(idle_dask, tmp_path):
