@@ -2,6 +2,7 @@
 
 import os
 import sys
+from itertools import pairwise
 from pkgutil import resolve_name
 
 import typer
@@ -32,13 +33,25 @@ def main() -> None:
     """Run the command line. A refusal is one line on standard error, and exit status 1."""
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # our own pool does the threading
     try:
-        _commands(sys.argv[1] if len(sys.argv) > 1 else "")(prog_name="densigraph")
+        called = sys.argv[1] if len(sys.argv) > 1 else ""
+        _commands(called)(_with_embed_value(sys.argv[1:]), prog_name="densigraph")
     except Exception as error:
         from densigraph.app.service.problems import problem_of
 
         if problem_of(error).status == 500 and not isinstance(error, OSError):
             raise
         sys.exit(f"error: {error}")
+
+
+def _with_embed_value(arguments: list[str]) -> list[str]:
+    """--embed may stand alone or take JSON, and Typer has no option whose value can be left out."""
+    result = []
+    for argument, following in pairwise([*arguments, ""]):
+        has_value = following in ("true", "false") or following.lstrip().startswith("{")
+        if argument == "--embed" and not has_value:
+            argument = "--embed=true"
+        result.append("--embed=false" if argument == "--no-embed" else argument)
+    return result
 
 
 def _commands(called: str) -> typer.Typer:

@@ -14,7 +14,15 @@ import typer
 from pydantic.fields import FieldInfo
 
 from densigraph.app.cli import files, labelled
-from densigraph.app.cli.distance import likely_kind, via_entities, with_distance
+from densigraph.app.cli.distance import (
+    as_options,
+    in_options,
+    likely_kind,
+    reworded,
+    via_entities,
+    with_distance,
+    with_file_case,
+)
 from densigraph.app.cli.options import Given, fields_of, values_for, with_options
 from densigraph.app.cli.plot import PlotFile, check_plot, save_plot
 from densigraph.app.cli.terminal import say
@@ -41,6 +49,12 @@ from densigraph.graph_store.transaction import Transaction
 from densigraph.progress import progress_bar
 
 _FIELDS = {name: fields_of(procedure.config) for name, procedure in PROCEDURES.items()}
+_TUNING_KEYS = (
+    *("nodeProperty", "latitude", "longitude", "metric", "transform", "weight", "weightType"),
+    *("via", "edgeLabels", "maxDegree", "minClusterSize", "minSamples", "maxClusterSize"),
+    *("clusterSelectionMethod", "clusterSelectionEpsilon", "allowSingleCluster"),
+)
+"""Whoever gives one of these is tuning HDBSCAN, and gets its plain defaults for the rest."""
 
 
 def _panels() -> dict[str, dict[str, FieldInfo]]:
@@ -59,7 +73,11 @@ def cluster(
     name: Annotated[
         str | None,
         typer.Option(
-            "--procedure", "-p", metavar="NAME", help=", ".join(PROCEDURES), show_default="hdbscan"
+            "--procedure",
+            "-p",
+            metavar="NAME",
+            help=", ".join(PROCEDURES),
+            show_default="auto, or hdbscan if you give its distance or sizes",
         ),
     ] = None,
     output: Annotated[
@@ -95,7 +113,9 @@ def cluster(
 
     With dbscan, FILE may be a folder of Parquet files that is larger than memory.
     """
-    procedure = find_procedure(name or given.pop("algorithm_", None) or "hdbscan")
+    procedure = find_procedure(
+        name or given.pop("algorithm_", None) or _default_procedure(given, kind)
+    )
     config = _config(procedure, given)
     options = validated(ReadOptions, values_for(fields_of(ReadOptions), given))
     settings = load_settings(threads=threads, dask_scheduler=scheduler)
@@ -123,9 +143,12 @@ def cluster(
             paths, format, events or kind, options, merge=len(paths) > 1, likely=likely_kind(config)
         )
         if kind == "distances" and "weight" in _FIELDS[procedure.name]:
-            config = {"weight": "weight"} | config
+            config = {"weight": "weight", "weightType": "length"} | config
         job = _prepared(procedure, config, loaded, options, events)
-        answer, graph = _run(job, output_format in GRAPH_MEDIA_TYPES, plot, settings, show)
+        try:
+            answer, graph = _run(job, output_format in GRAPH_MEDIA_TYPES, plot, settings, show)
+        except Refusal as error:
+            raise reworded(error, _FIELDS[procedure.name]) from None
         show("writing", 1.0)
         files.save(output, _pieces(job, answer, graph, output, output_format))
     _summarise(procedure, job.config, answer, as_json)
@@ -148,6 +171,11 @@ class Job:
     events: Events | None
 
 
+def _default_procedure(given: Given, kind: detection.Kind | None) -> str:
+    is_tuned = any(given.get(f"{key}_") is not None for key in _TUNING_KEYS)
+    return "hdbscan" if is_tuned or kind == "distances" else "auto"
+
+
 def _config(procedure: Procedure[Any], given: Given) -> dict[str, Any]:
     fields = _FIELDS[procedure.name]
     for other, theirs in _FIELDS.items():
@@ -164,7 +192,8 @@ def _default_output(path: Path, procedure: Procedure[Any]) -> Path:
     """A name that no file here has."""
     if path == files.STANDARD:
         return path
-    stem = f"{Path(path.name.removesuffix('.gz')).stem}.{procedure.name}"
+    algorithm = "hdbscan" if procedure.name == "auto" else procedure.name
+    stem = f"{Path(path.name.removesuffix('.gz').removesuffix('.zip')).stem}.{algorithm}"
     names = (Path(f"{stem}{f'-{number}' * (number > 1)}.csv") for number in count(1))
     return next(name for name in names if not name.exists())
 
@@ -197,7 +226,10 @@ def _prepared(
     say(f"Read {graph.node_count:,} nodes{edges}{merged}.")
     if events:
         config = via_entities(config, _FIELDS[procedure.name], graph, events)
-    config = with_distance(config, _FIELDS[procedure.name], graph)
+    if procedure.name == "auto":
+        config = with_file_case(config, graph)
+    else:
+        config = with_distance(config, _FIELDS[procedure.name], graph)
     tables = [file for file in loaded if file.nodes is not None]
     rows = [len(file.nodes) for file in loaded if file.nodes is not None]
     is_whole = rows == [graph.node_count + counts["merged"]]
@@ -261,12 +293,18 @@ def _pieces(
 def _summarise(
     procedure: Procedure[Any], config: dict[str, Any], answer: modes.Answer, as_json: bool
 ) -> None:
+    stats = dict(answer.stats)
+    chosen = stats.pop("config") if procedure.name == "auto" else None
+    if chosen:
+        fields = _FIELDS["hdbscan"]
+        needed = {key: value for key, value in chosen.items() if value != fields[key].default}
+        say(f"Chose -p hdbscan {as_options(needed)}".rstrip())
     if as_json:
         notices = [notice.model_dump() for notice in answer.notices]
-        print(orjson.dumps(answer.stats | {"notices": notices, "config": config}).decode())
+        print(orjson.dumps(stats | {"notices": notices, "config": chosen or config}).decode())
         return
     say(f"\n{procedure.name}")
-    lines = {kebab(key).replace("-", " "): value for key, value in answer.stats.items()}
+    lines = {kebab(key).replace("-", " "): value for key, value in stats.items()}
     if answer.table and procedure.writable and "cluster" in answer.table.column_names:
         clusters = answer.table["cluster"].to_numpy()
         sizes = np.bincount(clusters[clusters >= 0])
@@ -277,7 +315,7 @@ def _summarise(
         if value is not None:
             say(f"  {name:{width}}  {_shown(value)}")
     for notice in answer.notices:
-        say(f"\nNotice: {notice.message}")
+        say(f"\nNotice: {in_options(notice.message, _FIELDS[procedure.name])}")
     say("")
 
 

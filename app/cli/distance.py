@@ -1,5 +1,6 @@
 """The distance that `densigraph cluster` chooses, told as options that the user can copy."""
 
+import json
 import re
 import shlex
 from collections.abc import Collection
@@ -15,6 +16,7 @@ from densigraph.graph_store.files.kinds import Kind
 from densigraph.graph_store.snapshot import Snapshot
 
 _SHOWN_BY_THE_OPTIONS = ("places", "vector", "columns")
+_MOST_COLUMNS_SHOWN = 100
 
 
 def with_distance(config: dict[str, Any], keys: Collection[str], graph: Snapshot) -> dict[str, Any]:
@@ -23,13 +25,12 @@ def with_distance(config: dict[str, Any], keys: Collection[str], graph: Snapshot
     try:
         chosen, reasons = suggest_distance(graph, config, keys)
     except Refusal as error:
-        hint = " If the rows are edges, give --as edges." if "no column" in str(error) else ""
-        raise Refusal(in_options(str(error)) + hint) from None
+        raise reworded(error, keys) from None
     if chosen:
         say(f"Chose {as_options(chosen)}")
     for reason in reasons:
         if reason.code not in _SHOWN_BY_THE_OPTIONS:
-            say(in_options(reason.message))
+            say(in_options(reason.message, keys))
     return chosen | config
 
 
@@ -72,24 +73,37 @@ def with_file_case(config: dict[str, Any], graph: Snapshot) -> dict[str, Any]:
 
     return config | {
         key: in_case(config[key], list(graph.edge_types if key == "weight" else graph.node_types))
-        for key in DISTANCE_KEYS & config.keys()
+        for key in (DISTANCE_KEYS | {"time", "nodeWeight"}) & config.keys()
     }
 
 
-def in_options(message: str) -> str:
+def reworded(error: Refusal, keys: Collection[str]) -> Refusal:
+    """A refusal of the API's, in the words of the command."""
+    hint = " If the rows are edges, give --as edges." if "no column of" in str(error) else ""
+    return type(error)(in_options(str(error), keys) + hint, field=error.field)
+
+
+def in_options(message: str, keys: Collection[str]) -> str:
     """A message of the API's, with `--node-property` for its `nodeProperty`."""
-    return re.sub(r"`([a-z][A-Za-z]*)`", lambda key: f"--{kebab(key[1])}", message)
+    return re.sub(
+        r"`(\w+)`", lambda key: f"--{kebab(key[1])}" if key[1] in keys else key[0], message
+    )
 
 
 def as_options(config: dict[str, Any]) -> str:
     """A config as it would be typed."""
-    return " ".join(f"--{kebab(key)} {_typed(value)}" for key, value in config.items())
+    return " ".join(_option(kebab(key), value) for key, value in config.items())
 
 
-def _typed(value: Any) -> str:
-    if not isinstance(value, list):
-        return shlex.quote(str(value))
-    text = ",".join(value)
-    if len(text) < 300:
-        return shlex.quote(text)
-    return f"{value[0]},…,{value[-1]} ({len(value)} columns)"
+def _option(name: str, value: Any) -> str:
+    if isinstance(value, bool):
+        return f"--{name}" if value else f"--no-{name}"
+    is_names = isinstance(value, list) and all(
+        isinstance(item, str) and "," not in item and item == item.strip() for item in value
+    )
+    if is_names and len(value) > _MOST_COLUMNS_SHOWN:
+        return f"--{name} {value[0]},…,{value[-1]} ({len(value)} columns, which --json lists)"
+    if is_names:
+        value = ",".join(value)
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return f"--{name} {shlex.quote(text)}"

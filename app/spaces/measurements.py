@@ -6,6 +6,7 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
+from densigraph.algorithms.arrays import Rows
 from densigraph.app.schema.errors import Refusal
 from densigraph.graph_store.files import cells
 from densigraph.graph_store.snapshot import Snapshot
@@ -42,11 +43,26 @@ def words_of(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name))).lower()
 
 
-def measurements(graph: Snapshot, names: list[str]) -> list[str]:
+class Nodes:
+    """The properties of some of a graph's nodes: those at `rows`, or all."""
+
+    def __init__(self, graph: Snapshot, rows: Rows | None = None) -> None:
+        self._graph, self._rows = graph, rows
+        self.written = graph.written_properties
+        self.types = dict(graph.node_types)
+        if rows is not None:
+            held = set(graph.select_nodes(rows).without_empty().names)
+            self.types = {name: type_ for name, type_ in self.types.items() if name in held}
+
+    def column(self, name: str) -> pa.Array:
+        return self._graph.node_property(name, self._rows)
+
+
+def measurements(nodes: Nodes, names: list[str]) -> list[str]:
     """The vectors among these node properties, or else those that are numbers and not ids."""
-    results = _results(graph)
+    results = _results(nodes)
     names = [name for name in names if name not in results]
-    types = graph.node_types
+    types = nodes.types
     vectors = [
         name
         for name in names
@@ -56,31 +72,31 @@ def measurements(graph: Snapshot, names: list[str]) -> list[str]:
     ]
     if vectors:
         return vectors
-    named = [name for name in names if not _is_named_like_an_id(name, graph)]
+    named = [name for name in names if not _is_named_like_an_id(name, nodes)]
     for name in named:
-        _check_no_stray_word(name, graph.node_property(name))
+        _check_no_stray_word(name, nodes.column(name))
     numeric = [name for name in named if is_number(types[name])]
-    return _without_ids(numeric, graph) or numeric
+    return _without_ids(numeric, nodes) or numeric
 
 
-def _results(graph: Snapshot) -> set[str]:
+def _results(nodes: Nodes) -> set[str]:
     """The properties that a procedure wrote: in the store, or in a file that is read again."""
-    beside = graph.node_types if "cluster" in graph.node_types else ()
+    beside = nodes.types if "cluster" in nodes.types else ()
     read = {name for name in beside if _RESULT_BESIDE_CLUSTER.fullmatch(words_of(name))}
-    return read | graph.written_properties
+    return read | nodes.written
 
 
-def _is_named_like_an_id(name: str, graph: Snapshot) -> bool:
+def _is_named_like_an_id(name: str, nodes: Nodes) -> bool:
     words = words_of(name)
     if _NEVER_MEASURED.fullmatch(words):
         return True
     is_code = _NAMES_A_CODE.fullmatch(words) and not _WORD_THAT_ENDS_IN_ID.fullmatch(words)
-    is_index = name == "column1" and "column2" not in graph.node_types  # it alone had no heading
+    is_index = name == "column1" and "column2" not in nodes.types  # it alone had no heading
     if not is_code and not is_index:
         return False
-    column = graph.node_property(name)
+    column = nodes.column(name)
     if is_index:
-        return len(graph.node_types) > 1
+        return len(nodes.types) > 1
     return not is_number(column.type) or _whole_numbers(column) is not None  # NO is also a gas
 
 
@@ -93,14 +109,12 @@ def _check_no_stray_word(name: str, column: pa.Array) -> None:
         )
 
 
-def _without_ids(names: list[str], graph: Snapshot) -> list[str]:
+def _without_ids(names: list[str], nodes: Nodes) -> list[str]:
     """Leave out the columns whose values give them away as ids, whatever they are called."""
     whole = {
-        name: values
-        for name in names
-        if (values := _whole_numbers(graph.node_property(name))) is not None
+        name: values for name in names if (values := _whole_numbers(nodes.column(name))) is not None
     }
-    first = next(iter(graph.node_types), None)
+    first = next(iter(nodes.types), None)
     ids = set()
     for name, values in whole.items():
         if name.lower() in _AXES or len(values) < _FEWEST_ROWS or not _are_distinct(values):

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import shlex
 from functools import partial
 from pathlib import Path
 
@@ -132,7 +133,27 @@ def test_subclu_repeats_a_row_for_each_of_its_clusters(run):
 )
 def test_the_distance_that_is_chosen(run, text, chosen):
     Path("p.csv").write_text(text)
-    assert json.loads(run("p.csv", "--json")[1])["config"] == chosen
+    assert json.loads(run("p.csv", "-p", "hdbscan", "--json")[1])["config"] == chosen
+
+
+@pytest.mark.parametrize("options", [[], ["--embed"], ["--embed", '{"seed": 3}'], ["--no-embed"]])
+def test_auto_is_the_default_and_prints_options_that_repeat_it(run, options):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(120, 4)) + np.repeat(20 * np.eye(4)[:3], 40, axis=0)
+    np.savetxt("p.csv", points, delimiter=",", header='a,"b,c",it\'s,d e', comments="")
+    done = run(*options, "p.csv", "--json")
+    stats = json.loads(done.stdout)
+    assert (stats["clusterCount"], stats["config"]["nodeProperty"][1]) == (3, "b,c")
+    assert bool(stats["config"]["embed"]) == (options != ["--no-embed"])
+    [line] = (line for line in done.stderr.splitlines() if line.startswith("Chose -p hdbscan"))
+    assert (
+        run("p.csv", *shlex.split(line)[1:], "-o", "-").stdout == Path("p.hdbscan.csv").read_text()
+    )
+
+
+def test_an_option_that_tunes_hdbscan_gets_hdbscan(run):
+    assert "\nauto\n" in run("shops.csv", "--limit", "3").stderr
+    assert "\nhdbscan\n" in run("shops.csv", "--min-samples", "1").stderr
 
 
 def test_known_classes_are_not_coordinates(run):

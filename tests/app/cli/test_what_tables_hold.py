@@ -240,3 +240,19 @@ def test_a_zip_of_one_table(command, points):
     with zipfile.ZipFile("p.zip", "w") as archive:
         archive.writestr("points.csv", points.to_csv(index=False))
     assert chosen(command, "p.zip") == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({"nodeLabels": "shop"}, ["a", "b", "people", "at"]),
+        ({"where": "n.a < 100", "nodeWeight": "people"}, ["a", "b", "at"]),
+        ({"nodeLabels": "shop", "time": "at"}, ["a", "b", "people"]),
+    ],
+)
+def test_coordinates_are_chosen_among_the_nodes_of_the_run(api, graph, points, given, expected):
+    shops = points.assign(people=2, at=points.a + 1, _labels="shop").to_dict("records")
+    api.post(f"{graph}/nodes", json=[*shops, {"_id": "u", "lat": 1, "lon": 2, "v": [1, 2]}])
+    api.post(f"{graph}/edges", json=[{"_from": "u", "_to": "w"}])
+    stats = api.post(f"{graph}/algo/auto/stats", json=given | {"embed": False}).json()
+    assert stats["config"]["nodeProperty"] == expected
