@@ -141,7 +141,8 @@ def _directions(places: Floats) -> Floats:
 
 def _places(directions: Floats) -> Floats:
     x, y, z = directions.T
-    return np.column_stack(np.degrees([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))]))
+    radians = np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))
+    return np.column_stack([np.degrees(angles) for angles in radians])
 
 
 def _tangent_axes(direction: Floats) -> Floats:

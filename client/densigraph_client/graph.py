@@ -14,9 +14,17 @@ from densigraph_client.stream import Stream
 if TYPE_CHECKING:
     import networkx
 
-GraphFormat = Literal["graphml", "gml", "gexf", "node-link", "edge-list"]
+GraphFormat = Literal["graphml", "gml", "gexf", "node-link", "apoc-json", "edge-list"]
 
-_FORMATS = {"tsv": "csv", "txt": "csv", "jsonl": "ndjson", "feather": "arrow", "npz": "npy"}
+_FORMATS = {
+    "tsv": "csv",
+    "txt": "csv",
+    "jsonl": "ndjson",
+    "feather": "arrow",
+    "npz": "npy",
+    "geoparquet": "parquet",
+    "geojsonl": "geojson",
+}
 """The suffixes of tables that are not their format's name."""
 
 

@@ -30,7 +30,7 @@ def parse_json(text: bytes | str, *, strict: bool = False) -> Any:
     """The value, with whole numbers exact. Unless `strict`, NaN is read as Python writes it."""
     try:
         return from_json(text, allow_inf_nan=not strict, cache_strings="keys")
-    except ValueError as error:
+    except (ValueError, TypeError) as error:  # the second is for half a surrogate pair
         raise InvalidData(f"This is not valid JSON: {error}.") from None
 
 
