@@ -59,6 +59,8 @@ def read(data: bytes, options: ReadOptions) -> tuple[pa.Table, pa.Table]:
     if not has_ids:
         nodes = _named(nodes, by_position, options)
     _check_present(nodes, "node")
+    if links.are_integers and not by_position and options.links is None:
+        _check_joined(nodes, links)
     if by_position:
         ends = {key: nodes.ids["id"].take(end.cast(pa.int64())) for key, end in links.ids.items()}
         links = links._replace(ids=ends)
@@ -94,6 +96,20 @@ def _check_present(items: _Items, noun: str) -> None:
         if ids.null_count:
             place = pc.index(ids.is_null(), True).as_py() + 1
             raise InvalidData(f"In the node-link file, {noun} {place} has no {key!r}.")
+
+
+def _check_joined(nodes: _Items, links: _Items) -> None:
+    """Refuse numbers that are neither ids nor positions, such as positions counted from 1."""
+    ids, ends = nodes.ids["id"], links.ids.values()
+    if (
+        len(ids)
+        and len(links.properties)
+        and not any(pc.any(pc.is_in(end, ids)).as_py() for end in ends)
+    ):
+        raise InvalidData(
+            "The links give numbers that are neither ids of the nodes, nor their positions "
+            "counted from 0. If they are the ids of further nodes, give `links` as ids."
+        )
 
 
 def _are_positions(

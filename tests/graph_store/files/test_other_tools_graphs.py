@@ -49,6 +49,8 @@ def test_links_that_can_be_read_in_one_way_are():
     assert links([1, 2, 3], [(1, 3)]) == ["1-3"]
     assert links([2, 0, 1], [(0, 1)]) == ["0-1"]
     assert links(["0", "1"], [(0, 1)]) == ["0-1"]
+    with pytest.raises(InvalidData, match="counted from 0"):
+        links("ab", [(1, 2)])
     with pytest.raises(InvalidData, match="not a position"):
         links("ab", [(0, 2)], links="positions")
 
