@@ -5,6 +5,7 @@ Melville, 2018) use. Unlike theirs, a round reads only the places of the round b
 node writes only its own. So the order of the work and the number of threads cannot matter.
 """
 
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -28,9 +29,12 @@ from densigraph.algorithms.kernels.jit import kernel
 from densigraph.algorithms.kernels.prefetch import prefetch
 from densigraph.algorithms.workers import Workers
 
+Singles = NDArray[np.float32]
+
 _START_ROUNDS = 20
 _START_RADIUS = 1.5
 _ROUNDS = 100
+_MANY_ENTRIES, _ROUNDS_FOR_MANY = 16_000_000, 60
 _PUSHERS = 8
 """How many nodes push each node in a round."""
 _MOST_PUSHERS = 1 << 13
@@ -52,7 +56,7 @@ class _Springs(NamedTuple):
 
     start: Longs
     neighbour: Rows
-    weight: NDArray[np.float32]
+    weight: Singles
 
 
 class _Round(NamedTuple):
@@ -66,58 +70,118 @@ class _Round(NamedTuple):
 def place_nodes(
     graph: sparse.csr_array, forces: Forces, embedding: Embedding, workers: Workers
 ) -> Floats:
-    """A place for each node of a symmetric graph, in time linear in the nodes and edges."""
-    count, dimensions = graph.shape[0], embedding.dimensions
-    linked = np.flatnonzero(np.diff(graph.indptr))
-    if not len(linked):
-        return np.zeros((count, dimensions))
+    """A place for each node of a symmetric graph, in time linear in the nodes and edges.
+
+    A node with no edge is at the origin.
+    """
     springs = _Springs(
         graph.indptr.astype(np.int64),
         graph.indices.astype(np.int32, copy=False),
         graph.data.astype(np.float32, copy=False),
     )
-    work = springs.start + _PUSHERS * np.arange(count + 1)
-    cuts = np.searchsorted(work, np.arange(0, work[-1], _CHUNK))
-    spans = list(pairwise(np.unique(np.append(cuts, count)).tolist()))
-    random = np.random.default_rng(embedding.seed)
+    places = np.zeros((graph.shape[0], embedding.dimensions))
+    if len(linked := np.flatnonzero(np.diff(springs.start))):
+        random = np.random.default_rng(embedding.seed)
+        stage = workers.phase("placing", 0, 0.25)
+        start = _starting_places(springs, linked, embedding.dimensions, random, stage)
+        order = _near_ones_together(start)
+        springs = _renumbered(springs, linked[order], workers.phase("placing", 0.25, 0.3))
+        stage = workers.phase("placing", 0.3, 1)
+        places[linked[order]] = _settled(springs, start[order], forces, random, stage)
+    return places
+
+
+def _starting_places(
+    springs: _Springs, linked: Longs, dimensions: int, random: np.random.Generator, workers: Workers
+) -> Singles:
+    """Random places averaged over neighbours, which leaves the graph's broadest divisions.
+
+    Only the `linked` nodes get one. All are equally far from the origin.
+    """
+    count = len(springs.start) - 1
     places, moved = new_records(count, dimensions), new_records(count, dimensions)
     numbers_of(places)[:, :dimensions] = random.random((count, dimensions), np.float32) - 0.5
-    pushers = new_records(min(_PUSHERS * count, _MOST_PUSHERS), dimensions)
-
-    def move(done: int, step: float, decay: float, push: float) -> None:
-        nonlocal places, moved
-        numbers_of(pushers)[:] = numbers_of(places)[random.choice(linked, len(pushers))]
-        salt = random.integers(2**63, dtype=np.uint64)
-        now = _Round(np.float32(step), np.float32(decay), np.float32(push), salt)
-        share = 1 / (_START_ROUNDS + _ROUNDS)
-        stage = workers.phase("placing", done * share, (done + 1) * share)
-        stage.map(lambda span: _move(springs, now, places, pushers, moved, *span), spans)
-        places, moved = moved, places
-
-    # Averaging random places over neighbours leaves the graph's broadest divisions. A step
-    # below 1 keeps the two sides of a bipartite graph from only changing places.
+    # A step below 1 keeps the two sides of a bipartite graph from only changing places.
+    averaging = _Round(np.float32(0.8), np.float32(0), np.float32(0), np.uint64(0))
+    spans = _spans(springs)
     for done in range(_START_ROUNDS):
-        move(done, 0.8, 0.0, 0.0)
+        stage = workers.phase("placing", done / _START_ROUNDS, (done + 1) / _START_ROUNDS)
+        stage.map(partial(_move, springs, averaging, places, places, moved), spans)
+        places, moved = moved, places
         if done % 10 == 9:
             _orthonormalise(numbers_of(places), linked, np.empty(dimensions))
-    _spread_on_sphere(numbers_of(places)[:, :dimensions], random)
-    # The push starts weak, so that groups can pass through each other, and the step dies away.
-    for done in range(_ROUNDS):
-        share = done / _ROUNDS
-        step, strength = min(1, (1 - share) / 0.6), min(1, 0.25 + 0.75 * share / 0.4)
-        move(_START_ROUNDS + done, step, forces.decay, forces.push * strength)
-    return numbers_of(places)[:, :dimensions].astype(np.float64)
+    start = numbers_of(places)[linked, :dimensions]
+    start *= _START_RADIUS / np.sqrt(np.square(start).sum(axis=1, keepdims=True)).clip(1e-20)
+    start += 0.01 * random.random(start.shape, np.float32)  # parts places that coincide
+    return start
 
 
-def _spread_on_sphere(places: NDArray[np.float32], random: np.random.Generator) -> None:
-    """Give the places one length. A little noise parts those that coincide."""
-    lengths = np.sqrt(np.square(places).sum(axis=1, keepdims=True))
-    places *= _START_RADIUS / lengths.clip(1e-20)
-    places += 0.01 * random.random(places.shape, np.float32)
+def _settled(
+    springs: _Springs, start: Singles, forces: Forces, random: np.random.Generator, workers: Workers
+) -> Singles:
+    """The places after the rounds of pulling and pushing.
+
+    The push starts weak, so that groups can pass through each other, and the step dies away.
+    """
+    count, dimensions = start.shape
+    places, moved = new_records(count, dimensions), new_records(count, dimensions)
+    numbers_of(places)[:, :dimensions] = start
+    pushers = new_records(min(_PUSHERS * count, _MOST_PUSHERS), dimensions)
+    rounds = _ROUNDS if len(springs.neighbour) <= _MANY_ENTRIES else _ROUNDS_FOR_MANY
+    spans = _spans(springs)
+    for done in range(rounds):
+        share = done / rounds
+        now = _Round(
+            step=np.float32(min(1, (1 - share) / 0.6)),
+            decay=np.float32(forces.decay),
+            push=np.float32(forces.push * min(1, 0.25 + 0.75 * share / 0.4)),
+            salt=random.integers(2**63, dtype=np.uint64),
+        )
+        numbers_of(places).take(random.integers(count, size=len(pushers)), 0, numbers_of(pushers))
+        stage = workers.phase("placing", share, (done + 1) / rounds)
+        stage.map(partial(_move, springs, now, places, pushers, moved), spans)
+        places, moved = moved, places
+    return numbers_of(places)[:, :dimensions]
+
+
+def _spans(springs: _Springs) -> list[tuple[int, int]]:
+    """Ranges of nodes that cover the graph, each with about `_CHUNK` pulls and pushes."""
+    work = springs.start + _PUSHERS * np.arange(len(springs.start))
+    cuts = np.searchsorted(work, np.arange(0, work[-1], _CHUNK))
+    return list(pairwise(np.unique(np.append(cuts, len(work) - 1)).tolist()))
+
+
+def _near_ones_together(places: Singles) -> Longs:
+    """An order of the nodes by cells of space, so that a round finds neighbours in the cache."""
+    first_columns = places[:, :8]
+    sides = np.packbits(first_columns > 0, axis=1)[:, 0]
+    rings = np.packbits(np.abs(first_columns) > _START_RADIUS / 4, axis=1)[:, 0]
+    return np.lexsort((rings, sides))
+
+
+def _renumbered(springs: _Springs, order: Longs, workers: Workers) -> _Springs:
+    """The graph in which node x is the old node `order[x]`."""
+    number = np.empty(len(springs.start) - 1, np.int32)
+    number[order] = np.arange(len(order))
+    start = np.append(0, np.diff(springs.start)[order].cumsum())
+    copy = _Springs(start, np.empty_like(springs.neighbour), np.empty_like(springs.weight))
+    workers.map(partial(_copy_edges, springs, order, number, copy), _spans(copy))
+    return copy
 
 
 @kernel
-def _orthonormalise(places: NDArray[np.float32], linked: Longs, products: Floats) -> None:
+def _copy_edges(
+    springs: _Springs, order: Longs, number: Rows, copy: _Springs, span: tuple[int, int]
+) -> None:
+    for node in range(span[0], span[1]):
+        shift = springs.start[order[node]] - copy.start[node]
+        for entry in range(copy.start[node], copy.start[node + 1]):
+            copy.neighbour[entry] = number[springs.neighbour[entry + shift]]
+            copy.weight[entry] = springs.weight[entry + shift]
+
+
+@kernel
+def _orthonormalise(places: Singles, linked: Longs, products: Floats) -> None:
     """Centre the columns and make them orthonormal over the `linked` rows, by Gram and Schmidt.
 
     Otherwise averaging would turn every column into the same, broadest division.
@@ -149,12 +213,11 @@ def _move(
     places: Records,
     pushers: Records,
     moved: Records,
-    first: int,
-    last: int,
+    span: tuple[int, int],
 ) -> None:
     """One round for some nodes. A move is divided by the sum of the pulls, so hubs are steady."""
     one, softening, final_entry = np.float32(1), np.float32(0.1), len(springs.neighbour) - 1
-    for node in range(first, last):
+    for node in range(span[0], span[1]):
         place = read(places, node)
         force, pulls, degree = minus(place, place), np.float32(1e-30), np.float32(0)
         for entry in range(np.uint64(springs.start[node]), np.uint64(springs.start[node + 1])):

@@ -15,7 +15,7 @@ from densigraph.algorithms.kernels.jit import kernel
 from densigraph.algorithms.space import Forest, Space
 from densigraph.algorithms.workers import Workers
 
-_MOST_TIES = 2_000_000
+_MOST_TIES = 1_000_000
 _TINY = 1e-290
 _ENOUGH_POINTS = 30
 """Fewer distinct points say nothing of how they are spaced."""

@@ -33,7 +33,7 @@ _RECALL = 0.95
 """The share of their neighbours that `_TRIED` points must find within the budget."""
 _TRIED = 192
 _LEAST_SCANNED = 1500
-_MOST_SCANNED = 5000
+_MOST_SCANNED = 3000
 _ALL_PAIRS_CELL_SIZE = 512  # so that a cell stays in the processor's cache
 
 
