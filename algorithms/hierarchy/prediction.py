@@ -8,24 +8,21 @@ from densigraph.algorithms.arrays import Floats, Rows
 from densigraph.algorithms.hierarchy.condensed_tree import CondensedTree
 from densigraph.algorithms.hierarchy.scores import Exits
 from densigraph.algorithms.kernels.jit import kernel
-from densigraph.algorithms.weights import MinPts, min_pts_among
+from densigraph.algorithms.weights import MinPts
 from densigraph.algorithms.workers import Workers
 
 LISTED_AT_ONCE = 1 << 16
 """The most neighbours held at one time, over all the new points."""
 
 
-class Searchable(Protocol):
-    """Rows among which a new point's neighbours can be found."""
+class Queries(Protocol):
+    """New points, numbered from 0, whose neighbours among the fitted rows can be found."""
 
     @property
-    def size(self) -> int: ...
+    def count(self) -> int: ...
 
-    @property
-    def weights(self) -> Floats | None: ...
-
-    def neighbours(self, queries: Floats, count: int, workers: Workers) -> tuple[Rows, Floats]:
-        """The `count` nearest rows to each new point, nearest first, and their distances."""
+    def neighbours(self, which: Rows, count: int, workers: Workers) -> tuple[Rows, Floats]:
+        """The `count` nearest rows to each of some points, nearest first, and their distances."""
 
 
 class Anchors(NamedTuple):
@@ -34,57 +31,72 @@ class Anchors(NamedTuple):
     row: Rows
     reach: Floats
     core_distance: Floats
-    """The new point's own. A point at distance 0 from a fitted row is that row."""
+    """The new point's own."""
+    same_as: Rows
+    """A fitted row at distance 0, which the point is then taken to be; or -1."""
 
 
 def find_anchors(
-    space: Searchable, core: Floats, min_samples: int, points: Floats, workers: Workers
+    queries: Queries, core: Floats, min_pts: MinPts | None, workers: Workers
 ) -> Anchors:
     """List more neighbours of a point until no farther row could be nearer in reachability.
 
-    A new point weighs 1.
+    `min_pts` is that of the fit, or None if its rows fall short of it. A new point weighs 1.
     """
-    count = points.shape[0]
-    anchors = Anchors(np.full(count, -1, np.int32), np.full(count, np.inf), np.full(count, np.inf))
-    if not (min_pts := min_pts_among(space.size, space.weights, min_samples + 1)):
+    nowhere, far = np.full(queries.count, -1, np.int32), np.full(queries.count, np.inf)
+    anchors = Anchors(nowhere, far, far.copy(), nowhere.copy())
+    if not min_pts:
         return anchors
-    waiting, width = np.arange(count), 2 * (min_pts.usual_count - 1) or 1
+    waiting, width = np.arange(queries.count, dtype=np.int32), 2 * (min_pts.usual_count - 1) or 1
     while len(waiting):
-        width, unsure = min(width, space.size), []
-        for part in np.array_split(waiting, len(waiting) * width // LISTED_AT_ONCE + 1):
-            rows, distance = space.neighbours(points[part], width, workers)
-            if_new = _radius_holding(min_samples, min_pts, rows, distance)
-            own = np.where(distance[:, 0] == 0, core[rows[:, 0]], if_new)
+        width, unsure = min(width, len(core)), []
+        for part in _parts(waiting, width):
+            rows, distance = queries.neighbours(part, width, workers)
+            is_fitted = distance[:, 0] == 0
+            if_new = _radius_holding(min_pts.least - 1, min_pts, rows, distance)
+            own = np.where(is_fitted, core[rows[:, 0]], if_new)
             reach = np.maximum(np.maximum(distance, core[rows]), own[:, None])
             best = np.arange(len(part)), reach.argmin(axis=1)
             anchors.row[part], anchors.reach[part] = rows[best], reach[best]
             anchors.core_distance[part] = own
-            unsure.append(part[(distance[:, -1] < reach[best]) & (width < space.size)])
+            anchors.same_as[part[is_fitted]] = rows[is_fitted, 0]
+            unsure.append(part[(distance[:, -1] < reach[best]) & (width < len(core))])
         waiting, width = np.concatenate(unsure), 4 * width
     return anchors
 
 
-def new_core_distances(space: Searchable, least: int, points: Floats, workers: Workers) -> Floats:
-    """The radius around each new point that holds `least` rows, or that much weight.
+def new_core_distances(
+    queries: Queries, size: int, least: int, others: MinPts | None, workers: Workers
+) -> tuple[Floats, Rows]:
+    """The radius around each new point that holds `least` rows, or that much weight; and the
+    fitted row at distance 0, or -1.
 
-    The point counts as 1, unless it is at distance 0 from a fitted row, and so is that row.
+    The point counts as 1, unless it is that row. `others` is the `MinPts` of `least` - 1.
     """
-    core = np.full(points.shape[0], np.inf)
-    if not (min_pts := min_pts_among(space.size, space.weights, max(least - 1, 1))):
-        return core if least > 1 else np.zeros(len(core))
-    waiting, width = np.arange(len(core)), min_pts.usual_count + 1
+    core, same_as = np.full(queries.count, np.inf), np.full(queries.count, -1, np.int32)
+    if not others:
+        return core if least > 1 else np.zeros(len(core)), same_as
+    waiting, width = np.arange(len(core), dtype=np.int32), others.usual_count + 1
     while len(waiting):
-        width, unsure = min(width, space.size), []
-        for part in np.array_split(waiting, len(waiting) * width // LISTED_AT_ONCE + 1):
-            rows, distance = space.neighbours(points[part], width, workers)
-            if_fitted = _radius_holding(least, min_pts, rows, distance)
-            if_new = _radius_holding(least - 1, min_pts, rows, distance)
-            core[part] = np.where(distance[:, 0] == 0, if_fitted, if_new)
+        width, unsure = min(width, size), []
+        for part in _parts(waiting, width):
+            rows, distance = queries.neighbours(part, width, workers)
+            is_fitted = distance[:, 0] == 0
+            if_fitted = _radius_holding(least, others, rows, distance)
+            if_new = _radius_holding(least - 1, others, rows, distance)
+            core[part] = np.where(is_fitted, if_fitted, if_new)
+            same_as[part[is_fitted]] = rows[is_fitted, 0]
             unsure.append(part[(core[part] == np.inf) & (distance[:, -1] < np.inf)])
-        if width == space.size:
+        if width == size:
             break
         waiting, width = np.concatenate(unsure), 4 * width
-    return core
+    return core, same_as
+
+
+def _parts(points: Rows, width: int) -> list[Rows]:
+    """The points in batches whose lists of `width` neighbours fit in `LISTED_AT_ONCE`."""
+    step = max(LISTED_AT_ONCE // width, 1)
+    return [points[start : start + step] for start in range(0, len(points), step)]
 
 
 def _radius_holding(least: int, min_pts: MinPts, rows: Rows, distance: Floats) -> Floats:

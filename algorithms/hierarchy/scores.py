@@ -34,14 +34,21 @@ def probabilities(tree: CondensedTree, branches: Rows, labels: Rows, exits: Exit
 
     `branches` has each cluster's place in the tree.
     """
-    ending: Floats = np.append(tree.density(tree.death[branches]), np.inf)[labels]
-    return np.minimum(tree.density(exits.distance) / ending, 1.0)
+    if not len(branches):
+        return np.zeros(len(labels))
+    ending = tree.density(tree.death[branches[labels]])
+    return np.where(labels < 0, 0.0, np.minimum(tree.density(exits.distance) / ending, 1.0))
 
 
-def glosh(tree: CondensedTree, exits: Exits) -> Floats:
+def glosh(tree: CondensedTree, exits: Exits, peaks: Floats) -> Floats:
     """1 - λ / the greatest λ in the row's last cluster (Campello et al., 2015)."""
-    peak: Floats = np.append(subtree_maxima(tree, tree.density(tree.death)), 1.0)[exits.home]
+    peak: Floats = peaks[exits.home]
     return 1 - tree.density(exits.distance) / peak
+
+
+def peak_densities(tree: CondensedTree) -> Floats:
+    """The greatest λ in each cluster; then 1, for the rows that are in none."""
+    return np.append(subtree_maxima(tree, tree.density(tree.death)), 1.0)
 
 
 def subtree_maxima(tree: CondensedTree, values: Floats) -> Floats:

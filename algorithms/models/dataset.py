@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from densigraph.algorithms.arrays import NOISE, Floats, Mask, Rows
+from densigraph.algorithms.arrays import NOISE, Floats, Rows
 from densigraph.algorithms.embedding.placement import Placement
-from densigraph.algorithms.embedding.vectors import VectorPlacement, place_new_vectors
-from densigraph.algorithms.errors import InvalidInput
+from densigraph.algorithms.embedding.vectors import VectorPlacement
 from densigraph.algorithms.graphs.space import GraphSpace
 from densigraph.algorithms.graphs.structural import structural_space
 from densigraph.algorithms.hierarchy.condensed_tree import CondensedTree, condense
@@ -17,8 +16,7 @@ from densigraph.algorithms.hierarchy.numbering import look_up
 from densigraph.algorithms.models.cache import Cache
 from densigraph.algorithms.points.metrics import METRICS, MetricName
 from densigraph.algorithms.points.space import PointSpace
-from densigraph.algorithms.precomputed.space import PrecomputedSpace
-from densigraph.algorithms.space import Forest, Nearest, Space
+from densigraph.algorithms.space import Forest, Space
 from densigraph.algorithms.workers import Workers
 
 
@@ -42,6 +40,21 @@ class Graph(NamedTuple):
     """How many of the rest two of those must share to be linked. None follows every edge."""
     spare_bytes: int | None = None
     """The memory that those two may take beyond the estimate: see `GraphSpace`."""
+
+    def measured_edges(self) -> tuple[Rows, Rows, Floats | None]:
+        """The ends and the lengths of the edges. With no weights, no lengths."""
+        if self.weight is None or not self.is_strength:
+            return self.source, self.target, self.weight
+        length = lengths_of(self.weight, is_strength=True)
+        if (finite := length < np.inf).all():
+            return self.source, self.target, length
+        return self.source[finite], self.target[finite], length[finite]
+
+
+def lengths_of(weight: Floats, is_strength: bool) -> Floats:
+    """Lengths as they are, or the inverses of strengths."""
+    with np.errstate(divide="ignore", over="ignore"):
+        return 1 / np.abs(weight) if is_strength else weight  # abs, for -0.0
 
 
 class Coordinates(NamedTuple):
@@ -83,7 +96,6 @@ class Dataset:
     @classmethod
     def of_graph(cls, graph: Graph, workers: Workers) -> "Dataset":
         """Nodes under the length of the shortest path."""
-        count, source, target, length = graph.node_count, graph.source, graph.target, graph.weight
         options: dict[str, Any] = {
             "size": graph.size,
             "weights": graph.node_weights,
@@ -91,13 +103,9 @@ class Dataset:
             "spare_bytes": graph.spare_bytes,
         }
         if graph.is_structural:
+            count, source, target = graph[:3]
             return cls(structural_space(count, source, target, workers, **options), graph=graph)
-        if length is not None and graph.is_strength:
-            with np.errstate(divide="ignore", over="ignore"):
-                length = 1 / np.abs(length)  # abs, for -0.0
-            if not (finite := length < np.inf).all():
-                source, target, length = source[finite], target[finite], length[finite]
-        return cls(GraphSpace(count, source, target, length, **options), graph=graph)
+        return cls(GraphSpace(graph.node_count, *graph.measured_edges(), **options), graph=graph)
 
     @property
     def size(self) -> int:
@@ -107,6 +115,11 @@ class Dataset:
     def dimensions(self) -> int:
         """The number of coordinates, or 0."""
         return self.coordinates.values.shape[1] if self.coordinates else 0
+
+    @property
+    def apart(self) -> float:
+        """The distance from which rows are out of each other's reach."""
+        return self.embedded.placement.apart if self.embedded else np.inf
 
     @property
     def nbytes(self) -> int:
@@ -146,34 +159,6 @@ class Dataset:
             return labels
         nearest = self.space.nearest(clustered, workers)
         return look_up(np.append(labels, np.int32(NOISE)), nearest.row)
-
-    def locate(self, points: Floats, workers: Workers) -> tuple[Floats, Floats | None]:
-        """New points as the space measures them; and if it is a placement, their GLOSH scores."""
-        if not self.embedded or not self.embedded.vectors:
-            return points, None
-        vectors, metric = searchable(Coordinates(points, self.embedded.metric))
-        return place_new_vectors(self.embedded.vectors, vectors, metric, workers)
-
-    def point_space(self) -> PointSpace | PrecomputedSpace:
-        """The space in which new points can be measured."""
-        if not isinstance(self.space, PointSpace | PrecomputedSpace):
-            raise InvalidInput("New points cannot be placed among rows that have no coordinates.")
-        return self.space
-
-    def nearest_among(self, among: Mask, points: Floats, workers: Workers, cache: Cache) -> Nearest:
-        """Each new point's nearest row of `among`."""
-        if isinstance(self.space, PrecomputedSpace):
-            return self.space.nearest_to(points, among, workers)
-        assert self.coordinates
-        values, metric = self.coordinates
-        space = cache.get(
-            (self.key, "subset", np.packbits(among).tobytes()),
-            lambda: PointSpace(values[among], metric),
-            lambda space: space.nbytes + len(among),
-        )
-        place, distance = space.neighbours(points, 1, workers)
-        rows = np.append(np.flatnonzero(among), -1).astype(np.int32)
-        return Nearest(rows[place[:, 0]], distance[:, 0])
 
 
 def searchable(points: Coordinates) -> Coordinates:

@@ -3,15 +3,11 @@
 import sys
 from dataclasses import dataclass
 
-import numpy as np
-
 from densigraph.algorithms.analysis.knee import knee
-from densigraph.algorithms.arrays import NOISE, Floats, Rows
+from densigraph.algorithms.arrays import Rows
 from densigraph.algorithms.dbscan import DensityClusters, density_clusters
-from densigraph.algorithms.hierarchy.prediction import new_core_distances
 from densigraph.algorithms.models.cache import NO_CACHE, Cache
 from densigraph.algorithms.models.dataset import Dataset
-from densigraph.algorithms.models.prediction import Prediction
 from densigraph.algorithms.workers import Workers
 
 DEFAULT_MIN_PTS = 5
@@ -34,15 +30,6 @@ class DbscanModel:
     def labels(self) -> Rows:
         """Each row's cluster, or -1."""
         return self.clusters.labels
-
-    def predict(self, points: Floats, workers: Workers, cache: Cache = NO_CACHE) -> Prediction:
-        """Give each new point the cluster of its nearest core, if that is within eps."""
-        points, _ = self.data.locate(points, workers)
-        core_distance = new_core_distances(self.data.point_space(), self.min_pts, points, workers)
-        row, distance = self.data.nearest_among(self.clusters.is_core, points, workers, cache)
-        labels = np.where(distance <= (self.eps or 0.0), self.labels[row], NOISE)
-        no_score = np.full(len(labels), np.nan)
-        return Prediction(labels, core_distance, no_score, no_score, points)
 
 
 def min_pts_for(given: int | None, dimensions: int, *, eps_given: bool) -> int:

@@ -1,14 +1,19 @@
 """Data measured in a placement of its neighbour graph, which is what `embed` asks for."""
 
-import numpy as np
-
 from densigraph.algorithms.arrays import Floats
 from densigraph.algorithms.embedding.graphs import embed_graph
 from densigraph.algorithms.embedding.placement import PlacedSpace
 from densigraph.algorithms.embedding.settings import Embedding
 from densigraph.algorithms.embedding.vectors import embed_vectors
 from densigraph.algorithms.graphs.space import GraphSpace
-from densigraph.algorithms.models.dataset import Coordinates, Dataset, Embedded, Graph, searchable
+from densigraph.algorithms.models.dataset import (
+    Coordinates,
+    Dataset,
+    Embedded,
+    Graph,
+    lengths_of,
+    searchable,
+)
 from densigraph.algorithms.weights import checked_weights
 from densigraph.algorithms.workers import Workers
 
@@ -22,7 +27,7 @@ def points_dataset(
     weights = checked_weights(weights, len(points.values))
     vectors = embed_vectors(*searchable(points), embedding, workers, weights)
     embedded = Embedded(vectors.placement, vectors, points.metric)
-    return _placed(embedded, len(points.values), weights, None)
+    return placed_dataset(embedded, len(points.values), weights, None)
 
 
 def graph_dataset(graph: Graph, embedding: Embedding | None, workers: Workers) -> Dataset:
@@ -36,14 +41,16 @@ def graph_dataset(graph: Graph, embedding: Embedding | None, workers: Workers) -
         assert isinstance(linked, GraphSpace)
         (count, source, target, weight), is_strength = linked.followed_edges(workers.alone()), False
     if weight is not None and not is_strength:
-        with np.errstate(divide="ignore", over="ignore"):
-            weight = 1 / np.abs(weight)
+        weight = lengths_of(weight, is_strength=True)  # and the inverses of lengths are strengths
     size = graph.node_count if graph.size is None else graph.size
     placement = embed_graph(count, source, target, weight, embedding, workers, size=size)
-    return _placed(Embedded(placement), size, graph.node_weights, graph)
+    return placed_dataset(Embedded(placement), size, graph.node_weights, graph)
 
 
-def _placed(embedded: Embedded, size: int, weights: Floats | None, graph: Graph | None) -> Dataset:
+def placed_dataset(
+    embedded: Embedded, size: int, weights: Floats | None, graph: Graph | None
+) -> Dataset:
+    """The first `size` places, as data."""
     places = embedded.placement.places[:size]
     space = PlacedSpace(places, embedded.placement.apart, weights)
     return Dataset(space, Coordinates(places, "euclidean"), graph, embedded)

@@ -7,17 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from densigraph.algorithms.arrays import NOISE, Floats, Rows
+from densigraph.algorithms.errors import InvalidInput
 from densigraph.algorithms.hierarchy import scores
 from densigraph.algorithms.hierarchy.borders import border_limits, with_borders
 from densigraph.algorithms.hierarchy.condensed_tree import CondensedTree
 from densigraph.algorithms.hierarchy.level_scores import ties_of_edges
 from densigraph.algorithms.hierarchy.levels import Level, find_levels
 from densigraph.algorithms.hierarchy.numbering import Numbering, look_up, number_clusters
-from densigraph.algorithms.hierarchy.prediction import find_anchors, predicted_exits
 from densigraph.algorithms.hierarchy.selection import Selection, select
 from densigraph.algorithms.models.cache import NO_CACHE, Cache
 from densigraph.algorithms.models.dataset import Dataset
-from densigraph.algorithms.models.prediction import Prediction
 from densigraph.algorithms.space import Forest
 from densigraph.algorithms.workers import Workers
 
@@ -68,14 +67,14 @@ class HdbscanModel:
 
     def probabilities(self) -> Floats:
         """How firmly each row belongs: 1 if it stays until its cluster ends, 0 for noise."""
-        return self._probabilities(self.labels, self.exits)
+        return scores.probabilities(self.tree, self.clusters.groups, self.labels, self.exits)
 
     def glosh(self) -> Floats:
         """How outlying each row is beside the densest part of its last branch, from 0 to 1."""
         embedded = self.data.embedded
         if embedded and embedded.vectors:  # the places hide how far off an outlier was
             return embedded.vectors.glosh()
-        return scores.glosh(self.tree, self.exits)
+        return scores.glosh(self.tree, self.exits, scores.peak_densities(self.tree))
 
     def listed_levels(self, workers: Workers, cache: Cache) -> list[Level]:
         """The distinct clusterings that other sizes give, from fine to coarse."""
@@ -89,44 +88,18 @@ class HdbscanModel:
         levels = self.levels or _levels(data, settings, forest, workers, cache)
         return list(map(recounted, levels)) if settings.border_ratio else levels
 
-    def predict(self, points: Floats, workers: Workers, cache: Cache = NO_CACHE) -> Prediction:
-        """Hang each new point in the tree, by the row nearest to it in mutual reachability."""
-        places, glosh = self.data.locate(points, workers)
-        found = self.predict_places(places, workers, cache)
-        return found if glosh is None else found._replace(glosh=glosh)
-
-    def predict_places(self, places: Floats, workers: Workers, cache: Cache) -> Prediction:
-        """The same, for points that are already as the space measures them."""
-        space, tree, core = self.data.point_space(), self.tree, self.forest.core_distance
-        anchors = find_anchors(space, core, self.settings.min_samples, places, workers)
-        exits = predicted_exits(tree, anchors)
-        labels = self._cluster_of_branch[exits.home]
-        labels[exits.distance > self.reach] = NOISE
-        if self.border_limits is not None and (noise := labels < 0).any():
-            members = cache.get((self.data.key, self.settings), self._members, lambda of: of.nbytes)
-            nearest = self.data.nearest_among(members >= 0, places[noise], workers, cache).row
-            clusters = np.where(nearest < 0, NOISE, members[nearest])
-            own_core = anchors.core_distance[noise]
-            labels[noise] = with_borders(labels[noise], clusters, own_core, self.border_limits)
-        probability = self._probabilities(labels, exits)
-        glosh = scores.glosh(tree, exits)
-        return Prediction(labels, anchors.core_distance, probability, glosh, places)
-
     @cached_property
-    def _cluster_of_branch(self) -> Rows:
+    def cluster_of_branch(self) -> Rows:
         """The cluster that holds each branch, or -1; then one more -1."""
         number = np.full(len(self.holder), NOISE, np.int32)
         number[self.clusters.groups] = np.arange(len(self.clusters.groups))
         return look_up(number, self.holder)
 
-    def _members(self) -> Rows:
-        """The labels without the borders."""
-        labels = look_up(self._cluster_of_branch, self.tree.home)
+    def labels_without_borders(self) -> Rows:
+        """The labels that the tree alone gives."""
+        labels = look_up(self.cluster_of_branch, self.tree.home)
         labels[self.exits.distance > self.reach] = NOISE
         return labels
-
-    def _probabilities(self, labels: Rows, exits: scores.Exits) -> Floats:
-        return scores.probabilities(self.tree, self.clusters.groups, labels, exits)
 
 
 def fit_hdbscan(
@@ -171,7 +144,8 @@ def _levels(
     def find() -> list[Level]:
         ties = None
         if data.embedded:
-            ties = data.embedded.placement.ties
+            if (ties := data.embedded.placement.ties) is None:
+                raise InvalidInput("A saved model does not keep what levels are scored by. Refit.")
         elif data.graph:
             ties = ties_of_edges(data.size, data.graph.source, data.graph.target)
         return find_levels(data.space, forest, min_samples, selection, ties, workers)
@@ -184,8 +158,10 @@ def _with_borders(
 ) -> tuple[Numbering, Floats]:
     """The clusters with their borders, numbered anew; and their limits in that numbering."""
     limits = border_limits(clusters.labels, forest, ratio)
-    nearest = data.with_noise_assigned(clusters.labels, workers)
-    labels = with_borders(clusters.labels, nearest, forest.core_distance, limits)
+    near = data.space.nearest(clusters.labels >= 0, workers)
+    nearest = look_up(np.append(clusters.labels, np.int32(NOISE)), near.row)
+    reach = np.maximum(forest.core_distance, near.distance)
+    labels = with_borders(clusters.labels, nearest, reach, limits)
     labels, sizes, before = number_clusters(labels, len(clusters.groups), forest.node_weights)
     return Numbering(labels, sizes, clusters.groups[before]), limits[np.append(before, NOISE)]
 

@@ -8,6 +8,7 @@ import numpy as np
 from densigraph.algorithms.arrays import NOISE, Floats, Longs, Rows
 from densigraph.algorithms.models.dataset import Dataset
 from densigraph.algorithms.models.dbscan import fit_dbscan
+from densigraph.algorithms.models.predictor import Predictor
 from densigraph.algorithms.subclu import Memberships, Search
 from densigraph.algorithms.workers import Workers
 
@@ -38,7 +39,7 @@ class SubcluModel:
             members = subspace_of_member == place
             listed_as = np.full(len(model.clusters.sizes) + 1, NOISE, np.int32)
             listed_as[model.labels[found.row[members]]] = found.cluster[members]
-            cluster = listed_as[model.predict(points[:, subspace], workers).labels]
+            cluster = listed_as[Predictor(model).predict(points[:, subspace], workers).labels]
             rows = np.flatnonzero(cluster >= 0).astype(np.int32)
             joined.append((rows, cluster[rows]))
         return self._preferred(len(points), *map(np.concatenate, zip(*joined, strict=True)))

@@ -97,7 +97,7 @@ async def call_on_graph(request: Request) -> Response:
     engine.require_graph(graph)
 
     def work(task: Task) -> Reply:
-        return _reply(engine, mode, engine.call(graph, procedure, mode, config, task))
+        return reply_of(engine, mode, engine.call(graph, procedure, mode, config, task))
 
     lane: Lane = "change" if mode == "write" else "call"
     return await respond(request, work, procedure.name, graph, mode, accept=accept, lane=lane)
@@ -118,7 +118,7 @@ async def call_on_body(request: Request) -> Response:
                 'The body needs "nodes" or "edges", each an array of rows.', field="nodes"
             )
         answer = engine.call_on(snapshot, procedure, mode, config, task, once=True)
-        return _reply(engine, mode, answer)
+        return reply_of(engine, mode, answer)
 
     return await respond(request, work, procedure.name, None, mode, accept=accept)
 
@@ -163,7 +163,8 @@ def _graph_in_body(engine: Engine, task: Task, body: Body) -> tuple[bytes, Snaps
     return config_text, transaction.snapshot if kinds else None
 
 
-def _reply(engine: Engine, mode: str, answer: Answer) -> Reply:
+def reply_of(engine: Engine, mode: str, answer: Answer) -> Reply:
+    """The reply that gives a procedure's answer in a mode."""
     if answer.table is None:
         return Document(to_json(answer.stats | {"notices": answer.notices}))
     most = engine.settings.max_result_rows

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cache
 from time import perf_counter
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -63,18 +63,17 @@ def _with_db(procedure: Procedure[Any]) -> type[Config]:
         'With "overwrite": true, it may replace values that no procedure wrote.',
         examples=[{"property": "cluster"}],
     )
-    return create_model(
-        f"{name[0].upper()}{name[1:]}WriteConfig",
-        __base__=config,
-        db=(Db, db),
-    )
+    title = f"{name[0].upper()}{name[1:]}WriteConfig"
+    if "model" in config.model_fields:  # which may bring the db that it was saved with
+        return create_model(title, __base__=config, db=(Annotated[Db | None, db], None))
+    return create_model(title, __base__=config, db=(Db, db))
 
 
 def parse_config(procedure: Procedure[Any], mode: str, data: object) -> Config:
     """A user's config, checked as far as is possible without the graph."""
     model = config_model(procedure, mode)
     if isinstance(data, Mapping):
-        if mode == "write" and "db" not in data:
+        if mode == "write" and data.get("db") is None and data.get("model") is None:
             raise Refusal('write needs a place to store: "db": {"property": NAME}.', field="db")
         if mode != "write" and "db" in data:
             raise Refusal(f"db is for the write mode; {mode} stores nothing.", field="db")
@@ -83,7 +82,7 @@ def parse_config(procedure: Procedure[Any], mode: str, data: object) -> Config:
     for name in config.yield_ or ():
         if name not in columns:
             raise Refusal(unknown("column", name, columns), field="yield")
-    if mode == "write":
+    if mode == "write" and getattr(config, "model", None) is None:
         targets_of(procedure, config)
     return config
 
@@ -155,7 +154,10 @@ def _sort_column(procedure: Procedure[Any]) -> str:
 
 def _rows(procedure: Procedure[Any], config: Config, table: pa.Table) -> pa.Table:
     count = table.num_rows if config.limit < 0 else min(config.limit, table.num_rows)
-    chosen = table.select(_yielded(procedure, config))
+    # Unless `yield` names it, a column that does not apply to this call is left out.
+    chosen = table.select(
+        [name for name in _yielded(procedure, config) if name in table.column_names]
+    )
     if config.order is None:
         return chosen.slice(0, count)
     direction = "ascending" if config.order == "asc" else "descending"

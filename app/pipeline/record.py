@@ -1,14 +1,17 @@
 """What a procedure is. Routes, OpenAPI, GQL, the CLI and the docs all read these records."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 
 from densigraph.algorithms.arrays import Longs, Rows
+from densigraph.algorithms.models import predictor
 from densigraph.app.schema.models import Config, Model, Notice
+from densigraph.app.spaces.config import DistanceConfig
 from densigraph.app.spaces.context import Context
+from densigraph.app.spaces.node_space import NodeSpace
 from densigraph.graph_store.snapshot import Snapshot
 from densigraph.graph_store.transaction import Transaction
 
@@ -61,6 +64,16 @@ class NodeValues:
 
 
 @dataclass(frozen=True)
+class Fit:
+    """A clustering of some nodes, from which a model can be saved."""
+
+    nodes: NodeSpace
+    model: predictor.Model
+    config: DistanceConfig
+    """With all that `auto` chose."""
+
+
+@dataclass(frozen=True)
 class Result:
     """What a mode renders or stores."""
 
@@ -69,6 +82,8 @@ class Result:
     stats: Model
     notices: list[Notice] = field(default_factory=list)
     node_values: Callable[[], NodeValues] | None = None
+    fits: Callable[[], Sequence[Fit]] | None = None
+    """One, or with `partitionBy` one for each group."""
 
 
 ConfigT = TypeVar("ConfigT", bound=Config)
@@ -89,3 +104,5 @@ class Procedure(Generic[ConfigT]):
     """An upper bound, in bytes, on what `compute` needs at its peak."""
     writable: tuple[str, ...] = ()
     """The columns that `write` can store, the default one first. With none it has no `write`."""
+    complete: Callable[[ConfigT, Snapshot], ConfigT] | None = None
+    """Adds to a config what it leaves to a saved model. The runner calls this first."""

@@ -1,5 +1,6 @@
 """The `dbscan` procedure."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -8,7 +9,7 @@ from pydantic import Field
 
 from densigraph.algorithms.dbscan import DensityClusters
 from densigraph.algorithms.models.dbscan import LEAST_EPS, DbscanModel, fit_dbscan, min_pts_for
-from densigraph.app.pipeline.record import Call, Column, Procedure, Result
+from densigraph.app.pipeline.record import Call, Column, Fit, Procedure, Result
 from densigraph.app.procedures.degenerate import dominance, noise_notices, one_cluster_notice
 from densigraph.app.procedures.per_node import (
     CLUSTER,
@@ -127,7 +128,8 @@ def _compute(config: DbscanConfig, call: Call) -> Result:
         eps=fit.eps,
         min_pts=fit.min_pts,
     )
-    return per_node_result(nodes, makers, stats, density_notices(config, nodes, fit, call), call)
+    result = per_node_result(nodes, makers, stats, density_notices(config, nodes, fit, call), call)
+    return replace(result, fits=lambda: [Fit(nodes, fit, config)])
 
 
 DBSCAN = Procedure(

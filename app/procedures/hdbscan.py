@@ -1,5 +1,6 @@
 """The `hdbscan` procedure."""
 
+from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 import pyarrow as pa
@@ -7,7 +8,7 @@ from pydantic import Field, model_validator
 
 from densigraph.algorithms.hierarchy.selection import Selection
 from densigraph.algorithms.models.hdbscan import HdbscanModel, HdbscanSettings, fit_hdbscan
-from densigraph.app.pipeline.record import Call, Column, Procedure, Result
+from densigraph.app.pipeline.record import Call, Column, Fit, Procedure, Result
 from densigraph.app.procedures.degenerate import (
     dominance,
     no_structure_notices,
@@ -52,8 +53,8 @@ class HierarchyConfig(DistanceConfig):
     allow_single_cluster: bool | None = None
     """Whether a whole connected component may be a cluster. Unset: only if it never splits."""
     border_ratio: float = Field(0.0, ge=0)
-    """A noise node joins the nearest cluster if its core distance is at most this many times the
-    geometric mean of that cluster's."""
+    """Noise joins the nearest cluster if both its core distance and its distance to that cluster
+    are at most this many times the cluster's typical core distance."""
 
     @model_validator(mode="after")
     def _sizes_in_order(self) -> Self:
@@ -140,7 +141,8 @@ def _compute(config: HdbscanConfig, call: Call) -> Result:
         min_cluster_size=fit.min_cluster_size,
         avg_outlier_score=float(scores.mean()) if len(scores) else None,
     )
-    return per_node_result(nodes, makers, stats, hierarchy_notices(config, nodes, fit), call)
+    result = per_node_result(nodes, makers, stats, hierarchy_notices(config, nodes, fit), call)
+    return replace(result, fits=lambda: [Fit(nodes, fit, config)])
 
 
 OUTLIER_SCORE = Column(

@@ -1,128 +1,194 @@
 """The `predict` procedure."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 from pydantic import Field, model_validator
 
-from densigraph.algorithms.arrays import NOISE, Floats
 from densigraph.algorithms.hierarchy.prediction import LISTED_AT_ONCE
-from densigraph.algorithms.models.dbscan import DbscanModel
-from densigraph.algorithms.models.hdbscan import HdbscanModel
+from densigraph.app.models.config import saved_model
+from densigraph.app.models.loaded import LoadedModel
+from densigraph.app.models.new_nodes import score_nodes
+from densigraph.app.models.new_points import score_points, score_rows
+from densigraph.app.models.saving import is_of_graph
+from densigraph.app.models.scoring import Given, Scorer, Scores
 from densigraph.app.pipeline.record import Call, Column, Procedure, Result
-from densigraph.app.procedures.clustering import ClusteringConfig, clustering_bytes
-from densigraph.app.procedures.dbscan import density_notices, fit_density
-from densigraph.app.procedures.hdbscan import IS_NOISE, OUTLIER_SCORE, fit_hierarchy
-from densigraph.app.procedures.per_node import table_of
+from densigraph.app.procedures.fitting import ModelConfig, model_bytes, model_for
+from densigraph.app.procedures.hdbscan import IS_NOISE, OUTLIER_SCORE
+from densigraph.app.procedures.per_node import table_of, to_arrow
 from densigraph.app.schema.errors import Refusal
-from densigraph.app.schema.models import Notice, Stats
-from densigraph.app.spaces.memory import shape_of
-from densigraph.app.spaces.node_space import NodeSpace, node_space_of
-from densigraph.app.spaces.points import Points, check_range
+from densigraph.app.schema.models import Stats
+from densigraph.app.spaces.memory import THREADS, shape_of
+from densigraph.graph_store.batch import ID
+from densigraph.graph_store.files.rows import rows_to_table
 from densigraph.graph_store.snapshot import Snapshot
+from densigraph.graph_store.values import storable
+
+_MOST_ROWS = 1_000_000
+_SCORES = ("cluster", "outlierScore", "probability")
+_NO_EDGES = "A new point has no edges: give nodeProperty, or latitude and longitude"
 
 
-class PredictConfig(ClusteringConfig):
-    points: list[list[float]] = Field(max_length=1_000_000)
+class PredictConfig(ModelConfig):
+    """In bulk, `points` is an array and `nodes` and `edges` are tables: see `with_table`."""
+
+    points: list[list[float]] | None = Field(None, max_length=_MOST_ROWS)
     """The new points, before any `transform`: each a list of its coordinates in the order of
     `nodeProperty`, or `[latitude, longitude]`."""
+    nodes: list[dict[str, Any]] | None = Field(None, max_length=_MOST_ROWS)
+    """Rows whose values are matched by property name. A row with only the `_id` of a node of the
+    fit gets that node's label."""
+    edges: list[dict[str, Any]] | None = Field(None, max_length=_MOST_ROWS)
+    """Under a graph distance: the edges from new nodes to known ones, with `_from`, `_to` and any
+    weight."""
 
     @model_validator(mode="after")
-    def _has_coordinates(self) -> Self:
-        if not self.coordinates:
-            raise ValueError(
-                "A new point has no edges: give nodeProperty, or latitude and longitude"
-            )
+    def _has_input(self) -> Self:
+        given = self.given("points", "nodes", "edges")
+        if not given:
+            raise ValueError("Give what to label: points, nodes, or under a graph distance edges")
+        if "points" in given and len(given) > 1:
+            raise ValueError(f"Give points or {given[1]}, not both")
+        if "points" in given and self.model is None and not self.coordinates:
+            raise ValueError(_NO_EDGES)
         return self
 
 
 class PredictStats(Stats):
     point_count: int
-    """The new points."""
+    """The rows that were asked about."""
     noise_count: int
     """Those found to be in no cluster, whether or not `assignNoise` then gave them one."""
     cluster_count: int
     """The clusters of the fitted nodes."""
 
 
+def with_table(
+    config: PredictConfig, key: str, table: pa.Table, *, is_array: bool
+) -> PredictConfig:
+    """The config with a table as its `nodes` or `edges`. A bare array's columns go by position."""
+    given = {key: table}
+    if (
+        is_array
+        and key == "nodes"
+        and table.column_names[0] in ("vector", "column1")
+        and len(table)
+    ):
+        columns = (storable(key, column) for column in table.columns)
+        blocks = [one.flatten() if pa.types.is_list(one.type) else one for one in columns]
+        numbers = [block.to_numpy(zero_copy_only=False).reshape(len(table), -1) for block in blocks]
+        given = {"points": np.hstack(numbers)}
+    return config.model_copy(update={"points": None, "nodes": None, "edges": None} | given)
+
+
+def _complete(config: PredictConfig, snapshot: Snapshot) -> PredictConfig:
+    """Rows that have ids come back with them, and those that edges stand for have no index."""
+    nodes: Any = config.nodes
+    if config.yield_ or config.points is not None:
+        return config
+    if nodes is None:
+        return config.model_copy(update={"yield_": ["nodeId", *_SCORES]})
+    has_ids = (
+        ID in nodes.column_names if isinstance(nodes, pa.Table) else any(ID in row for row in nodes)
+    )
+    return (
+        config.model_copy(update={"yield_": ["index", "nodeId", *_SCORES]}) if has_ids else config
+    )
+
+
 def _compute(config: PredictConfig, call: Call) -> Result:
-    nodes = node_space_of(config, call)
-    assert nodes.points
-    if not len(nodes.rows):
+    model, notices = model_for(config, call, "assign_noise")
+    if not len(model.node_ids):
         raise Refusal("There are no nodes to place the points among.")
-    points = _new_points(config, nodes.points)
-    model, notices = _fitted(config, nodes, call)
-    workers = call.workers.phase("predicting", 0.95, 1.0)
-    found = model.predict(points, workers, call.cache)
-    labels, noise = found.labels.copy(), found.labels < 0
-    if config.assign_noise:
-        nearest = nodes.data.nearest_among(
-            model.labels >= 0, found.places[noise], workers, call.cache
-        )
-        labels[noise] = np.append(model.labels, NOISE)[nearest.row]
+    scores = _scores(config, model, call)
+    count, is_skipped = len(scores.cluster), scores.is_skipped
+
+    def scored(values: Any) -> pa.Array:
+        """A skipped row has nulls."""
+        if values.dtype.kind == "f":
+            return to_arrow(np.where(is_skipped, np.nan, values))
+        return pa.array(values, mask=is_skipped)
+
     makers = {
-        "index": lambda: np.arange(len(points)),
-        "cluster": lambda: labels,
-        "outlierScore": lambda: found.outlier_score,
-        "probability": lambda: found.probability,
-        "glosh": lambda: found.glosh,
-        "isNoise": lambda: noise,
+        "index": lambda: np.arange(count),
+        "nodeId": lambda: pa.nulls(count, pa.string()) if scores.ids is None else scores.ids,
+        "cluster": lambda: scored(scores.cluster),
+        "outlierScore": lambda: scored(scores.outlier_score),
+        "probability": lambda: scored(scores.probability),
+        "glosh": lambda: scored(scores.glosh),
+        "isNoise": lambda: scored(scores.is_noise),
     }
     stats = PredictStats(
-        point_count=len(points),
-        noise_count=int(noise.sum()),
-        cluster_count=len(model.clusters.sizes),
+        point_count=count,
+        noise_count=int(np.count_nonzero(scores.is_noise & ~is_skipped)),
+        cluster_count=model.saved.description["stats"]["clusterCount"],
     )
-    return Result(table_of(makers, call), stats, nodes.notices + notices)
+    return Result(table_of(makers, call), stats, notices + scores.notices)
 
 
-def _fitted(
-    config: PredictConfig, nodes: NodeSpace, call: Call
-) -> tuple[DbscanModel | HdbscanModel, list[Notice]]:
-    if not config.uses_dbscan:
-        return fit_hierarchy(config, nodes, call), []
-    model = call.cache.get(
-        (nodes.data.key, "dbscan", config.eps, config.min_pts),
-        lambda: fit_density(config, nodes, call),
-        lambda model: model.data.nbytes + sum(column.nbytes for column in model.clusters),
-    )
-    return model, density_notices(config, nodes, model, call)
+def _scores(config: PredictConfig, model: LoadedModel, call: Call) -> Scores:
+    assign_noise = config.assign_noise
+    if not config.given("assign_noise"):
+        assign_noise = bool(model.settings.get("assignNoise"))
+    start = 0.95 if config.model is None else 0.0
+    scorer = Scorer(model, call.workers.phase("predicting", start, 1.0), assign_noise)
+    nodes, edges = _given(config.nodes, "nodes"), _given(config.edges, "edges")
+    if is_of_graph(model.saved):
+        if config.points is not None:
+            message = "The model follows edges, and a point has none. Give edges to known nodes."
+            raise Refusal(message, field="points")
+        return score_nodes(scorer, nodes, edges)
+    if edges is not None:
+        message = "The distance is between coordinates, not along edges. Give points or nodes."
+        raise Refusal(message, field="edges")
+    if nodes is not None:
+        return score_rows(scorer, nodes)
+    assert config.points is not None
+    return score_points(scorer, config.points)
 
 
-def _new_points(config: PredictConfig, fitted: Points) -> Floats:
-    width = len(fitted.dimensions)
-    lengths = np.fromiter(map(len, config.points), np.int64)
-    if len(odd := np.flatnonzero(lengths != width)):
-        message = f"points[{odd[0]}] has {lengths[odd[0]]} coordinates, and the nodes have {width}."
-        raise Refusal(message, field="points")
-    encoding = fitted.encoding
-    if encoding.columns_of("category", "time").any():
-        raise Refusal("points holds plain numbers, and the distance reads text or a time.")
-    points = encoding.rescaled(np.array(config.points, np.float64).reshape(-1, width))
-    check_range(points, fitted.dimensions, config.point_metric, lambda at: f"points[{at}]")
-    if config.metric == "cosine" and len(zero := np.flatnonzero(~points.any(axis=1))):
-        raise Refusal(f"points[{zero[0]}] is all zeros, so it has no direction.", field="points")
-    return points
+def _given(rows: Any, key: str) -> Given | None:
+    if rows is None:
+        return None
+    return Given(rows if isinstance(rows, pa.Table) else rows_to_table(rows), key)
 
 
 def _memory(config: PredictConfig, snapshot: Snapshot) -> int:
-    size, dimensions = shape_of(config, snapshot)
-    lists = 48 * min(
-        len(config.points) * 8 * max(config.min_samples, config.min_pts or 0), LISTED_AT_ONCE
-    )
-    subset = 32 * size * dimensions if config.uses_dbscan or config.assign_noise else 0
-    new = len(config.points) * (40 * dimensions + 150)
-    return clustering_bytes(config, snapshot) + lists + subset + new
+    given = [rows for rows in (config.points, config.nodes, config.edges) if rows is not None]
+    count = sum(map(len, given))
+    if config.model is None:
+        size, dimensions = shape_of(config, snapshot)
+        has_subset = config.uses_dbscan or config.assign_noise or config.border_ratio
+        indexes = 32 * size * dimensions if has_subset else 0
+        indexes += (
+            64 * snapshot.edge_count if config.min_shared or config.metric == "structural" else 0
+        )
+    else:
+        dimensions, indexes = saved_model(snapshot, config.model).description["dimensions"], 0
+    lists = 64 * min(count * 1024, LISTED_AT_ONCE)
+    searches = THREADS.get() * min(count << 15, 8 << 20)
+    rows = count * (40 * dimensions + (150 if config.points is not None else 600))
+    return model_bytes(config, snapshot) + indexes + lists + searches + rows
 
 
 PREDICT = Procedure(
     name="predict",
-    summary="Label and score new points against a clustering, without changing it.",
+    summary="Label and score new points or nodes against a clustering, without changing it.",
     config=PredictConfig,
     columns=(
-        Column("index", pa.int64(), "The point's place in `points`, from 0."),
-        Column("cluster", pa.int64(), "The cluster that it falls in; -1 for noise."),
+        Column("index", pa.int64(), "The row's place in `points` or `nodes`, from 0."),
+        Column(
+            "nodeId",
+            pa.string(),
+            "The node's id. It comes unasked with `edges`, and with `nodes` that have ids.",
+            default=False,
+        ),
+        Column(
+            "cluster",
+            pa.int64(),
+            "The cluster that it falls in; -1 for noise, and null if it lacks a coordinate.",
+        ),
         OUTLIER_SCORE,
         Column("probability", pa.float64(), "As for `hdbscan`; null under `dbscan`."),
         Column("glosh", pa.float64(), "As for `hdbscan`; null under `dbscan`.", default=False),
@@ -131,4 +197,5 @@ PREDICT = Procedure(
     stats=PredictStats,
     compute=_compute,
     memory=_memory,
+    complete=_complete,
 )

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from densigraph.app.pipeline.record import Procedure
-from densigraph.app.procedures.auto import AUTO
+from densigraph.app.procedures.changes import CHANGES
 from densigraph.app.procedures.cluster_summary import CLUSTER_SUMMARY
 from densigraph.app.procedures.condensed_tree import CONDENSED_TREE
-from densigraph.app.procedures.dbscan import DBSCAN
 from densigraph.app.procedures.eps_sweep import EPS_SWEEP
 from densigraph.app.procedures.evaluate import EVALUATE
-from densigraph.app.procedures.hdbscan import HDBSCAN
+from densigraph.app.procedures.explain import EXPLAIN
+from densigraph.app.procedures.fitting import FITTING
 from densigraph.app.procedures.k_distance import K_DISTANCE
 from densigraph.app.procedures.layout import LAYOUT
 from densigraph.app.procedures.levels import LEVELS
@@ -22,9 +22,7 @@ from densigraph.app.schema.errors import NotFound
 from densigraph.app.schema.validation import unknown
 
 _ALL: tuple[Procedure[Any], ...] = (
-    AUTO,
-    HDBSCAN,
-    DBSCAN,
+    *FITTING.values(),
     SUBCLU,
     LEVELS,
     MST,
@@ -34,6 +32,8 @@ _ALL: tuple[Procedure[Any], ...] = (
     CLUSTER_SUMMARY,
     EVALUATE,
     PREDICT,
+    EXPLAIN,
+    CHANGES,
     OUTLINE,
     LAYOUT,
 )

@@ -9,6 +9,7 @@ import pyarrow as pa
 from densigraph.algorithms.dbscan import dbscan
 from densigraph.algorithms.points.space import PointSpace
 from densigraph.algorithms.workers import Workers
+from densigraph.app.models.ids import places_of_sorted
 from densigraph.app.pipeline.record import Call
 from densigraph.app.procedures.registry import PROCEDURES
 from densigraph.app.schema.validation import keys_of, validated
@@ -29,8 +30,13 @@ _KEYS: dict[str, Any] = {"minSamples": 2, "assignNoise": True}
 _NEEDS_COORDINATES: dict[str, dict[str, Any]] = {
     "subclu": {"eps": 1.0},
     "outline": {},
-    "predict": {"points": [[0.0, 1.0]]},
 }
+_OWN_KEYS: dict[str, dict[str, Any]] = {
+    "explain": {"nodeId": "5"},
+    "changes": {"seedProperty": "earlier"},
+}
+_NEW_NODE = {"edges": [{"_from": "new", "_to": end, "length": 1.0} for end in (1, 2, 5)]}
+_NEW_POINT = {"nodes": [{"x": 100.0, "y": 1.0, "vector": [1.0] * 40}]}
 
 
 def warm_up(workers: Workers, on_step: Callable[[str, int, int], None]) -> None:
@@ -42,10 +48,14 @@ def warm_up(workers: Workers, on_step: Callable[[str, int, int], None]) -> None:
             if name in _NEEDS_COORDINATES and step != "points":
                 continue
             keys = {key: _KEYS[key] for key in keys_of(procedure.config) if key in _KEYS}
-            config = validated(procedure.config, distance | keys | _NEEDS_COORDINATES.get(name, {}))
+            keys |= _NEEDS_COORDINATES.get(name, {}) | _OWN_KEYS.get(name, {})
+            if name == "predict":
+                keys |= _NEW_POINT if "nodeProperty" in distance else _NEW_NODE
+            config = validated(procedure.config, distance | keys)
             columns = frozenset(column.name for column in procedure.columns)
             procedure.compute(config, Call(snapshot, workers, Cache(0), columns))
     on_step("many points", steps - 1, steps)
+    places_of_sorted(snapshot.node_ids[:1], snapshot.node_ids[:1])
     many = np.random.default_rng(0).random((20_000, 2))  # enough to be split between threads
     dbscan(PointSpace(many), 0.01, 5, workers)
 
@@ -59,6 +69,6 @@ def _sample() -> Snapshot:
     ring = rows[:-1]
     ends = {"_from": ring, "_to": ring // 40 * 40 + (ring + 1) % 40}
     transaction = Transaction(Snapshot.empty())
-    transaction.add_nodes(pa.table(nodes | {"vector": vectors.tolist()}))
+    transaction.add_nodes(pa.table(nodes | {"vector": vectors.tolist(), "earlier": rows // 40}))
     transaction.add_edges(pa.table(ends | {"length": random.random(len(ring))}))
     return transaction.snapshot

@@ -54,6 +54,8 @@ class Runner:
         `admit` holds the bytes that the run needs while it lasts. `once` leaves nothing cached.
         """
         THREADS.set(self.settings.threads)
+        if procedure.complete:
+            config = procedure.complete(config, snapshot)
         needed, budget = procedure.memory(config, snapshot), int(self.settings.memory_budget)
         cache = Cache(needed) if once else self.cache
         if mode == "estimate":

@@ -1,7 +1,7 @@
 """A snapshot's nodes as data to cluster, and the way back from its rows to the snapshot's."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -28,10 +28,14 @@ class NodeSpace:
     notices: list[Notice]
     points: Points | None
     """None under a graph distance."""
+    via: Rows = field(default_factory=lambda: np.empty(0, np.int32))
+    """The snapshot's row for each via node of the graph."""
+    hubs: Rows = field(default_factory=lambda: np.empty(0, np.int32))
+    """The nodes of the graph whose edges were left out for `maxDegree`."""
 
     @property
     def nbytes(self) -> int:
-        return self.data.nbytes + self.rows.nbytes + self.skipped.nbytes
+        return self.data.nbytes + self.rows.nbytes + self.skipped.nbytes + self.via.nbytes
 
 
 def node_space_of(config: DistanceConfig, context: Context) -> NodeSpace:
@@ -48,9 +52,10 @@ def reading_share(config: DistanceConfig) -> float:
 def _read(key: Hashable, config: DistanceConfig, context: Context) -> NodeSpace:
     snapshot, workers = context.snapshot, context.workers.phase("reading", 0, reading_share(config))
     if not config.coordinates:
-        graph, rows, notices = read_graph(config, snapshot, workers)
+        graph, rows, hubs, notices = read_graph(config, snapshot, workers)
         data = graph_dataset(graph, config.embedding, workers)
-        return NodeSpace(replace(data, key=key), rows, np.empty(0, np.int32), notices, None)
+        rows, via = rows[: data.size], rows[data.size :]
+        return NodeSpace(replace(data, key=key), rows, rows[:0], notices, None, via, hubs)
     metric = config.point_metric
     points = read_points(config, snapshot, metric)
     weights = node_weights(config, snapshot, points.rows)

@@ -17,9 +17,9 @@ from densigraph.graph_store.snapshot import Snapshot
 
 def read_graph(
     config: DistanceConfig, snapshot: Snapshot, workers: Workers
-) -> tuple[Graph, Rows, list[Notice]]:
-    """The graph, the snapshot's row for each node to cluster, and what to tell the caller."""
-    rows, size, source, target, used, notices = subgraph_of(config, snapshot, workers)
+) -> tuple[Graph, Rows, Rows, list[Notice]]:
+    """The graph, the snapshot's row for each of its nodes, its hubs, and notices."""
+    rows, size, source, target, used, hubs, notices = subgraph_of(config, snapshot, workers)
     weight = None if config.weight is None else _weights(config.weight, snapshot, used)
     is_strength = config.weight_type == "strength"
     if size and not (weight.any() if weight is not None and is_strength else len(source)):
@@ -36,7 +36,7 @@ def read_graph(
         min_shared=config.min_shared,
         spare_bytes=spare_bytes(config, snapshot),
     )
-    return graph, rows[:size], notices
+    return graph, rows, hubs, notices
 
 
 def _weights(name: str, snapshot: Snapshot, used: Mask) -> Floats:

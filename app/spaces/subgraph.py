@@ -29,6 +29,8 @@ class Subgraph(NamedTuple):
     target: Rows
     edges: Mask
     """Which of the snapshot's edges these are."""
+    hubs: Rows
+    """The nodes whose edges were left out for `maxDegree`."""
     notices: list[Notice]
 
 
@@ -59,16 +61,17 @@ def subgraph_of(config: DistanceConfig, snapshot: Snapshot, workers: Workers) ->
         used &= labelled(snapshot, listed(config.edge_labels), "edgeLabels")
     if test := config.edge_test:
         used = _passing(test, snapshot, None if used.all() else used, snapshot.edge_types)
-    notices = []
+    notices, hubs = [], np.empty(0, np.int32)
     if config.max_degree:
         degree = degrees(len(rows), source[used], target[used])
         hub = degree > _degree_caps(config, snapshot, rows, size)
         if hub.any():
             used &= ~(hub[source] | hub[target])
-            notices.append(_hubs_notice(snapshot, rows[hub]))
+            hubs = np.flatnonzero(hub).astype(np.int32)
+            notices.append(_hubs_notice(snapshot, rows[hubs]))
     if not used.all():
         source, target = source[used], target[used]
-    return Subgraph(rows, size, source, target, used, notices)
+    return Subgraph(rows, size, source, target, used, hubs, notices)
 
 
 def subgraph_state(config: DistanceConfig, snapshot: Snapshot) -> Hashable:

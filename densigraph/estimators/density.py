@@ -10,6 +10,7 @@ from densigraph.algorithms.arrays import Floats, Longs
 from densigraph.algorithms.models.cache import KeepAll
 from densigraph.algorithms.models.dbscan import DbscanModel
 from densigraph.algorithms.models.hdbscan import HdbscanModel
+from densigraph.algorithms.models.predictor import Predictor
 from densigraph.algorithms.workers import Workers
 from densigraph.estimators.base import Clusterer, sample_weights
 from densigraph.estimators.distances import Distance, Features
@@ -55,8 +56,12 @@ class DensityClusterer(Clusterer):
         if used.rows is not None and not len(used.rows):
             return used.labels(np.empty(0))
         with self._workers() as workers:
-            found = self._model.predict(prepare(used.of(rows)), workers, self._cache)
+            found = self._predictor.predict(prepare(used.of(rows)), workers)
         return used.labels(found.labels)
+
+    @property
+    def _predictor(self) -> Predictor:
+        return self._cache.get("predictor", lambda: Predictor(self._model), lambda _: 0)
 
     def _checked(self, X: Any, *, fitting: bool) -> Any:
         """The rows of `X` as numbers, or a graph as it is."""

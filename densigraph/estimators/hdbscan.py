@@ -56,8 +56,8 @@ class HDBSCAN(HierarchicalClusterer):
     store_centers : {"centroid", "medoid", "both"}, default=None
         Which of `centroids_` and `medoids_` to compute.
     border_ratio : float, default=0.0
-        A noise row joins the nearest cluster if its core distance is at most this many times the
-        geometric mean of that cluster's.
+        Noise joins the nearest cluster if both its core distance and its distance to that cluster
+        are at most this many times the cluster's typical core distance.
     embed : bool or dict, default=False
         Whether to measure in a placement of the nearest neighbours, or of a graph's edges. That
         is not exact. A dict may set its "neighbours", "dimensions" and "seed".

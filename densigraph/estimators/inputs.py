@@ -92,7 +92,7 @@ def usable_rows(rows: Any, distance: Distance) -> UsedRows:
     used = finite_rows(rows)
     if distance.metric != "cosine" or not distance.embed:
         return used
-    return used.only(dense(used.of(rows)).any(axis=1))
+    return used.only(np.asarray(dense(used.of(rows)).any(axis=1)))
 
 
 def _rows_where(rows: Any, marked: Mask) -> Mask:

@@ -18,6 +18,7 @@ from densigraph.algorithms.hierarchy.selection import Selection, select
 from densigraph.algorithms.models.dataset import Dataset
 from densigraph.algorithms.models.dbscan import fit_dbscan
 from densigraph.algorithms.models.hdbscan import HdbscanSettings, fit_hdbscan
+from densigraph.algorithms.models.predictor import Predictor
 from densigraph.algorithms.points.space import PointSpace
 from densigraph.algorithms.precomputed.space import PrecomputedSpace
 from densigraph.algorithms.subclu import Search, subclu
@@ -198,7 +199,7 @@ def test_subclu(workers, seed, keep_redundant):
 
 
 def check_predictions(found, expected):
-    for name in ("labels", "core_distance", "probability", "glosh"):
+    for name in ("labels", "outlier_score", "probability", "glosh"):
         np.testing.assert_array_equal(getattr(found, name), getattr(expected, name))
 
 
@@ -224,8 +225,12 @@ def test_models_score_and_predict_as_with_copies(seed, min_samples, least, is_pr
     assert np.array_equal(found.outlier_scores()[original], expected.outlier_scores())
     cuts = [cut_forest(model.forest, 0.5, least) for model in (found, expected)]
     assert np.array_equal(cuts[0][original], cuts[1])
-    check_predictions(found.predict(given_new, alone), expected.predict(new, alone))
+    check_predictions(
+        Predictor(found).predict(given_new, alone), Predictor(expected).predict(new, alone)
+    )
 
     found, expected = (fit_dbscan(data, 0.5, min_samples + 1, alone) for data in (weighted, copied))
     assert np.array_equal(found.labels[original], expected.labels)
-    check_predictions(found.predict(given_new, alone), expected.predict(new, alone))
+    check_predictions(
+        Predictor(found).predict(given_new, alone), Predictor(expected).predict(new, alone)
+    )
