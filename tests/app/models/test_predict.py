@@ -176,7 +176,7 @@ def test_keys_that_repeat_the_models_are_welcome(local):
 def test_explain_refuses_a_node_that_was_not_in_the_fit(local):
     shops(local).save(nodeProperty="size", minSamples=2)
     local.add([{"_id": "late", "size": 0}])
-    with pytest.raises(NotFound, match="'late' is not among those that were clustered. Refit"):
+    with pytest.raises(NotFound, match=r"'late' is not among those that were clustered. Refit"):
         local.call("explain", model="m", nodeId="late")
 
 
