@@ -15,8 +15,8 @@ from densigraph.algorithms.workers import Workers
 class Placement(NamedTuple):
     places: Floats
     """For each row. For a graph, the `via` nodes follow the rows that are clustered."""
-    ties: Ties
-    """The graph that was placed, by which levels are scored."""
+    ties: Ties | None
+    """The graph that was placed, by which levels are scored. A saved model does not keep it."""
     apart: float = np.inf
     """Places this far apart are in different components of a graph, and no others are."""
 

@@ -12,9 +12,9 @@ from densigraph.algorithms.errors import Cancelled, InvalidInput
 from densigraph.algorithms.neighbours import lookup
 from densigraph.algorithms.neighbours.search import (
     NeighbourIndex,
+    Neighbours,
     distinct_neighbours,
     nearest_fitted,
-    nearest_neighbours,
     search_bytes,
 )
 from densigraph.algorithms.workers import Workers
@@ -26,6 +26,13 @@ LARGE = 14_000
 def distances(queries, vectors, metric):
     name = "cityblock" if metric == "manhattan" else metric
     return cdist(queries.astype(float), vectors.astype(float), name)
+
+
+def nearest_neighbours(vectors, count, metric, workers):
+    """The lists by row, where a point is named by its first row."""
+    _, first_rows, point_of_row, lists = distinct_neighbours(vectors, count, metric, workers)
+    rows = np.append(first_rows, -1)[lists.rows]
+    return Neighbours(rows[point_of_row], lists.distances[point_of_row])
 
 
 def brute_force(vectors, count, metric):
@@ -59,20 +66,24 @@ def topics():
 def test_a_small_set_gets_the_neighbours_of_brute_force(metric, dtype):
     vectors = np.random.default_rng(0).normal(0, 25, (600, 37)).astype(dtype)
     vectors.flags.writeable = False
-    rows, expected = brute_force(vectors, 10, metric)
-    found = nearest_neighbours(vectors, 10, metric, Workers())
+    _, first_rows, _, found = distinct_neighbours(vectors, 10, metric, Workers())
+    rows, expected = brute_force(vectors[first_rows], 10, metric)
     np.testing.assert_array_equal(found.rows, rows)
     np.testing.assert_allclose(found.distances, expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
 @pytest.mark.parametrize("seed", range(12))
-def test_ties_and_copies_go_to_the_smallest_row(metric, seed):
+def test_copies_are_one_point_and_ties_go_to_the_smallest(metric, seed):
     random = np.random.default_rng(seed)
     vectors = random.integers(0, 4, (random.integers(45, 400), random.integers(1, 7)))
-    count = int(random.integers(1, 40))
-    found = nearest_neighbours(np.asfortranarray(vectors), count, metric, Workers())
-    np.testing.assert_array_equal(found.rows, brute_force(vectors, count, metric)[0])
+    distinct = len(np.unique(vectors, axis=0))
+    count = int(random.integers(1, min(distinct, 40)))
+    found = distinct_neighbours(np.asfortranarray(vectors), count, metric, Workers())
+    points = vectors[found.first_rows]
+    assert len(points) == distinct
+    np.testing.assert_array_equal(points[found.point_of_row], vectors)
+    np.testing.assert_array_equal(found.neighbours.rows, brute_force(points, count, metric)[0])
 
 
 @pytest.mark.parametrize("size", [0, 1, 2, 5])
@@ -172,7 +183,7 @@ class CopyingCluster:
 
 def test_the_answer_is_the_same_on_other_machines(topics):
     here = nearest_neighbours(topics, 15, "cosine", Workers())
-    there = nearest_neighbours(topics, 15, "cosine", Workers(cluster=CopyingCluster()))
+    there = nearest_neighbours(topics, 15, "cosine", Workers(remote=CopyingCluster()))
     np.testing.assert_array_equal(here.rows, there.rows)
     np.testing.assert_array_equal(here.distances, there.distances)
 
@@ -183,10 +194,9 @@ def test_copies_are_searched_once(monkeypatch):
         lookup, "scan", lambda *given: scanned.append(len(given[1])) or scan(*given)
     )
     vectors = np.tile(np.random.default_rng(0).normal(size=(5, 8)), (20_000, 1))
-    found = nearest_neighbours(vectors, 3, "cosine", Workers())
+    found = distinct_neighbours(vectors, 3, "cosine", Workers())
     assert scanned == [5]
-    assert found.rows[[0, 6, -1]].tolist() == [[5, 10, 15], [1, 11, 16], [4, 9, 14]]
-    assert not found.distances.any()
+    np.testing.assert_array_equal(found.first_rows[found.point_of_row], np.arange(100_000) % 5)
 
 
 def test_many_neighbours_fill_their_lists(topics):
