@@ -19,6 +19,25 @@ def mean_and_median(groups: Rows, group_count: int, values: Floats) -> tuple[Flo
     return mean, low / 2 + high / 2
 
 
+def mean_and_median_longitude(
+    groups: Rows, group_count: int, degrees: Floats
+) -> tuple[Floats, Floats]:
+    """The same on a circle: a group on both sides of the date line is described near it.
+
+    The results are from -180 to 180, or from 0 to 360 where the longitudes are.
+    """
+    degrees = np.where(np.isfinite(degrees), degrees, np.nan)
+    parts = (np.nan_to_num(part(np.radians(degrees))) for part in (np.sin, np.cos))
+    east, ahead = (np.bincount(groups, part, group_count) for part in parts)
+    centre = np.degrees(np.arctan2(east, ahead))
+    unwrapped = degrees - 360 * np.round((degrees - centre[groups]) / 360)
+    middle = 180 if (degrees > 180).any() else 0
+    mean, median = mean_and_median(groups, group_count, unwrapped)
+    return mean - 360 * np.round((mean - middle) / 360), median - 360 * np.round(
+        (median - middle) / 360
+    )
+
+
 def first_rows(
     groups: Rows, group_count: int, key: Floats, most: int | Longs
 ) -> tuple[Longs, Longs]:

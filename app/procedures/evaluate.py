@@ -7,8 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
-from densigraph.algorithms.analysis.agreement import adjusted_rand_index, cross_table
+from densigraph.algorithms.analysis.agreement import (
+    adjusted_mutual_information,
+    adjusted_rand_index,
+    cross_table,
+)
 from densigraph.algorithms.analysis.dbcv import dbcv, dbcv_sample
+from densigraph.algorithms.analysis.modularity import modularity
 from densigraph.algorithms.analysis.silhouette import DISTANCES_AT_ONCE, FEWEST_SOURCES, silhouette
 from densigraph.algorithms.arrays import Rows
 from densigraph.algorithms.points.space import PointSpace
@@ -47,6 +52,10 @@ class EvaluateStats(ClusterStats):
     """Agreement with `classProperty`, with noise as one group: 1 is perfect, 0 is chance."""
     adjusted_rand_index_clustered: float | None
     """The same on the clustered nodes alone."""
+    adjusted_mutual_information: float | None
+    """Agreement with `classProperty` by shared information, with noise as one group."""
+    modularity: float | None
+    """Of the edges among the clustered nodes, with each noise node alone; null with none."""
 
 
 class _Scores(NamedTuple):
@@ -70,10 +79,12 @@ def _compute(config: EvaluateConfig, call: Call) -> Result:
         adjusted_rand_index_clustered=adjusted_rand_index(
             table, (table.kind >= 0) & (table.cluster >= 0)
         ),
+        adjusted_mutual_information=adjusted_mutual_information(table, table.kind >= 0),
+        modularity=_modularity(nodes, found),
     )
     notices = found.notices + ([scores.sampling] if scores.sampling else [])
     if config.class_property is not None and (unclassed := int(table.size[table.kind < 0].sum())):
-        message = f"The adjusted Rand indexes leave out {unclassed:,} with no class."
+        message = f"The scores of agreement leave out {unclassed:,} with no class."
         notices.append(Notice(code="missingClasses", message=message))
     makers = {
         "cluster": lambda: found.name_of(table.cluster),
@@ -81,6 +92,15 @@ def _compute(config: EvaluateConfig, call: Call) -> Result:
         "count": lambda: table.size,
     }
     return Result(table_of(makers, call), stats, notices)
+
+
+def _modularity(nodes: NodeSpace, found: Labels) -> float | None:
+    graph = nodes.data.graph
+    if graph is None:
+        return None
+    among = np.maximum(graph.source, graph.target) < len(found.labels)  # not via nodes
+    strength = graph.weight[among] if graph.is_strength and graph.weight is not None else None
+    return modularity(found.labels, graph.source[among], graph.target[among], strength)
 
 
 def _classes(name: str | None, nodes: NodeSpace, snapshot: Snapshot) -> tuple[Rows, pa.Array]:
@@ -141,7 +161,8 @@ def _memory(config: EvaluateConfig, snapshot: Snapshot) -> int:
     block = max(FEWEST_SOURCES * shape.size, min(256 * shape.size, DISTANCES_AT_ONCE))
     copies = 4 if config.point_metric == "haversine" else 2  # converting to metres takes two
     scoring = 8 * (copies * min(block * THREADS.get(), shape.size**2) + copies * sample**2 // 2)
-    return clustering_bytes(config, snapshot) + scoring
+    edges = 0 if shape.dimensions else 64 * snapshot.edge_count  # for modularity
+    return clustering_bytes(config, snapshot) + max(scoring, edges)
 
 
 EVALUATE = Procedure(
