@@ -6,33 +6,50 @@ import sys
 from pathlib import Path
 
 from benchmarks import counting, embeddings, graphs, points, procedures, queries, report, service
-from benchmarks.harness import run
+from benchmarks.harness import Cell, run
 from densigraph.algorithms.workers import Workers
 from densigraph.app.procedures.warm_up import warm_up
 
-PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+PAGES = Path(__file__).parents[1] / "docs" / "performance"
+TOPICS = {
+    "points": [points],
+    "auto": [embeddings],
+    "graphs": [graphs],
+    "procedures": [procedures, counting],
+    "queries": [queries],
+    "service": [service],
+}
+"""The suites whose cells each page has."""
 
 parser = argparse.ArgumentParser(prog="python3 run.py benchmark", description=__doc__)
 parser.add_argument("--full", action="store_true", help="every cell, not only the quick ones")
-parser.add_argument("--only", metavar="REGEX", help="the cells whose 'work: cell' matches")
+parser.add_argument("--topic", action="append", choices=TOPICS, help="only this; may be repeated")
+choice = parser.add_mutually_exclusive_group()
+choice.add_argument("--only", metavar="REGEX", help="the cells whose 'work: cell' matches")
+choice.add_argument("--publish", action="store_true", help="run every cell, and update the docs")
 parser.add_argument("--patience", type=float, default=90, help="seconds to wait for a peer")
-parser.add_argument("--publish", action="store_true", help="run every cell, and update the docs")
 arguments = parser.parse_args()
+
+
+def is_wanted(cell: Cell) -> bool:
+    if arguments.only:
+        return bool(re.search(arguments.only, f"{cell.group}: {cell.name}"))
+    return cell.quick or arguments.full or arguments.publish
+
 
 warm_up(Workers(), lambda *step: None)
 print(report.HEADER, flush=True)
 outcomes = []
-for suite in (points, embeddings, graphs, counting, procedures, queries, service):
-    for cell in suite.cells():
-        if arguments.only:
-            wanted = bool(re.search(arguments.only, f"{cell.group}: {cell.name}"))
-        else:
-            wanted = cell.quick or arguments.full
-        if wanted or arguments.publish:
+for topic in arguments.topic or TOPICS:
+    first = len(outcomes)
+    for suite in TOPICS[topic]:
+        for cell in filter(is_wanted, suite.cells()):
             outcomes.append(run(cell, arguments.patience))
             print(report.row(outcomes[-1]), flush=True)
-if arguments.publish:
-    report.publish(outcomes, PAGE)
+    if arguments.publish:
+        report.publish(outcomes[first:], PAGES / f"{topic}.md")
+    if arguments.publish and topic == "points":
+        report.draw(outcomes[first:], PAGES / "points.svg")
 targets = [outcome for outcome in outcomes if outcome.target]
 print(f"\n{sum(not outcome.missed for outcome in targets)} of {len(targets)} targets met.")
 sys.exit(any(outcome.agrees is False for outcome in outcomes))

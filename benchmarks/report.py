@@ -10,7 +10,7 @@ HEADER = (
     "| work | cell | ours | peak MB | against | theirs | ratio | target | same answer |\n"
     "|---|---|--:|--:|---|--:|--:|--:|---|"
 )
-_CHARTED = ("HDBSCAN", "spanning tree", "DBSCAN", "SUBCLU")
+_CHARTED = ("HDBSCAN", "spanning tree", "DBSCAN")
 
 
 def _duration(seconds: float) -> str:
@@ -39,14 +39,14 @@ def row(outcome: Outcome) -> str:
 
 
 def publish(outcomes: Sequence[Outcome], page: Path) -> None:
-    """Replace the page's table, and draw the chart beside it."""
+    """Replace the page's table."""
     table = "\n".join([HEADER, *map(row, outcomes)]) + "\n"
     old_table = re.compile(re.escape(HEADER) + r"\n(\|.*\n)*")
     page.write_text(old_table.sub(lambda _: table, page.read_text()))
-    _draw(outcomes, page.with_suffix(".svg"))
 
 
-def _draw(outcomes: Sequence[Outcome], file: Path) -> None:
+def draw(outcomes: Sequence[Outcome], file: Path) -> None:
+    """Chart the ratio of each cell on points."""
     import matplotlib
     from matplotlib.figure import Figure
 
