@@ -5,7 +5,17 @@ import re
 import sys
 from pathlib import Path
 
-from benchmarks import counting, embeddings, graphs, points, procedures, queries, report, service
+from benchmarks import (
+    counting,
+    embeddings,
+    graph_files,
+    graphs,
+    points,
+    procedures,
+    queries,
+    report,
+    service,
+)
 from benchmarks.harness import Cell, run
 from densigraph.algorithms.workers import Workers
 from densigraph.app.procedures.warm_up import warm_up
@@ -17,7 +27,7 @@ TOPICS = {
     "graphs": [graphs],
     "procedures": [procedures, counting],
     "queries": [queries],
-    "service": [service],
+    "service": [service, graph_files],
 }
 """The suites whose cells each page has."""
 
