@@ -57,7 +57,7 @@ class Builder(ExpressionBuilder):
         return list(parts)
 
     dotted = arguments = yields = items = grouping = ordering = _all
-    paths = elements = detail = action = search = if_absent = if_present = _all
+    paths = elements = detail = action = search = scope = if_absent = if_present = _all
 
     # Commands
 
@@ -113,6 +113,25 @@ class Builder(ExpressionBuilder):
         words = [part.value for part in name]
         call = syntax.Call(words, arguments or [], yields or [], name[0].start_pos)
         return [call, syntax.Filter(where)] if where else [call]
+
+    def nested(self, _: Token, scope: Any, opening: Any, clauses: Any, __: Token) -> syntax.Nested:
+        """With no scope in brackets, Cypher's first WITH names the variables."""
+        imports: Any = None
+        if scope is not None:
+            names = [token.value for token in scope if token.type == "NAME"]
+            imports = "all" if "*" in scope else names
+        else:
+            branches = clauses[0].branches if isinstance(clauses[0], syntax.Union) else [clauses]
+            firsts = [each[0] for each in branches if isinstance(each[0], syntax.Projection)]
+            if firsts := [first for first in firsts if not first.returns]:
+                is_all = any(first.star for first in firsts)
+                imports = "all" if is_all else list(syntax.names_in(firsts))
+        return syntax.Nested(clauses, imports, opening.start_pos)
+
+    def each(self, name: Any, items: Expression, _: Token, clauses: Any) -> syntax.Nested:
+        if not all(isinstance(clause, syntax.Change | syntax.Nested) for clause in clauses):
+            raise QueryError("FOREACH holds only clauses that change the graph.", name.start_pos)
+        return syntax.Nested([syntax.Unwind(name.value, items), *clauses], "all", name.start_pos)
 
     def yielded(self, column: Any, alias: Any) -> syntax.Yielded:
         return syntax.Yielded(column.value, (alias or column).value, column.start_pos)
@@ -224,7 +243,8 @@ class Builder(ExpressionBuilder):
         return path._replace(shortest="all" if search[0] == "ALL" else "any")
 
     def shortest_call(self, word: Token, _: Token, elements: Any, end: Token) -> tuple[Path, Token]:
-        return Path(elements, shortest="any" if word == "SHORTESTPATH" else "all"), end
+        is_any = word == "SHORTESTPATH"
+        return Path(elements, shortest="any" if is_any else "all", is_narrowed=True), end
 
     def node(self, bracket: Any, name: Any, labels: Any, properties: Any, *parts: Any) -> Any:
         at, (where, closing) = bracket.start_pos, parts
@@ -243,6 +263,29 @@ class Builder(ExpressionBuilder):
         if bool(left) == bool(right):
             return pattern
         return pattern._replace(direction="left" if left else "right")
+
+    def group(self, left: Pattern, edge: Pattern, right: Pattern, *parts: Any) -> Pattern:
+        """`((x)-[e]->(y) WHERE …){1,3}` as an edge whose test reads its two ends."""
+        where, repeats = parts
+        if edge.hops or left.properties or right.properties or left.variable == right.variable:
+            raise unsupported("This repeated path", edge.at, "Put its tests in its WHERE.")
+        tests = [test for test in (edge.where, left.where, right.where, where) if test]
+        for node in (left, right):
+            if node.labels:
+                tests.append(
+                    node.labels.made("labeled", syntax.variable(node.variable), node.labels)
+                )
+        if not tests:
+            return edge._replace(hops=repeats)
+        test, ends = tests[0].made("AND", *tests), (left.variable, right.variable)
+        if not test.variables.isdisjoint(ends):
+            if edge.direction == "any":
+                raise unsupported("A test of the ends of an edge that goes either way", edge.at)
+            functions = ("startnode", "endnode")[:: 1 if edge.direction == "right" else -1]
+            element = syntax.variable(edge.variable)
+            nodes = (test.made("function", element, detail=name) for name in functions)
+            test = test.made("let", test, *nodes, detail=ends)
+        return edge._replace(hops=repeats, where=test)
 
     def hops(self, _: Token, *parts: Any) -> Hops:
         return Hops(_whole(parts[0], 1), _whole(parts[-1], None))

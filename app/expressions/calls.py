@@ -101,7 +101,9 @@ def call(evaluator: "Evaluator", expression: Expression, rows: Rows) -> pa.Array
         case _, [owners] if name in _OF_ELEMENTS:
             type, read = _OF_ELEMENTS[name]
             if not values.fits(owners.type, type):
-                raise QueryError(f"{written} does not apply to {describe(owners.type)}.")
+                is_id = (name, owners.type) == ("id", EDGE)
+                hint = " Edges have no ids; compare them as they are, as in e < f." if is_id else ""
+                raise QueryError(f"{written} does not apply to {describe(owners.type)}.{hint}")
             return read(evaluator, values.cast(owners, type))
         case _, [maps] if name in functions.FROM_MAPS and values.is_map(maps.type):
             return functions.FROM_MAPS[name](maps)

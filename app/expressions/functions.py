@@ -260,6 +260,8 @@ def apply(name: str, forms: Sequence[Form], operands: list[pa.Array], limits: Li
                 limits.hold_array(_text_bytes(name, arrays))
             return _computed(form, arrays, limits)
     given = " and ".join(map(describe, types[:3])) or "nothing"
+    if len(forms) > 3:
+        raise QueryError(f"{name} does not apply to {given}.")
     wanted = (" and ".join(map(describe, form.takes)) or "nothing" for form in forms)
     raise QueryError(f"{name} takes {', or '.join(wanted)}. Here it has {given}.")
 

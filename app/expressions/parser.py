@@ -34,7 +34,7 @@ _OPERATORS |= {".", "[", "{", ":", "AND", "OR", "XOR", "NOT", "IN", "IS"}
 _OPERATORS |= {"CONTAINS", "STARTS", "ENDS"}
 _CLAUSES = {"MATCH", "OPTIONAL", "FILTER", "LET", "UNWIND", "FOR", "WITH", "CALL", "INSERT"}
 _CLAUSES |= {"CREATE", "MERGE", "SET", "REMOVE", "DELETE", "DETACH", "NODETACH", "RETURN"}
-_CLAUSES |= {"ORDER", "SKIP", "OFFSET", "LIMIT", "FINISH", "NEXT", "UNION"}
+_CLAUSES |= {"ORDER", "SKIP", "OFFSET", "LIMIT", "FOREACH", "FINISH", "NEXT", "UNION"}
 
 # What is not supported, with advice. Each key is a pattern over the token before a syntax error,
 # the token at it and the one after, joined by line ends. A group in it is the feature's name.
@@ -47,17 +47,21 @@ _UNSUPPORTED = {
         "An index or a constraint",
         "None is needed for MATCH or MERGE, and `_id` is always unique.",
     ),
-    r".*\nFOREACH\n": ("FOREACH", "Use UNWIND."),
     r".*\nUSE\n": ("USE", "A statement runs on the graph that it is sent to."),
-    r"CALL\n[{(]\n": ("CALL with a subquery", "Use WITH, EXISTS { }, COUNT { } or COLLECT { }."),
+    r"}\nIN\n": ("IN TRANSACTIONS", "Leave it out: a statement is one transaction."),
     r".*\n(START|BEGIN|COMMIT|ROLLBACK|SESSION)\n": ("", "Each statement is one transaction."),
     r".*\n?(EXCEPT|INTERSECT|OTHERWISE|SELECT|ALTER|UPSERT|WALK|REPEATABLE|KEEP|EXPLAIN|PROFILE|"
     r"TYPED|NORMALIZED|DIRECTED|USING)\n": ("", ""),
     r"\)\n~\n": ("An undirected edge", "Write -[]- for an edge in either direction."),
-    r"\(\n\(\n|\)\n\(\n\(": ("A path in brackets", "Repeat one edge, as in -[e]->{1,3}."),
+    r"\(\n\(\n": ("A path in brackets that is not between two nodes", "Write () on each side."),
     r"SHOW\n\w+\n": ("This SHOW", "There are SHOW GRAPHS, MODELS, ALGOS and TASKS."),
 }
 _OPENING, _CLOSING = ("(", "[", "{"), (")", "]", "}")
+_BEFORE_BRACKETS = ("REDUCER", "FOREACH", "SUBQUERY")
+_WITH_PIPES = ("COMPREHENSION", "PATTERN_LIST", "REDUCER", "FOREACH")
+_NAME_BEFORE = dict.fromkeys(("PATH", "PATHS", "TRAIL"), frozenset("="))
+_NAME_BEFORE["ALL"] = frozenset([*"=),.", "AS", "WHERE"])
+"""Keywords that are also common names, each with the tokens before which it is a name."""
 _SHORTEST = ("SHORTESTPATH", "ALLSHORTESTPATHS")
 _EDGE_START = re.compile(r"<?-[-\[>]|<-\(")
 
@@ -160,7 +164,7 @@ class _Reader:
         elif symbol == "|" and self._is_pipe(found):
             kind = "PIPE"
         if symbol in _OPENING:
-            self.open.append(self.last_kind if self.last_kind in ("REDUCER", "SUBQUERY") else kind)
+            self.open.append(self.last_kind if self.last_kind in _BEFORE_BRACKETS else kind)
             if len(self.open) > MAX_DEPTH:
                 raise QueryError(f"Brackets nest more than {MAX_DEPTH} deep.", found.start())
             if sum(map(self.open.count, ("SUBQUERY", "PATTERN_LIST"))) > MAX_SUBQUERY_DEPTH:
@@ -186,8 +190,8 @@ class _Reader:
         kind = self.terminals.get(word)
         if kind is None or not self._takes(kind):
             return "NAME"
-        is_path_name = word in ("PATH", "PATHS", "TRAIL") and self._ahead(found.end(), 1) == ["="]
-        return "NAME" if is_path_name else kind
+        is_name = word in _NAME_BEFORE and set(self._ahead(found.end(), 1)) <= _NAME_BEFORE[word]
+        return "NAME" if is_name else kind
 
     def _takes(self, kind: str) -> bool:
         return kind in self.parser.choices()
@@ -226,7 +230,7 @@ class _Reader:
 
     def _is_pipe(self, found: re.Match[str]) -> bool:
         """Whether a bar comes before a comprehension's value, and not between labels as in :A|B."""
-        if not self.open or self.open[-1] not in ("COMPREHENSION", "PATTERN_LIST", "REDUCER"):
+        if not self.open or self.open[-1] not in _WITH_PIPES:
             return False
         follows_label = self.recent[0] in (":", "|") and not self.text[found.start() - 1].isspace()
         return not follows_label or self._ahead(found.end(), 2)[1:] in (["."], ["("])

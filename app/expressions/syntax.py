@@ -71,7 +71,9 @@ class Expression:
 
     @cached_property
     def is_random(self) -> bool:
-        return any(part.operator == "function" and part.detail in RANDOM for part in self.walk())
+        if self.operator == "function" and self.detail in RANDOM:
+            return True
+        return any(operand.is_random for operand in self.operands)
 
     @property
     def is_aggregate(self) -> bool:
@@ -138,6 +140,8 @@ class Path(NamedTuple):
     variable: str | None = None
     shortest: Literal["any", "all"] | None = None
     mode: str = "TRAIL"
+    is_narrowed: bool = False
+    """Whether the WHERE of its MATCH narrows its search, as after Cypher's `shortestPath`."""
 
 
 class Yielded(NamedTuple):
@@ -246,12 +250,21 @@ class Union(NamedTuple):
     at: int
 
 
+class Nested(NamedTuple):
+    """`CALL { … }` and FOREACH: clauses that run for each row on its own."""
+
+    clauses: list["Clause"]
+    imports: list[str] | Literal["all"] | None
+    """The variables that they see. None if the statement does not say."""
+    at: int
+
+
 class Finish(NamedTuple):
     """Ends a statement that returns no rows."""
 
 
 Change = Insert | Merge | Set | Delete
-Clause = Match | Filter | Let | Unwind | Projection | Union | Call | Change | Finish
+Clause = Match | Filter | Let | Unwind | Projection | Union | Call | Nested | Change | Finish
 
 
 class Subquery(NamedTuple):
@@ -286,11 +299,13 @@ def returns(clauses: list[Clause]) -> bool:
 
 
 def flattened(clauses: list[Clause]) -> Iterator[Clause]:
-    """The clauses, with those of each UNION's branches in its place."""
+    """The clauses, with those of each UNION and each nested clause in its place."""
     for clause in clauses:
         if isinstance(clause, Union):
             for branch in clause.branches:
-                yield from branch
+                yield from flattened(branch)
+        elif isinstance(clause, Nested):
+            yield from flattened(clause.clauses)
         else:
             yield clause
 

@@ -88,6 +88,8 @@ def common(types: Iterable[pa.DataType], doing: str, at: int | None) -> pa.DataT
             return pa.struct(fields)
         function = "datetime(…)" if TIME in (one, other) else "CAST(… AS …)"
         hint = f" Convert the string with {function}." if STRING in (one, other) else ""
+        if "list" in doing:
+            hint = " Use a map for values of unlike types."
         raise QueryError(f"Cannot {doing} {describe(one)} with {describe(other)}.{hint}", at)
 
     return reduce(join, types, NULL)

@@ -7,12 +7,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from densigraph.app.expressions import values
-from densigraph.app.expressions.values import Indices
+from densigraph.app.expressions import elements, values
+from densigraph.app.expressions.values import EDGE, Indices
+from densigraph.app.gql.patterns import Link
 from densigraph.graph_store.members import EdgeSet
 from densigraph.graph_store.snapshot import Snapshot
 
-OPPOSITE = {"right": "left", "left": "right", "any": "any"}
+_MAX_INDEXES = 8
 _PASSES_BEFORE_INDEX = 4
 """A pass over all edges costs a tenth of indexing them, and any change of them ends the index."""
 
@@ -40,32 +41,42 @@ _building = Lock()
 _passes: WeakKeyDictionary[EdgeSet, int] = WeakKeyDictionary()
 
 
-def adjacency_of(snapshot: Snapshot, direction: str, nodes: Indices | None = None) -> Adjacency:
-    """The edges that lead that way from `nodes`, if not from all. A loop leads any way once."""
+def adjacency_of(snapshot: Snapshot, link: Link, nodes: Indices | None = None) -> Adjacency:
+    """The edges with a link's labels that lead its way from `nodes`, if not from all.
+
+    A loop leads either way once.
+    """
     edge_set = snapshot.edge_set
     indexes: dict[str, Adjacency] = edge_set.indexes
-    if direction not in indexes:
-        is_few = nodes is not None and 16 * len(nodes) < snapshot.node_count
+    name = f"{link.direction} {link.labels.meaning if link.labels else ''}"
+    if index := indexes.get(name):
+        return index
+    is_few = nodes is not None and 16 * len(nodes) < snapshot.node_count
+    with _building:
         if is_few and _passes.get(edge_set, 0) < _PASSES_BEFORE_INDEX:
             _passes[edge_set] = _passes.get(edge_set, 0) + 1
-            return _built(snapshot, direction, nodes)
-        with _building:
-            if direction not in indexes:
-                indexes[direction] = _built(snapshot, direction, None)
-    return indexes[direction]
+            return _built(snapshot, link, nodes)
+        if name not in indexes:
+            if len(indexes) == _MAX_INDEXES:
+                del indexes[next(iter(indexes))]
+            indexes[name] = _built(snapshot, link, None)
+        return indexes[name]
 
 
-def _built(snapshot: Snapshot, direction: str, nodes: Indices | None) -> Adjacency:
+def _built(snapshot: Snapshot, link: Link, nodes: Indices | None) -> Adjacency:
     sources, targets = snapshot.edge_ends
-    wanted = np.full(snapshot.node_count, nodes is None)
+    fitting = np.ones(len(sources), np.bool_)
+    if link.labels:
+        fitting = elements.labelled(snapshot, EDGE, link.labels, slice(None))
+    wanted = np.zeros(snapshot.node_count, np.bool_)
     if nodes is not None:
         wanted[nodes] = True
     parts = []
     for way, near in (("right", sources), ("left", targets)):
-        if direction in (way, "any"):
-            kept = np.ones(len(near), np.bool_) if nodes is None else wanted[near]
-            if direction == "any" and way == "left":
-                kept &= sources != targets
+        if link.direction in (way, "any"):
+            kept = fitting if nodes is None else fitting & wanted[near]
+            if link.direction == "any" and way == "left":
+                kept = kept & (sources != targets)
             edges = np.flatnonzero(kept)
             parts.append(near[edges].astype(np.int64) << 32 | edges)
     keys: NDArray[np.int64] = np.concatenate(parts)

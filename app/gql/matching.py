@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from densigraph.app.expressions import elements, syntax, values
+from densigraph.app.expressions import syntax, values
 from densigraph.app.expressions.errors import BadValue
 from densigraph.app.expressions.rows import Rows, gathered, in_parts
 from densigraph.app.expressions.syntax import Expression
@@ -18,6 +18,8 @@ from densigraph.app.gql.run import Batches, Run, integers, numbered, without
 
 ROW = syntax.hidden("row")
 """The row, of those that a MATCH is given, from which each match comes."""
+_MANY_STARTS = 0.25
+"""From a greater share of the nodes, it is quicker to read all the edges in order."""
 
 
 def match(run: Run, clause: syntax.Match, batches: Batches, needs: Needs) -> Batches:
@@ -108,12 +110,13 @@ class Matcher:
             return self._add_start()
         link = min(ready, key=lambda link: (link.hops is not None, link.far in self.unbound))
         if link.hops and link.far in self.unbound and self._is_searched(link):
-            end = starts.start_at(link.far, self._waiting, self.unbound)
-            if end.rank <= starts.BY_VALUE:  # a search that knows its targets can stop at them
+            end = self._nodes(link.far)
+            if end.are_few():  # a search that knows its targets can stop at them, or start there
                 return self._start(end)
         self.links.remove(link.reversed() if link.is_reversed else link)
         if not link.hops:
-            self._steps.append(partial(expansion.expand, self.run, link))
+            answered = None if self.clause.optional else self.needs.answered
+            self._steps.append(partial(expansion.expand, self.run, link, answered))
         elif self._is_searched(link):
             self._steps.append(partial(paths.search, self.run, link, self._is_read(link)))
         else:
@@ -125,16 +128,22 @@ class Matcher:
         for link in self.links:
             if link.variable not in self.unbound:
                 return self._add_edges(link)
-        nodes = (name for name in self.unbound if self.types[name] == NODE)
-        choices = [starts.start_at(name, self._waiting, self.unbound) for name in nodes]
-        # A mere filter is not worth the sort that starting from a later node would need.
-        worst = starts.FILTERED if self.needs.order else starts.ALL
-        start = min(choices, key=lambda choice: min(choice.rank, worst))
-        if start.rank == starts.ALL and not self.needs.order and self._is_common(start):
+        choices = [self._nodes(name) for name in self.unbound if self.types[name] == NODE]
+        if self.needs.order and not any(link.hops for link in self.links):
+            # A mere filter is not worth the sort that starting from a later node would need.
+            best = min(choices, key=lambda nodes: min(nodes.start.rank, starts.FILTERED))
+        else:
+            least = min(nodes.start.rank for nodes in choices)
+            best, *rivals = (nodes for nodes in choices if nodes.start.rank == least)
+            best = min(best, *rivals, key=starts.Nodes.share) if rivals else best
+        if best.start.rank == starts.ALL and not self.needs.order and best.share() > _MANY_STARTS:
             for link in self.links:
-                if link.near == start.variable and not link.hops and link.direction != "any":
+                if link.near == best.start.variable and not link.hops and link.direction != "any":
                     return self._add_edges(link)
-        return self._start(start)
+        return self._start(best)
+
+    def _nodes(self, name: str) -> starts.Nodes:
+        return starts.Nodes(self.run, starts.start_at(name, self._waiting, self.unbound))
 
     def _add_edges(self, link: Link) -> None:
         self.links.remove(link)
@@ -144,9 +153,9 @@ class Matcher:
         self._waiting.sort(key=lambda test: test.variables != {link.variable})
         self.in_order = False
 
-    def _start(self, start: starts.Start) -> None:
-        self._steps.append(starts.Nodes(self.run, start).join)
-        self._bind(start.variable)
+    def _start(self, nodes: starts.Nodes) -> None:
+        self._steps.append(nodes.join)
+        self._bind(nodes.start.variable)
 
     def _bind(self, *names: str) -> None:
         for name in names:
@@ -154,15 +163,6 @@ class Matcher:
                 earlier = self.unbound[: self.unbound.index(name)]
                 self.in_order &= all(map(self._is_path, earlier))
                 self.unbound.remove(name)
-
-    def _is_common(self, start: starts.Start) -> bool:
-        """Whether so many nodes have the start's labels that reading all edges is quicker."""
-        snapshot = self.run.snapshot
-        sample = np.arange(0, snapshot.node_count, snapshot.node_count // 256 + 1)
-        masks = (
-            elements.labelled(snapshot, NODE, test.operands[1], sample) for test in start.tests
-        )
-        return all(4 * mask.sum() >= len(sample) for mask in masks)
 
     def _is_read(self, link: Link) -> bool:
         """Whether anything looks at the edges of a run of them."""

@@ -50,6 +50,9 @@ def search(run: Run, link: Link, with_edges: bool, rows: Rows) -> Batches:
             continue
         targets = integers(part, link.far) if link.far in part.columns else None
         near = integers(part, link.near)
+        if targets is not None and len(np.unique(targets)) < len(np.unique(near)):
+            yield from search(run, link.reversed(), with_edges, part)  # with fewer searches
+            continue
         for forest, owners, entries in forests(run, link, near, targets, _usable(run, link, part)):
             if link.shortest == "all":
                 yield from _all_shortest(run, link, part.take(owners), forest, entries)
@@ -97,7 +100,7 @@ def _walk(
 
 def _longer(run: Run, link: Link, rows: Rows, found: Trails) -> Iterator[Trails]:
     """The trails that are one edge longer than these."""
-    adjacency = adjacency_of(run.snapshot, link.direction, found.ends)
+    adjacency = adjacency_of(run.snapshot, link, found.ends)
     starts, counts = adjacency.spans(found.ends)
     for parents, steps in run.spread(counts, weight=found.edges.shape[1] // 2 + 1):
         places = starts[parents] + steps
@@ -128,15 +131,15 @@ def _usable(run: Run, link: Link, rows: Rows) -> Mask | None:
     """Which of all the edges pass the link's tests in the first row, or None if it has none."""
     if not link.tests:
         return None
-    if link.labels and len(link.tests) == 1:
-        return elements.labelled(run.snapshot, EDGE, link.labels, slice(None))
     run.limits.hold(run.snapshot.edge_count)
+    usable = np.ones(run.snapshot.edge_count, np.bool_)
+    if link.labels:
+        usable &= elements.labelled(run.snapshot, EDGE, link.labels, slice(None))
     read = rows.only(frozenset[str]().union(*(test.variables for test in link.tests)))
-    parts = [
-        _allowed(run, link, read.take(np.zeros(stop - start, np.int32)), np.arange(start, stop))
-        for start, stop in run.ranges(run.snapshot.edge_count)
-    ]
-    return np.concatenate(parts)
+    for start, stop in run.ranges(len(usable)):
+        edges = start + np.flatnonzero(usable[start:stop])
+        usable[edges] = _allowed(run, link, read.take(np.zeros(len(edges), np.int32)), edges)
+    return usable
 
 
 def _lists(edges: Indices) -> pa.Array:

@@ -11,10 +11,11 @@ from densigraph.app.expressions.errors import QueryError, unsupported
 from densigraph.app.expressions.rows import Rows
 from densigraph.app.expressions.syntax import Expression, Hops, Path, Pattern
 from densigraph.app.expressions.values import EDGE, NODE, PATH, describe
-from densigraph.app.gql.adjacency import OPPOSITE
 from densigraph.app.gql.run import Run, integers
 
 MAX_ELEMENTS = 100
+_OPPOSITE = {"right": "left", "left": "right", "any": "any"}
+_ENDS = ("startnode", "endnode")
 
 
 class Link(NamedTuple):
@@ -28,12 +29,12 @@ class Link(NamedTuple):
     hops: Hops | None
     shortest: str | None
     tests: list[Expression]
-    """What each edge of a run must pass. In them, `variable` is that one edge."""
+    """What each edge of a run must pass, besides its labels. In them, `variable` is that edge."""
     is_reversed: bool = False
     """Whether it is followed from right to left."""
 
     def reversed(self) -> "Link":
-        turned = self._replace(near=self.far, far=self.near, direction=OPPOSITE[self.direction])
+        turned = self._replace(near=self.far, far=self.near, direction=_OPPOSITE[self.direction])
         return turned._replace(is_reversed=not self.is_reversed)
 
 
@@ -57,6 +58,8 @@ def parts_of(run: Run, clause: syntax.Match, rows: Rows) -> Parts:
             tests = _tests_of(run, element)
             type = NODE if place % 2 == 0 else pa.list_(EDGE) if element.hops else EDGE
             _declare(parts, element.variable, type, rows, element.at)
+            if element.hops and clause.where and (path.is_narrowed or not path.shortest):
+                tests += _tests_of_each_edge(clause.where, path, element, rows)
             if element.direction:
                 near, far = elements[place - 1].variable, elements[place + 1].variable
                 link = Link(
@@ -101,12 +104,40 @@ def _declare(parts: Parts, name: str, type: pa.DataType, rows: Rows, at: int) ->
 
 def _tests_of(run: Run, pattern: Pattern) -> list[Expression]:
     element = syntax.variable(pattern.variable, pattern.at)
-    tests = [element.made("labeled", element, pattern.labels)] if pattern.labels else []
+    tests = []
+    if pattern.labels and pattern.direction is None:  # an edge's labels are in its link
+        tests.append(element.made("labeled", element, pattern.labels))
     for name, value in properties_of(run, pattern).items():
         is_id = name == "_id" and pattern.direction is None
         wanted = value.made("as id", value) if is_id else value  # the number 7 is the id '7'
         tests.append(value.made("=", value.made("property", element, detail=name), wanted))
     return tests + (pattern.where.conjuncts() if pattern.where else [])
+
+
+def _tests_of_each_edge(
+    where: Expression, path: Path, edge: Pattern, rows: Rows
+) -> list[Expression]:
+    """Tests such as `all(r IN relationships(p) WHERE …)`, as tests of one edge of the path."""
+    tests, element = [], syntax.variable(edge.variable)
+    for whole in where.conjuncts():
+        if whole.operator != "quantified" or whole.detail not in ("all", "none"):
+            continue
+        items, loop = whole.operands
+        [test] = loop.operands
+        if not loop.variables <= rows.columns.keys() or (test.can_fail and not path.shortest):
+            continue
+        test = test if whole.detail == "all" else test.made("NOT", test)
+        members = []
+        match items:
+            case Expression("variable", _, edge.variable):
+                members = [element]
+            case Expression("function", [Expression("variable", _, path.variable)], name):
+                if name in ("relationships", "edges"):
+                    members = [element]
+                elif name == "nodes":
+                    members = [test.made("function", element, detail=end) for end in _ENDS]
+        tests += [test.made("let", test, member, detail=loop.detail) for member in members]
+    return tests
 
 
 def _different_edges(links: list[Link]) -> list[Expression]:

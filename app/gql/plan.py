@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from densigraph.app.expressions import syntax
 from densigraph.app.expressions.syntax import Clause, Expression
+from densigraph.app.expressions.values import Mask
 
 
 class Needs(NamedTuple):
@@ -16,6 +17,8 @@ class Needs(NamedTuple):
     """False before a LIMIT that takes the first rows as they come."""
     variables: frozenset[str] | None = frozenset()
     """None for all that have a name."""
+    answered: Mask | None = None
+    """Under EXISTS, the outer rows that have a match so far, and so need no more."""
 
     def reads(self, name: str) -> bool:
         return not syntax.is_hidden(name) if self.variables is None else name in self.variables
@@ -62,7 +65,9 @@ def _joined(clauses: list[Clause]) -> list[Clause]:
     joined: list[Clause] = []
     for clause in clauses:
         match joined[-1:], clause:
-            case [syntax.Match(where=where, optional=False) as match], syntax.Filter(test):
+            case [syntax.Match(where=where, optional=False) as match], syntax.Filter(test) if (
+                not any(path.is_narrowed for path in match.paths)
+            ):
                 joined[-1] = match._replace(where=test.made("AND", where, test) if where else test)
             case _:
                 joined.append(clause)
@@ -77,7 +82,7 @@ def _needs_of(clause: Clause, after: Needs) -> Needs:
         case syntax.Match() | syntax.Filter() | syntax.Let() | syntax.Unwind():
             is_random = any(part.is_random for part in clause if isinstance(part, Expression))
             return after.also_reading(clause)._replace(duplicates=after.duplicates or is_random)
-        case syntax.Union():
+        case syntax.Union() | syntax.Nested():
             return Needs(variables=None)
     return Needs(variables=after.variables).also_reading(clause)
 

@@ -121,7 +121,12 @@ def _written_out(expression: Expression, items: dict[str, Expression]) -> Expres
 def _keys(clause: Projection, items: dict[str, Expression]) -> list[Expression]:
     """What the rows are grouped by: by default, the columns with no aggregate."""
     if clause.grouping is None:
-        return [item for item in items.values() if not has_aggregate(item)]
+        # In `n {.name, friends: collect(…)}` the key is n.
+        owners = (
+            each.operands[0] if each.operator == "map projection" and has_aggregate(each) else each
+            for each in items.values()
+        )
+        return [key for key in owners if not has_aggregate(key)]
     return [_written_out(_as_key(key, place), items) for place, key in enumerate(clause.grouping)]
 
 

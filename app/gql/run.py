@@ -57,12 +57,15 @@ class Run(Evaluator):
         self.snapshot = self.transaction.snapshot
         self.limits.checkpoint()
 
-    def ranges(self, total: int, weight: int = 1) -> Iterator[tuple[int, int]]:
-        """Cut so many rows into batches. The first are small, so that a LIMIT ends work early."""
+    def ranges(self, total: int, weight: float = 1) -> Iterator[tuple[int, int]]:
+        """Cut so many rows into batches. The first are small, so that a LIMIT ends work early.
+
+        `weight` is how much a row takes, beside the usual one.
+        """
         start = 0
         while True:
             self.limits.checkpoint()
-            stop = min(start + max(self._batch_rows // weight, 1), total)
+            stop = min(start + max(int(self._batch_rows / weight), 1), total)
             yield start, stop
             if stop == total:
                 return

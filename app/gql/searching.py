@@ -62,7 +62,7 @@ def forests(
     There is one search for each distinct source. A forest is good until the next is asked for.
     """
     assert link.hops
-    node_count, adjacency = run.snapshot.node_count, adjacency_of(run.snapshot, link.direction)
+    node_count, adjacency = run.snapshot.node_count, adjacency_of(run.snapshot, link)
     order = np.argsort(sources, kind="stable")
     distinct, firsts = np.unique(sources[order], return_index=True)
     distinct, firsts = distinct.astype(np.int32), np.append(firsts, len(order))
@@ -80,7 +80,7 @@ def forests(
         count = kernels.search(
             (
                 *adjacency,
-                np.empty(0, np.bool_) if usable is None else np.require(usable, None, ["C", "W"]),
+                np.empty(0, np.bool_) if usable is None else usable,
             ),
             (distinct[done:], firsts[done:], wanted),
             (link.hops.least, most, link.direction == "any", min(run.most_batch_rows, room // 2)),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from densigraph.app.expressions import equality, values
+from densigraph.app.expressions import elements, equality, values
 from densigraph.app.expressions.errors import BadValue
 from densigraph.app.expressions.rows import Rows, in_parts
 from densigraph.app.expressions.syntax import Expression
@@ -15,6 +15,7 @@ from densigraph.app.expressions.values import NODE, NULL, STRING, Indices
 from densigraph.app.gql.run import Batches, Run, integers
 
 BY_ID, BY_VALUE, FILTERED, ALL = range(4)
+_FEW, _SAMPLE = 64, 512
 
 
 class Start(NamedTuple):
@@ -66,6 +67,22 @@ class Nodes:
         self.run, self.start = run, start
         self._has_joined = False
 
+    def share(self) -> float:
+        """About what share of the graph's nodes have the labels."""
+        snapshot = self.run.snapshot
+        sample = np.arange(0, snapshot.node_count, snapshot.node_count // _SAMPLE + 1)
+        fit = np.ones(len(sample), np.bool_)
+        for test in self.start.tests:
+            if test.operator == "labeled" and test.operands[0].operator == "variable":
+                fit &= elements.labelled(snapshot, NODE, test.operands[1], sample)
+        return float(fit.sum() / max(len(sample), 1))
+
+    def are_few(self) -> bool:
+        """Whether a row is likely to get only a few nodes."""
+        if self.start.by_id or any(other.variables for _, other in self.start.equalities):
+            return True
+        return bool(self.start.tests) and len(self._candidates) <= _FEW
+
     def join(self, rows: Rows) -> Batches:
         for owners, nodes in self._pairs(rows):
             yield rows.take(owners).defining({self.start.variable: pa.array(nodes, NODE)})
@@ -75,8 +92,8 @@ class Nodes:
         try:
             if self.start.by_id and (found := self._by_id(self.start.by_id, rows)):
                 return self._in_batches(*found)
-            if rows.size <= 1 and not self._has_joined:
-                return self._all(rows.size)
+            if rows.size <= 1 and not self._has_joined and "_candidates" not in vars(self):
+                return self._all(rows.size, weight=1 if rows.columns else 0.5)
             if any(other.variables for _, other in self.start.equalities):
                 return self._by_value(rows)
         except BadValue:
@@ -85,8 +102,8 @@ class Nodes:
         spread = self.run.spread(np.full(rows.size, len(nodes)))
         return ((owners, nodes[places]) for owners, places in spread)
 
-    def _all(self, size: int) -> Iterator[tuple[Indices, Indices]]:
-        for start, stop in self.run.ranges(size * self.run.snapshot.node_count):
+    def _all(self, size: int, weight: float = 1) -> Iterator[tuple[Indices, Indices]]:
+        for start, stop in self.run.ranges(size * self.run.snapshot.node_count, weight):
             yield np.zeros(stop - start, np.int32), np.arange(start, stop, dtype=np.int32)
 
     def _in_batches(self, owners: Indices, nodes: Indices) -> Iterator[tuple[Indices, Indices]]:
@@ -104,7 +121,10 @@ class Nodes:
             ids = self.run.limits.take(*shared)
         if ids.type not in (STRING, NULL):
             return None
-        nodes = self.run.snapshot.rows_of(ids)
+        if len(ids) == 1:
+            nodes: Indices = np.array([self.run.snapshot.row_of(ids[0].as_py() or "")], np.int32)
+        else:
+            nodes = self.run.snapshot.rows_of(ids)
         owners, nodes = owners[nodes >= 0], nodes[nodes >= 0]
         if test.operator == "=":
             return owners, nodes

@@ -19,7 +19,8 @@ from densigraph.app.gql.matching import match
 from densigraph.app.gql.merging import merge
 from densigraph.app.gql.plan import Needs, Step, plan
 from densigraph.app.gql.projection import project
-from densigraph.app.gql.run import OUTER_ROW, Batches, Run, integers, numbered
+from densigraph.app.gql.run import OUTER_ROW, Batches, Run, integers, numbered, without
+from densigraph.app.gql.starts import equal_pairs
 from densigraph.app.gql.updates import update
 
 Caller = Callable[[Run, syntax.Call, Rows], Batches]
@@ -42,16 +43,23 @@ class Steps(Run):
         if not defines:
             _check_defined(expression, rows)
         outer = numbered(rows.only(sorted(expression.variables)), OUTER_ROW)
-        needs = Needs(order=kind == "collect", duplicates=kind != "exists")
+        answered = np.zeros(rows.size, np.bool_)
+        needs = Needs(order=kind == "collect")
+        if kind == "exists":
+            needs = needs._replace(duplicates=False, answered=answered)
         batches = self.rows(plan(clauses, needs), iter([outer]), outer)
         if kind == "collect":
             return self._collected(gathered(batches, self.limits), rows.size)
-        counts = np.zeros(rows.size, np.int64)
+        if kind == "count":
+            each = (
+                np.bincount(integers(batch, OUTER_ROW), minlength=rows.size) for batch in batches
+            )
+            return pa.array(sum(each))
         for batch in batches:
-            counts += np.bincount(integers(batch, OUTER_ROW), minlength=rows.size)
-            if kind == "exists" and counts.all():
+            answered[integers(batch, OUTER_ROW)] = True
+            if answered.all():
                 break
-        return pa.array(counts > 0 if kind == "exists" else counts)
+        return pa.array(answered)
 
     def _collected(self, found: Rows, size: int) -> pa.Array:
         names = [name for name in found.columns if name != OUTER_ROW]
@@ -74,8 +82,12 @@ class Steps(Run):
                 return self._unwind(clause, batches)
             case syntax.Projection():
                 return project(self, clause, batches, outer)
+            case syntax.Nested() if not _changes(clause):
+                return (rows for batch in batches for rows in self._nested(clause, batch))
         rows = gathered(batches, self.limits)
         match clause:
+            case syntax.Nested():
+                return iter(list(self._nested(clause, rows)))
             case syntax.Union():
                 return self._union(clause, rows, outer)
             case syntax.Call():
@@ -106,6 +118,22 @@ class Steps(Run):
                     items = Shared(lists.items, lists.starts[owners] + places)
                     yield rows.take(owners).defining({clause.variable: items})
 
+    def _nested(self, clause: syntax.Nested, rows: Rows) -> Batches:
+        """Each row with each that the clauses return for it, or alone if they have no RETURN."""
+        seen = rows.only(_imports(clause, rows))
+        runs_once = not seen.columns and not _changes(clause)
+        outer = numbered(seen.slice(0, 1) if runs_once else seen, OUTER_ROW)
+        batches = self.rows(plan(clause.clauses, Needs()), iter([outer]), outer)
+        found = gathered(batches, self.limits)
+        if not syntax.returns(clause.clauses):
+            yield from rows.batches(self.most_batch_rows)
+            return
+        for name in found.columns.keys() & rows.columns.keys() - {OUTER_ROW}:
+            raise QueryError(f"{name} is already defined. Return it under a new name.", clause.at)
+        sought = np.zeros(rows.size, np.int64) if runs_once else np.arange(rows.size)
+        for owners, places in equal_pairs(self, sought, integers(found, OUTER_ROW)):
+            yield rows.take(owners).defining(without(found, OUTER_ROW).take(places).columns)
+
     def _union(self, clause: syntax.Union, rows: Rows, outer: Rows | None) -> Batches:
         parts = [
             gathered(self.rows(plan(branch, Needs()), iter([rows]), outer), self.limits)
@@ -122,6 +150,27 @@ class Steps(Run):
         return project(
             self, syntax.Projection([], True, distinct=True, returns=True), joined, outer
         )
+
+
+def _changes(clause: syntax.Nested) -> bool:
+    """Whether it may change the graph. A CALL counts, as it takes all its rows at once."""
+    inner = syntax.flattened(clause.clauses)
+    return any(isinstance(each, syntax.Change | syntax.Call) for each in inner)
+
+
+def _imports(clause: syntax.Nested, rows: Rows) -> list[str]:
+    defined = [name for name in rows.columns if not syntax.is_hidden(name)]
+    if clause.imports == "all":
+        return defined
+    if clause.imports is not None:
+        return [name for name in clause.imports if name in defined]
+    for name in set(syntax.names_in(clause.clauses)).intersection(defined):
+        raise QueryError(
+            f"In GQL, {name} here is the variable around this CALL, and in Cypher it is a new "
+            f"one. Write CALL ({name}) {{ … }} for the first, or CALL () {{ … }} for the second.",
+            clause.at,
+        )
+    return []
 
 
 def _check_new(name: str, rows: Rows, value: Expression) -> None:

@@ -258,3 +258,11 @@ def test_whatever_fails_after_whatever_changes_leaves_the_graph(people):
     people.engine.store.evict(2**40)
     assert (people.snapshot.nodes, people.snapshot.edges) == content
     assert people.engine.budget.reserved == 0
+
+
+def test_nested_changes_leave_the_rows_as_they_are(people):
+    each = "FOREACH (tag IN n.tags | MERGE (t:tag {name: tag}) CREATE (n)-[:has]->(t))"
+    assert people(f"MATCH (n:user) {each} RETURN COUNT {{ (n)-[:has]->() }}") == [(2,), (0,), (0,)]
+    text = "MATCH (n:user) CALL (n) { MATCH (n)-[:has]->(t) DETACH DELETE t } RETURN count(*)"
+    assert people(text) == [(3,)]
+    assert people("MATCH (t:tag) RETURN t") == []

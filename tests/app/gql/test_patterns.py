@@ -6,7 +6,7 @@ import random
 import pyarrow as pa
 import pytest
 
-from densigraph.app.gql import run
+from densigraph.app.gql import expansion, run
 
 ARROWS = {"right": "-[%s]->", "left": "<-[%s]-", "any": "-[%s]-"}
 
@@ -47,6 +47,7 @@ class Sample:
 def batch_rows(request, monkeypatch):
     """Rows must not depend on where batches end."""
     monkeypatch.setattr(run, "_FIRST_BATCH_ROWS", request.param)
+    monkeypatch.setattr(expansion, "_FIRST_EDGES", request.param // 2)
     monkeypatch.setattr(run, "_MOST_BATCH_ROWS", 3 * request.param)
 
 
@@ -170,3 +171,22 @@ def test_a_search_never_lists_the_paths(gql):
     assert gql("MATCH (a) WHERE NOT (a)-[:r*]->({_id: 39}) RETURN a._id") == [("39",), ("40",)]
     assert gql("MATCH p = ANY SHORTEST ({_id: 1})-+({_id: 1}) RETURN length(p)") == [(3,)]
     assert len(gql("MATCH p = ({_id: 1})-[*]-() RETURN p LIMIT 5")) == 5
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "all(r IN relationships(p) WHERE r.w > 1)",
+        "none(r IN e WHERE r.w = 1)",
+        "all(n IN nodes(p) WHERE n._id <> 'near')",
+    ],
+)
+def test_a_where_narrows_cyphers_search_and_tests_the_result_of_gqls(gql, test):
+    gql(
+        """INSERT (a {_id: 'a'})-[{w: 1}]->({_id: 'near'})-[{w: 1}]->(b {_id: 'b'}),
+                  (a)-[{w: 2}]->()-[{w: 2}]->()-[{w: 2}]->(b)"""
+    )
+    pattern, rest = "({_id: 'a'})-[e*]->({_id: 'b'})", f"WHERE {test} RETURN length(p)"
+    assert gql(f"MATCH p = shortestPath({pattern}) {rest}") == [(3,)]
+    assert gql(f"MATCH p = {pattern} {rest}") == [(3,)]
+    assert gql(f"MATCH p = ANY SHORTEST {pattern} {rest}") == []

@@ -137,7 +137,7 @@ def test_parameters(people):
         ("RETURN 7 IN ['7']", "Cannot compare"),
         ("RETURN true = 1", "Cannot compare a boolean"),
         ("RETURN [1.5, true]", "mixes a boolean with a float"),
-        ("RETURN '1' * 1", "Here it has a string and an integer"),
+        ("RETURN '1' * 1", "does not apply to a string and an integer"),
         ("MATCH (n) RETURN sum(n.name)", "Here it has a string"),
         ("MATCH (n) WHERE n.age RETURN n", "true or false, but this is an integer"),
         ("RETURN 9223372036854775807 + 1", "overflowed"),
@@ -159,6 +159,7 @@ def test_parameters(people):
         ("MATCH (n) WITH n.age RETURN 1", "needs a name"),
         ("MATCH (n) WITH n.age AS age RETURN n", "no variable 'n'"),
         ("RETURN 1 AS a UNION RETURN 2 AS b", "same columns"),
+        ("MATCH (n) CALL { MATCH (n) RETURN count(*) AS c } RETURN c", "Write CALL (n)"),
         ("MATCH (node) RETURN Node", "no variable 'Node'. Did you mean 'node'"),
         ("RETURN $x", "no parameter 'x'"),
         ("RETURN read_csv('x')", "no function 'read_csv'"),
@@ -238,6 +239,30 @@ def test_what_a_call_yields_is_sorted_and_cut(people):
         ("MATCH (n) WITH n ORDER BY n.age LIMIT 2 WHERE n.age > 20 RETURN n._id", [("a",)]),
         ("MATCH (n) ORDER BY n._id SKIP 1 LIMIT 2 RETURN collect(n._id)", [(["a", "b"],)]),
         ("MATCH (n:admin) LET a = n.age, b = a + 1 WITH *, b * 2 AS c RETURN a, c", [(20, 42)]),
+        (
+            "MATCH (a:admin)--(b) RETURN a {.age, near: collect(b._id)}",
+            [({"age": 20, "near": ["a", "7"]},)],
+        ),
+        (
+            "MATCH (n:user) CALL (n) { MATCH (n)->(m) RETURN count(m) AS c } RETURN c",
+            [(2,), (1,), (0,)],
+        ),
+        (
+            "MATCH (n) CALL { WITH n MATCH (n)->(m) RETURN m ORDER BY m._id DESC LIMIT 1 } "
+            "RETURN m._id",
+            [("d",), ("7",), ("d",)],
+        ),
+        (
+            "MATCH (n {age: 30}) CALL () { MATCH (n) RETURN max(n.age) AS most } RETURN most",
+            [(30,), (30,)],
+        ),
+        ("CALL { RETURN 2 AS x UNION RETURN 1 AS x } RETURN collect(x)", [([1, 2],)]),
+        (
+            "MATCH (a) ((x)-[e]->(y:user) WHERE x.age > y.age)+ (b) RETURN a._id, b._id",
+            [("a", "b")],
+        ),
+        ("MATCH (a) ((x)<-[:knows]-(y)){2} (b) RETURN a._id, b._id", [("7", "a")]),
+        ("WITH [1, 2] AS all RETURN size(all), all[0]", [(2, 1)]),
         ("MATCH (n) FOR tag IN n.tags RETURN n._id, tag", [("a", "x"), ("a", "y")]),
         ("MATCH (n:user) WITH collect(n) AS all UNWIND all[1..] AS n RETURN n.age", [(20,), (30,)]),
         ("MATCH (n:user) WITH collect(n) AS ns MATCH (m) WHERE NOT m IN ns RETURN m._id", [("d",)]),
