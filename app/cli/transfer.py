@@ -106,8 +106,7 @@ def _send(
         except Refusal as error:
             added = ", ".join(str(earlier.path) for earlier in ordered[:done]) or "Nothing"
             raise Refusal(f"{file.path}: {error} {added} had been added before it.") from None
-        parts = {route: answer} if route in ("nodes", "edges") else answer
-        nodes, edges = parts.get("nodes", {}), parts.get("edges", {})
+        nodes, edges = (answer, {}) if route == "nodes" else (answer["nodes"], answer["edges"])
         counts.update(
             nodes=nodes.get("created", 0) + edges.get("nodesCreated", 0),
             merged=nodes.get("merged", 0),
@@ -125,12 +124,21 @@ def _request_for(
     query = options.model_dump(by_alias=True, exclude_defaults=True)
     if told["entities"]:
         return "events", query | told | {"format": file.format}, file.data
-    if file.nodes is None or file.edges is None:
-        route, table = ("nodes", file.nodes) if file.edges is None else ("edges", file.edges)
-        still_to_apply = ["overwrite"] if route == "nodes" else ["idPrefix", "fromLabel", "toLabel"]
-        query = {name: query.get(name) for name in still_to_apply}
-        query |= {"format": "arrow", "idColumn": "", "geometryColumn": ""}
-        return route, query, write_table(table, "arrow")
+    if file.edges is None:
+        query = {
+            "format": "arrow",
+            "idColumn": "",
+            "geometryColumn": "",
+            "overwrite": options.overwrite,
+        }
+        return "nodes", query, write_table(file.nodes, "arrow")
+    if file.nodes is None:
+        query = {name: query.get(name) for name in ("idColumn", "idPrefix", "fromLabel", "toLabel")}
+        return (
+            "files",
+            query | {"name": "edges.arrow", "kind": "edges"},
+            write_table(file.edges, "arrow"),
+        )
     if file.format in GRAPH_MEDIA_TYPES:
         return "import", query | {"format": file.format}, file.data
     name = f"table.{detection.SUFFIXES[file.format].split()[0]}"

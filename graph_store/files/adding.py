@@ -12,10 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from densigraph.graph_store import batch
+from densigraph.graph_store.errors import InvalidData
 from densigraph.graph_store.files.cells import Column
+from densigraph.graph_store.files.names import listed
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.snapshot import Snapshot
 from densigraph.graph_store.transaction import EdgeCounts, Transaction
+
+_FRESH_ID = r"^_\d{10,}-[0-9a-f]{8}$"
+"""An id that the store made up."""
 
 
 def notes_of(table: pa.Table) -> list[str]:
@@ -42,12 +47,17 @@ def with_id_options(table: pa.Table, options: ReadOptions) -> pa.Table:
         for end, label in labels.items()
         if (label or options.id_prefix) and end in table.column_names
     }
-    return with_key(_carrying(table, "ends", ends), None)
+    return _carrying(with_key(_carrying(table, "ends", ends), None), "joins", False)
 
 
 def with_key(edges: pa.Table, key: str | None) -> pa.Table:
     """Edges that are added only if no edge has the same ends, label and value of `key`."""
     return _carrying(edges, "key", key)
+
+
+def joining_unkeyed_nodes(edges: pa.Table) -> pa.Table:
+    """Edges whose ends may be the values of a property, on nodes that were added with no ids."""
+    return _carrying(edges, "joins", True)
 
 
 def prefixed(prefix: str, name: str, ids: Column) -> pa.Array:
@@ -69,6 +79,8 @@ def add_edges(transaction: Transaction, table: pa.Table) -> EdgeCounts:
             _labelled_ends(transaction, ids, label, prefix) if label else prefixed(prefix, end, ids)
         )
         table = table.set_column(table.column_names.index(end), end, ids.take(encoded.indices))
+    if _carried(table, "joins") and not _carried(table, "ends") and len(table):
+        table = _joined(transaction, table)
     created, _ = transaction.add_edges(table)
     return EdgeCounts(created, transaction.snapshot.node_count - before.node_count)
 
@@ -88,6 +100,43 @@ def _labelled_ends(
     new = own.filter(~has_label[graph.rows_of(own)])
     transaction.add_nodes(pa.table({batch.ID: new, batch.LABELS: pa.repeat(label, len(new))}))
     return own
+
+
+def _joined(transaction: Transaction, edges: pa.Table) -> pa.Table:
+    """The edges with the ids of the nodes for ends, if a property of those holds the ends."""
+    graph = transaction.snapshot
+    if not graph.node_count or not {batch.FROM, batch.TO} <= set(edges.column_names):
+        return edges
+    unkeyed = np.flatnonzero(pc.match_substring_regex(graph.node_ids, _FRESH_ID))
+    if not len(unkeyed):
+        return edges
+    ends = {
+        end: batch.id_values(end, edges[end]).cast(pa.string()) for end in (batch.FROM, batch.TO)
+    }
+    distinct = pa.chunked_array(ends.values()).unique()
+    distinct = distinct.filter(graph.rows_of(distinct) < 0)
+    holders = {}
+    for name, type_ in graph.node_types.items():
+        if type_ in (pa.string(), pa.int64()) and name not in graph.written_properties:
+            values = graph.node_property(name, unkeyed).cast(pa.string())
+            found = pc.sum(pc.is_in(distinct, values), min_count=0).as_py()
+            is_key = pc.count_distinct(values).as_py() == len(values) - values.null_count
+            if found and is_key and found >= 0.9 * len(distinct):
+                holders[name] = values
+    if not holders:
+        return edges
+    if len(holders) > 1:
+        raise InvalidData(
+            f"The nodes were added with no ids, and any of {listed(list(holders))} could hold the "
+            "ends of these edges. Add the nodes anew, with the `idColumn` option."
+        )
+    [(name, values)] = holders.items()
+    transaction.notes.append(f"Joined the edges to the nodes on {name!r}, which holds their ends.")
+    for end, ids in ends.items():
+        own = graph.node_ids.take(unkeyed).take(pc.index_in(ids, values, skip_nulls=True))
+        own = pc.if_else(graph.rows_of(ids) >= 0, ids, pc.coalesce(own, ids))
+        edges = edges.set_column(edges.column_names.index(end), end, own)
+    return edges
 
 
 def _new_edges(graph: Snapshot, edges: pa.Table, key: str) -> pa.Table:

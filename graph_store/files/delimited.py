@@ -3,7 +3,6 @@
 import re
 from contextlib import suppress
 from itertools import islice
-from math import isclose
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -12,9 +11,8 @@ from pyarrow import csv
 
 from densigraph.graph_store.errors import InvalidData
 from densigraph.graph_store.files import names
-from densigraph.graph_store.files.cells import may_hold, typed
+from densigraph.graph_store.files.cells import may_hold
 from densigraph.graph_store.files.dialect import (
-    NUMBER,
     Dialect,
     cleaned,
     find_delimiter,
@@ -33,13 +31,13 @@ from densigraph.graph_store.files.layout import (
 )
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.rows import skipped_columns
+from densigraph.graph_store.files.totals import ends_in_totals
 
 FORMULA = r"[' ]*[=+\-@\t\r]"
 """How a cell starts that a spreadsheet would run. A `'` before it keeps it text."""
 
 _EXPORTED = {*names.ID_COLUMNS, "nodeId", "cluster"}
 """A table with one of these columns may be our own, with a `'` before each formula."""
-_TOTAL = re.compile(r"(grand )?(totals?|totale|totaal|sum|summe|gesamt):?", re.IGNORECASE)
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|$)")
 _NUMBERS_THEN_WORDS = r"(?m)^((?:[ \t]*[-+.\d][-+.\deE]*[ \t]+){2,})([^-+.\d\s][^\t\r\n]*)"
 
@@ -83,7 +81,7 @@ def read_delimited(
     table = sheet.table
     if guarded and (unguarded := _unguarded(table)) is not None:  # our exports are never padded
         table, sheet = unguarded, sheet._replace(may_be_padded=False)
-    if _ends_in_totals(table) if options.totals is None else options.totals:
+    if ends_in_totals(table) if options.totals is None else options.totals:
         table, notes = table[:-1], (*notes, "Skipped the last row: it holds the columns' totals.")
     unwanted = skipped_columns(options)
     table = table.drop_columns([name for name in table.column_names if name.casefold() in unwanted])
@@ -127,7 +125,7 @@ def _offset(text: bytes, lines: int) -> int:
 def _without_comments(
     text: bytes, start: int, dialect: Dialect, layout: Layout, options: ReadOptions
 ) -> tuple[bytes, list[str]]:
-    """The text with the comments after `start` blanked, and those that were among the rows."""
+    """The text with the comments after `start` blanked, and those comments."""
     if all(text.find(mark.encode(), start) < 0 for mark in options.comment or "#%"):
         return text, []
     pattern = rf"(?<![^\r\n])(?P<line>{comment_pattern(dialect, options)})"
@@ -271,38 +269,3 @@ def _unguarded(table: pa.Table) -> pa.Table | None:
     ]
     plain = pa.table(columns, [re.sub(f"^'(?={FORMULA})", "", name) for name in table.column_names])
     return None if plain.equals(table) else plain
-
-
-def _ends_in_totals(table: pa.Table) -> bool:
-    """Whether the last row says "Total", and each of its numbers is the sum of its column."""
-    if len(table) < 3 or set(names.ID_COLUMNS) & set(table.column_names):
-        return False
-    if not any(
-        _TOTAL.fullmatch((column[-1].as_py() or "").strip()) for column in table.columns[:3]
-    ):
-        return False
-    addends = [
-        max(_addends(typed(column, mark)) for mark in ".,")
-        for column in table.columns
-        if NUMBER.fullmatch(re.sub(r"[\s()'’]", "", column[-1].as_py() or ""))
-    ]
-    sums = [count for count in addends if count >= 0]
-    if len(sums) < min(2, len(addends)) or not sums:
-        return False
-    if len(sums) < len(addends) or max(sums) < 2:
-        raise InvalidData(
-            "The last row says that it is a total, but its numbers leave that in doubt. "
-            "Say whether to leave it out with the `totals` option."
-        )
-    return True
-
-
-def _addends(numbers: pa.ChunkedArray) -> int:
-    """How many numbers other than 0 the last is the sum of, or -1 if it is not their sum."""
-    if numbers.type not in (pa.int64(), pa.float64()):
-        return -1
-    tolerance = 1e-4 if numbers.type == pa.float64() else 0  # fractions are shown rounded
-    total = pc.sum(numbers[:-1], min_count=0).as_py()
-    if not isclose(numbers[-1].as_py(), total, rel_tol=tolerance, abs_tol=tolerance / 1e5):
-        return -1
-    return int(pc.sum(pc.not_equal(numbers[:-1], 0), min_count=0).as_py())

@@ -101,8 +101,12 @@ def parse(
             format = "csv"
         if format in GRAPH_MEDIA_TYPES:
             nodes, edges = read_graph(data, format, options)
-            return Loaded(path, format, data, None if format == "edge-list" else nodes, edges)
-        return _table(Loaded(path, format, data), kind, options, merge, likely)
+            file = Loaded(path, format, data, None if format == "edge-list" else nodes, edges)
+        else:
+            file = _table(Loaded(path, format, data), kind, options, merge, likely)
+    if file.nodes is None and file.edges is not None and options.id_column is None:
+        return file._replace(edges=adding.joining_unkeyed_nodes(file.edges))
+    return file
 
 
 def parse_events(

@@ -101,7 +101,11 @@ def cleaned(text: bytes, delimiter: str, options: ReadOptions) -> tuple[bytes, D
     if delimiter == " ":
         return _outside_quotes(text, dialect, _single_spaced), dialect._replace(padded=True)
     is_padded = _is_padded(top_lines(text), delimiter) if options.trim is None else options.trim
-    dialect = dialect._replace(padded=is_padded)
+    return _with_quotes_unhidden(text, dialect._replace(padded=is_padded))
+
+
+def _with_quotes_unhidden(text: bytes, dialect: Dialect) -> tuple[bytes, Dialect]:
+    """Take away the spaces around quoted cells, which the parser would read as unquoted."""
     if not dialect.quote or b" " not in text:
         return text, dialect
     head, quote, mark = _to_last(text, dialect), re.escape(dialect.quote), _marks(dialect)
@@ -109,8 +113,10 @@ def cleaned(text: bytes, delimiter: str, options: ReadOptions) -> tuple[bytes, D
         return text, dialect
     if _matches(head, rf"(?m)(^|{mark}) *{quote}'* | {quote} *({mark}|\r?$)"):
         dialect = dialect._replace(quotes_spaces=True)
-    if is_padded and dialect.quotes_spaces:  # else the cells are trimmed once they are cut
-        return _outside_quotes(text, dialect, lambda bare: _unpadded(bare, delimiter)), dialect
+    if dialect.padded and dialect.quotes_spaces:  # else the cells are trimmed once they are cut
+        return _outside_quotes(
+            text, dialect, lambda bare: _unpadded(bare, dialect.delimiter)
+        ), dialect
     if _matches(head, rf"(?m)(^|{mark}) +{quote}|{quote} +({mark}|\r?$)"):
         text = _outside_quotes(head, dialect, lambda bare: bare) + text[len(head) :]
     return text, dialect
@@ -200,21 +206,28 @@ def _well_formed_bytes(text: bytes, dialect: Dialect) -> int:
 def _swallows_rows(text: bytes, dialect: Dialect) -> bool:
     """Whether the first cell of several lines is really rows between two stray quotes."""
     start = _well_formed_bytes(text, dialect._replace(multiline=False))
-    above = text[max(0, start - SAMPLE_BYTES) : start].splitlines()
-    lines = [*filter(None, above[-1:] + text[start : start + SAMPLE_BYTES].splitlines()[:200])]
-    rows = [line.decode(errors="ignore").split(dialect.delimiter) for line in lines]
-    if len(set(map(len, rows[:-1] if len(text) > start + SAMPLE_BYTES else rows))) > 1:
+    above = _cut_plainly(text[max(0, start - SAMPLE_BYTES) : start], dialect)[-1:]
+    rows = _cut_plainly(text[start : start + SAMPLE_BYTES], dialect)
+    if len(text) > start + SAMPLE_BYTES:
+        rows.pop()  # it is cut short
+    if len(rows) < 2 or len(set(map(len, above + rows[:SAMPLE_ROWS]))) > 1:
         return False
-    own, following = rows[bool(start and above[-1])], rows[1 + bool(start and above[-1]) :]
-    numeric = [at for at, cell in enumerate(own) if NUMBER.fullmatch(cell)]
-    if numeric and not any(NUMBER.fullmatch(cell) for cell in following[0]):
+    opening_has_number, next_has_number = (any(map(NUMBER.fullmatch, row)) for row in rows[:2])
+    if opening_has_number and not next_has_number:
         return False
-    if numeric and dialect.delimiter == "\t":
+    if opening_has_number and dialect.delimiter == "\t":
         return True
     raise InvalidData(
         f"The quote on line {line_at(text, start)} closes on a later line, and the lines between "
         'look like rows. If they are, give the `quote` option as none. If not, give it as ".'
     )
+
+
+def _cut_plainly(text: bytes, dialect: Dialect) -> list[list[str]]:
+    """The lines that are not blank or comments, cut as if quotes were text."""
+    lines = (line.decode(errors="ignore") for line in text.splitlines())
+    rows = (line for line in lines if line and (line[:2] != "# " or dialect.quote in line))
+    return [line.split(dialect.delimiter) for line in rows]
 
 
 def _is_padded(lines: list[str], delimiter: str) -> bool:
@@ -229,7 +242,7 @@ def _outside_quotes(text: bytes, dialect: Dialect, change: Callable[[bytes], byt
     if not dialect.quote:
         return change(text)
     padding = "" if dialect.delimiter == " " else " *+"
-    cell = dialect.quoted_cell.replace(")*", ")*+")
+    cell = dialect.quoted_cell.replace(")*", ")*+")  # Python must not backtrack in a cell
     parts = re.split(rf"(?<![^\r\n{_marks(dialect)[1:]}){padding}({cell}){padding}".encode(), text)
     parts[::2] = change(b"\0".join(parts[::2])).split(b"\0")  # text never holds a NUL
     return b"".join(parts)
@@ -238,13 +251,11 @@ def _outside_quotes(text: bytes, dialect: Dialect, change: Callable[[bytes], byt
 def _single_spaced(text: bytes) -> bytes:
     """The text with one space for each run of spaces and tabs, and none at a line's ends."""
     codes = np.frombuffer(text.replace(b"\t", b" "), np.uint8)
-    is_spare = (codes == ord(" ")) & np.append(
-        True, (codes[:-1] <= ord(" ")) & (codes[:-1] >= ord("\n"))
-    )
+    is_gap = (codes == ord(" ")) | (codes == ord("\n")) | (codes == ord("\r"))
+    is_spare = (codes == ord(" ")) & np.append(True, is_gap[:-1])
     codes = codes[~is_spare] if is_spare.any() else codes
-    is_last = (codes == ord(" ")) & np.append(
-        (codes[1:] == ord("\n")) | (codes[1:] == ord("\r")), True
-    )
+    is_end = (codes == ord("\n")) | (codes == ord("\r"))
+    is_last = (codes == ord(" ")) & np.append(is_end[1:], True)
     return (codes[~is_last] if is_last.any() else codes).tobytes()
 
 

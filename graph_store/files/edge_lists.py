@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from densigraph.graph_store.errors import InvalidData
-from densigraph.graph_store.files.dialect import line_at
+from densigraph.graph_store.files.dialect import NUMBER, line_at
 from densigraph.graph_store.files.rows import flattened, rows_to_table
 
 _COUNTS = re.compile(
@@ -37,7 +37,10 @@ def counts_line(text: bytes) -> tuple[int, tuple[str, ...]]:
         return 0, ()
     size = _row_count(text) - 1
     counts_edges = may_count_nodes and counts[-1] == size
-    counts_points = is_unlike and counts in ([size], [size, width - 1], [size, width])
+    are_points = is_unlike and all(
+        NUMBER.fullmatch(row[-1].decode(errors="ignore")) for row in rows
+    )
+    counts_points = are_points and counts in ([size], [size, width - 1], [size, width])
     line = line_at(text, match.start(1))
     shown = f"Line {line} ({match[1].decode()!r})"
     if counts_points or (counts_edges and (is_unlike or size >= _NO_COINCIDENCE)):

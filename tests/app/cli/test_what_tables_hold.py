@@ -180,6 +180,20 @@ def test_nodes_join_on_the_column_that_holds_the_ends(imported, nodes, edges):
     assert [(node["_id"], node["x"]) for node in stored] == [("01", 7), ("2", 8), ("3", 9)]
 
 
+def test_edges_that_come_later_join_nodes_that_had_no_ids(imported, api, graph):
+    nodes, edges = "name,x\nal,7\nbo,8\ncy,9\n", "source,target\nal,bo\nbo,cy\n"
+    imported({"nodes.csv": nodes})
+    stored, links = imported({"edges.csv": edges})
+    names = {node["_id"]: node["name"] for node in stored}
+    assert [(names[edge["_from"]], names[edge["_to"]]) for edge in links] == [
+        ("al", "bo"),
+        ("bo", "cy"),
+    ]
+    for name, text in (("nodes.csv", nodes), ("edges.csv", edges)):
+        added = api.post(f"{graph}/files", params={"name": name}, content=text).json()
+    assert added["edges"] == {"created": 2, "nodesCreated": 0}
+
+
 def test_each_table_of_nodes_has_its_own_key(imported):
     files = {"a.csv": "user,x\nu1,1\n", "b.csv": "y,device\n2,d1\n", "e.csv": "from,to\nu1,d1\n"}
     assert imported(files)[0] == [{"_id": "u1", "x": 1}, {"_id": "d1", "y": 2}]
@@ -190,6 +204,11 @@ def test_each_table_of_nodes_has_its_own_key(imported):
 )
 def test_nodes_that_cannot_be_joined_are_refused(imported, nodes):
     assert "`idColumn`" in imported({"e.csv": "from,to\n1,2\n", "n.csv": nodes})
+
+
+def test_later_edges_that_two_properties_could_join_are_refused(imported):
+    imported({"n.csv": "x,a,b\n0.5,1,2\n1.5,2,1\n"})
+    assert "'a', 'b' could hold" in imported({"e.csv": "from,to\n1,2\n"})
 
 
 def test_a_file_does_not_replace_its_siblings_values_unasked(imported):

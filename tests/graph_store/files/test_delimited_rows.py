@@ -34,6 +34,7 @@ def edges(text, **options):
             ['"Alpha', "Beta", 'Gamma"', "Delta"],
         ),
         ('id\tname\n1\t"Alpha" Bay\n2\t"B"\n', "name", ['"Alpha" Bay', '"B"']),
+        ('id\tname\n# towns\n1\t"A\n2\tB"\n# end\n', "name", ['"A', 'B"']),
         ('id\tname\n1\t"Alpha\n2\tBeta\n', "name", ['"Alpha', "Beta"]),
         ('id\tname\n1\t"two\nlines"\n2\t"a\tb"\n', "name", ["two\nlines", "a\tb"]),
         ('id,t\n1,"1 Main St\nTroy, NY"\n2,x\n', "t", ["1 Main St\nTroy, NY", "x"]),
