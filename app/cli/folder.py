@@ -32,7 +32,7 @@ def run_on_folder(
     settings: Settings,
 ) -> tuple[modes.Answer, dict[str, Any], Path]:
     """The answer, the config with what was chosen for the user, and the folder written."""
-    if len(paths) > 1 or procedure is not DBSCAN:
+    if len(paths) > 1 or procedure.name != DBSCAN.name:
         raise Refusal("A folder of Parquet files is clustered by itself, with --procedure dbscan.")
     folder = paths[0].resolve()
     output = output or _default_output(folder)
