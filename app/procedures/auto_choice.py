@@ -10,6 +10,7 @@ from densigraph.algorithms.models.auto import choose_measure, weight_type_of
 from densigraph.app.schema.models import Notice
 from densigraph.app.schema.validation import keys_of, validated
 from densigraph.app.spaces.config import DistanceConfig
+from densigraph.app.spaces.excerpt import Excerpt
 from densigraph.app.spaces.measurements import is_number
 from densigraph.app.spaces.memory import width_of
 from densigraph.app.spaces.points import read_points
@@ -25,7 +26,7 @@ _WEIGHT_NAMES = ("weight", "strength", "length", "distance")
 
 def outline_keys(given: Keys, snapshot: Snapshot) -> tuple[Keys, list[Notice]]:
     """All but the metric and the rescaling: the choices that need no copy of the coordinates."""
-    keys, notices = _what_to_measure(given, snapshot)
+    keys, notices = what_to_measure(given, snapshot)
     distance = _distance(keys)
     dimensions = sum(width_of(snapshot, name) for name in distance.coordinates) or None
     settings = auto_settings(chosen_count(distance, snapshot), dimensions)
@@ -58,8 +59,10 @@ def chosen_keys(given: Keys, snapshot: Snapshot) -> tuple[Keys, list[Notice]]:
     ), notices
 
 
-def _what_to_measure(given: Keys, snapshot: Snapshot) -> tuple[Keys, list[Notice]]:
-    if not snapshot.node_count or given.get("metric") == "structural":
+def what_to_measure(given: Keys, snapshot: Snapshot) -> tuple[Keys, list[Notice]]:
+    """The keys with the properties or the weight to measure by. A group has been given those."""
+    is_group = isinstance(snapshot, Excerpt)
+    if is_group or not snapshot.node_count or given.get("metric") == "structural":
         return given, []
     suggested, reasons = suggest_distance(snapshot, given)
     suggested.pop("transform", None)

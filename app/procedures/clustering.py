@@ -24,7 +24,7 @@ from densigraph.app.procedures.hdbscan import (
     hierarchy_notices,
 )
 from densigraph.app.procedures.per_node import ClusterStats, final_labels
-from densigraph.app.schema.errors import Refusal
+from densigraph.app.schema.errors import NoUsableNodes, Refusal
 from densigraph.app.schema.models import Notice
 from densigraph.app.spaces.config import DistanceConfig
 from densigraph.app.spaces.names import node_values, some_nodes
@@ -141,7 +141,7 @@ def _stored(name: str, nodes: NodeSpace, snapshot: Snapshot) -> Labels:
         )
     known, numbers = np.asarray(values.is_valid()), np.asarray(values.fill_null(NOISE))
     if len(known) and not known.any():
-        raise Refusal(f"None of the chosen nodes has {name!r}.", field="clusterProperty")
+        raise NoUsableNodes(f"None of the chosen nodes has {name!r}.", field="clusterProperty")
     labels = np.full(len(numbers), NOISE, np.int32)
     names, labels[numbers >= 0] = np.unique(numbers[numbers >= 0], return_inverse=True)
     notices = list(nodes.notices)

@@ -21,7 +21,7 @@ from densigraph.app.spaces.node_space import node_space_of, reading_share
 from densigraph.graph_store.snapshot import Snapshot
 
 _MOST_VALUES = 10_000
-_DEFAULT_VALUES = 40
+DEFAULT_VALUES = 40
 
 
 class EpsRange(Model):
@@ -116,8 +116,8 @@ def _values(config: EpsSweepConfig, core_distance: Floats) -> Floats:
     if config.eps is not None:
         return np.unique(config.eps if isinstance(config.eps, list) else config.eps.values())
     greatest = core_distance[np.isfinite(core_distance)].max(initial=0.0)
-    step = Decimal(f"{2 * (knee(core_distance) or greatest or 1.0) / _DEFAULT_VALUES:.2g}")
-    return np.array([float(step * place) for place in range(1, _DEFAULT_VALUES + 1)])
+    step = Decimal(f"{2 * (knee(core_distance) or greatest or 1.0) / DEFAULT_VALUES:.2g}")
+    return np.array([float(step * place) for place in range(1, DEFAULT_VALUES + 1)])
 
 
 def _split_notice(eps: Floats, counts: Sweep, size: int) -> list[Notice]:

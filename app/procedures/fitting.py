@@ -15,6 +15,7 @@ from densigraph.app.pipeline.record import Call, Procedure
 from densigraph.app.procedures.auto import AUTO
 from densigraph.app.procedures.clustering import ClusteringConfig
 from densigraph.app.procedures.dbscan import DBSCAN
+from densigraph.app.procedures.grouped import with_groups
 from densigraph.app.procedures.hdbscan import HDBSCAN
 from densigraph.app.schema.models import Notice
 from densigraph.app.schema.validation import keys_of, validated
@@ -22,7 +23,7 @@ from densigraph.app.spaces.subgraph import subgraph_state
 from densigraph.graph_store.snapshot import Snapshot
 
 FITTING: Mapping[str, Procedure[Any]] = {
-    procedure.name: with_models(procedure) for procedure in (AUTO, HDBSCAN, DBSCAN)
+    procedure.name: with_models(with_groups(procedure)) for procedure in (AUTO, HDBSCAN, DBSCAN)
 }
 
 

@@ -11,6 +11,7 @@ from densigraph.app.procedures.eps_sweep import EPS_SWEEP
 from densigraph.app.procedures.evaluate import EVALUATE
 from densigraph.app.procedures.explain import EXPLAIN
 from densigraph.app.procedures.fitting import FITTING
+from densigraph.app.procedures.grouped import with_groups
 from densigraph.app.procedures.k_distance import K_DISTANCE
 from densigraph.app.procedures.layout import LAYOUT
 from densigraph.app.procedures.levels import LEVELS
@@ -23,19 +24,19 @@ from densigraph.app.schema.validation import unknown
 
 _ALL: tuple[Procedure[Any], ...] = (
     *FITTING.values(),
-    SUBCLU,
-    LEVELS,
-    MST,
-    CONDENSED_TREE,
-    K_DISTANCE,
-    EPS_SWEEP,
-    CLUSTER_SUMMARY,
-    EVALUATE,
+    with_groups(SUBCLU),
+    with_groups(LEVELS),
+    with_groups(MST),
+    with_groups(CONDENSED_TREE),
+    with_groups(K_DISTANCE),
+    with_groups(EPS_SWEEP),
+    with_groups(CLUSTER_SUMMARY),
+    with_groups(EVALUATE),
     PREDICT,
     EXPLAIN,
     CHANGES,
-    OUTLINE,
-    LAYOUT,
+    with_groups(OUTLINE),
+    with_groups(LAYOUT),
 )
 
 PROCEDURES: Mapping[str, Procedure[Any]] = {procedure.name: procedure for procedure in _ALL}

@@ -9,6 +9,10 @@ class Refusal(Exception):
         self.field = field
 
 
+class NoUsableNodes(Refusal):
+    """Every node of a run, or of one of its groups, lacks a value that it needs."""
+
+
 class Forbidden(Refusal):
     """The caller may not do this."""
 

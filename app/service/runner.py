@@ -17,6 +17,7 @@ from densigraph.app.schema.settings import Settings
 from densigraph.app.service.budget import require_fit
 from densigraph.app.spaces.cache import Cache
 from densigraph.app.spaces.memory import THREADS
+from densigraph.app.spaces.once import one_call
 from densigraph.graph_store.snapshot import Snapshot
 
 _CACHE_SHARE = 0.25
@@ -54,17 +55,18 @@ class Runner:
         `admit` holds the bytes that the run needs while it lasts. `once` leaves nothing cached.
         """
         THREADS.set(self.settings.threads)
-        if procedure.complete:
-            config = procedure.complete(config, snapshot)
-        needed, budget = procedure.memory(config, snapshot), int(self.settings.memory_budget)
-        cache = Cache(needed) if once else self.cache
-        if mode == "estimate":
-            answer = execute(procedure, mode, config, snapshot, workers, cache)
-            answer.stats.update(budgetBytes=budget, fits=needed + snapshot.nbytes <= budget)
-            return answer
-        require_fit(needed + snapshot.nbytes, budget, "This run, with its graph,")
-        with admit(needed), with_remote(workers, self.settings) as workers:
-            answer = execute(procedure, mode, config, snapshot, workers, cache, write)
+        with one_call():
+            if procedure.complete:
+                config = procedure.complete(config, snapshot)
+            needed, budget = procedure.memory(config, snapshot), int(self.settings.memory_budget)
+            cache = Cache(needed) if once else self.cache
+            if mode == "estimate":
+                answer = execute(procedure, mode, config, snapshot, workers, cache)
+                answer.stats.update(budgetBytes=budget, fits=needed + snapshot.nbytes <= budget)
+                return answer
+            require_fit(needed + snapshot.nbytes, budget, "This run, with its graph,")
+            with admit(needed), with_remote(workers, self.settings) as workers:
+                answer = execute(procedure, mode, config, snapshot, workers, cache, write)
         answer.stats.update(placement_of(workers))
         return answer
 

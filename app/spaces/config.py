@@ -60,6 +60,9 @@ class NodesConfig(Config):
     """Take only the nodes with one of these labels."""
     where: str | None = None
     """Take only the nodes that pass this GQL test on `n`, such as `n.country = 'DE'`."""
+    partition_by: str | Annotated[list[str], Field(min_length=1, max_length=32)] | None = None
+    """A property, or several. The nodes that agree in it are a group, and each group is clustered
+    alone. Cluster ids are unique over all groups."""
     node_weight: str | None = None
     """A property: the node counts as that many nodes, in `minPts`, `minSamples` and sizes."""
 
@@ -90,7 +93,7 @@ class NodesConfig(Config):
 
     @property
     def reads(self) -> frozenset[str]:
-        return frozenset(self.coordinates + listed(self.node_weight))
+        return frozenset(self.coordinates + listed(self.node_weight) + listed(self.partition_by))
 
     @property
     def embedding(self) -> Embedding | None:

@@ -66,14 +66,14 @@ def read_feature(
     if pa.types.is_list(values.type) and key != "time":
         block = vectors_of(values, name, key, rows, lambda row: f"node {node_name(snapshot, row)}")
         return Feature(name, "vector", block.shape[1]), block
-    feature = Feature(name, "number")
+    feature, values = Feature(name, "number"), values.take(rows)
     if key == "time":
         feature = _time(values, name)
     elif categories and values.type == pa.bool_():
         feature = Feature(name, "boolean")
     elif categories and values.type == pa.string() and not stray_word(values):
-        feature = _category(values.take(rows), name, key)
-    return feature, feature.numbers(values, key).take(rows, axis=0)
+        feature = _category(values, name, key)
+    return feature, np.require(feature.numbers(values, key), requirements="W")
 
 
 def _time(values: pa.Array, name: str) -> Feature:

@@ -6,6 +6,7 @@ import pyarrow as pa
 from densigraph.algorithms.arrays import Floats, Mask, Rows
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.validation import unknown
+from densigraph.app.spaces.excerpt import Excerpt
 from densigraph.graph_store.snapshot import Snapshot
 from densigraph.graph_store.values import type_name
 
@@ -58,7 +59,7 @@ def labelled(snapshot: Snapshot, labels: tuple[str, ...], key: str) -> Mask:
     mask = np.zeros(snapshot.edge_count if edges else snapshot.node_count, np.bool_)
     for label in set(labels):
         found = find([label])
-        if snapshot.node_count and not found.any():
+        if snapshot.node_count and not found.any() and not isinstance(snapshot, Excerpt):
             known = snapshot.describe()["edgeLabels" if edges else "nodeLabels"]
             raise Refusal(f"{key}: {unknown('label', label, known)}", field=key)
         mask |= found

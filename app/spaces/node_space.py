@@ -6,11 +6,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from densigraph.algorithms.arrays import Rows
+from densigraph.algorithms.groups import Batch
 from densigraph.algorithms.models.dataset import Dataset
 from densigraph.algorithms.models.embedded import graph_dataset, points_dataset
 from densigraph.app.schema.models import Notice
 from densigraph.app.spaces.config import DistanceConfig
 from densigraph.app.spaces.context import Context
+from densigraph.app.spaces.excerpt import batch_groups
 from densigraph.app.spaces.paths import read_graph
 from densigraph.app.spaces.points import Points, read_points, skipped_notices
 from densigraph.app.spaces.subgraph import subgraph_state
@@ -40,6 +42,7 @@ class NodeSpace:
 
 def node_space_of(config: DistanceConfig, context: Context) -> NodeSpace:
     """The space that the config describes, from the cache where nothing it reads has changed."""
+    assert config.partition_by is None, "with_groups runs each group without it"
     key = subgraph_state(config, context.snapshot), config.distance_key
     return context.cache.get(key, lambda: _read(key, config, context), lambda made: made.nbytes)
 
@@ -55,11 +58,16 @@ def _read(key: Hashable, config: DistanceConfig, context: Context) -> NodeSpace:
         graph, rows, hubs, notices = read_graph(config, snapshot, workers)
         data = graph_dataset(graph, config.embedding, workers)
         rows, via = rows[: data.size], rows[data.size :]
+        if (group := batch_groups(snapshot, rows)) is not None:
+            data = Batch.of_grouped_graph(data, group)
         return NodeSpace(replace(data, key=key), rows, rows[:0], notices, None, via, hubs)
     metric = config.point_metric
     points = read_points(config, snapshot, metric)
     weights = node_weights(config, snapshot, points.rows)
     coordinates = points.encoding.coordinates(points.values)
-    data = points_dataset(coordinates, weights, config.embedding, workers)
+    if (group := batch_groups(snapshot, points.rows)) is not None:
+        data = Batch.of_grouped_points(coordinates, weights, group)
+    else:
+        data = points_dataset(coordinates, weights, config.embedding, workers)
     notices = skipped_notices(snapshot, points.skipped, metric)
     return NodeSpace(replace(data, key=key), points.rows, points.skipped, notices, points)

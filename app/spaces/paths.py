@@ -8,6 +8,7 @@ from densigraph.algorithms.workers import Workers
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.models import Notice
 from densigraph.app.spaces.config import DistanceConfig
+from densigraph.app.spaces.excerpt import Excerpt
 from densigraph.app.spaces.memory import spare_bytes
 from densigraph.app.spaces.names import as_floats, edge_values, node_name
 from densigraph.app.spaces.subgraph import subgraph_of
@@ -23,7 +24,7 @@ def read_graph(
     weight = None if config.weight is None else _weights(config.weight, snapshot, used)
     is_strength = config.weight_type == "strength"
     if size and not (weight.any() if weight is not None and is_strength else len(source)):
-        notices.append(_no_edges_notice(snapshot))
+        notices.append(_no_edges_notice(config, snapshot))
     graph = Graph(
         node_count=len(rows),
         source=source,
@@ -50,15 +51,17 @@ def _weights(name: str, snapshot: Snapshot, used: Mask) -> Floats:
         others = f", and {len(faults) - 1:,} more edges are at fault" if len(faults) > 1 else ""
         raise Refusal(
             f"weight: the edge from {source} to {target} has {fault} in {name!r}{others}. "
-            "Give each edge a finite weight of 0 or more, or leave some out with edgeLabels.",
+            "Give each edge a finite weight of 0 or more, or leave some out with edgeWhere.",
             field="weight",
         )
     return weight if used.all() else weight[used]
 
 
-def _no_edges_notice(snapshot: Snapshot) -> Notice:
+def _no_edges_notice(config: DistanceConfig, snapshot: Snapshot) -> Notice:
     advice = "To measure between values, give nodeProperty, or latitude and longitude."
-    if snapshot.edge_count:
+    if config.edge_where or config.where:
+        advice = "Check the filters: an edge is used only if it and both of its ends pass."
+    elif snapshot.edge_count or isinstance(snapshot, Excerpt):
         advice = "If they are linked through other nodes, name those nodes' labels in via."
     message = f"The distance follows edges, and none joins the chosen nodes. {advice}"
     return Notice(code="noEdges", message=message)

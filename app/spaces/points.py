@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from densigraph.algorithms.arrays import Floats, Mask, Rows
+from densigraph.algorithms.groups import transformed_by_group
 from densigraph.algorithms.points.metrics import LARGEST_COORDINATE, MetricName
-from densigraph.app.schema.errors import Refusal
+from densigraph.app.schema.errors import NoUsableNodes, Refusal
 from densigraph.app.schema.models import Notice
 from densigraph.app.spaces.config import NodesConfig
 from densigraph.app.spaces.encoding import Encoding
+from densigraph.app.spaces.excerpt import batch_groups
 from densigraph.app.spaces.features import Block, read_feature
 from densigraph.app.spaces.names import node_name, some_nodes
 from densigraph.app.spaces.subgraph import chosen_rows
@@ -43,7 +45,10 @@ def read_points(config: NodesConfig, snapshot: Snapshot, metric: MetricName) -> 
     if not np.isfinite([points.values.min(initial=0), points.values.max(initial=0)]).all():
         points = _keeping(points, np.isfinite(points.values).all(axis=1))
     any_order = config.embedding is not None  # a placement hangs on the last bit
-    encoding, values = encoding.fit_steps(points.values, config.transforms, any_order=any_order)
+    if (group := batch_groups(snapshot, points.rows)) is not None and config.transforms:
+        values = transformed_by_group(points.values, group, config.transforms)
+    else:
+        encoding, values = encoding.fit_steps(points.values, config.transforms, any_order=any_order)
     points = points._replace(values=values, encoding=encoding)
     check_range(
         values, points.dimensions, metric, lambda at: f"Node {node_name(snapshot, points.rows[at])}"
@@ -51,7 +56,7 @@ def read_points(config: NodesConfig, snapshot: Snapshot, metric: MetricName) -> 
     if metric == "cosine":
         points = _keeping(points, values.any(axis=1))
     if len(chosen) and not len(points.rows):
-        raise Refusal(
+        raise NoUsableNodes(
             f"Every node would be skipped: each has {_fault(metric)} in "
             f"{', '.join(map(repr, config.coordinates[:12]))}.",
             field=config.coordinate_keys[0],

@@ -14,7 +14,9 @@ from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.models import Notice
 from densigraph.app.schema.validation import unknown
 from densigraph.app.spaces.config import DistanceConfig, NodesConfig, listed
+from densigraph.app.spaces.excerpt import Excerpt
 from densigraph.app.spaces.names import labelled, some_nodes
+from densigraph.app.spaces.once import once
 from densigraph.graph_store.snapshot import Snapshot
 
 
@@ -57,10 +59,10 @@ def subgraph_of(config: DistanceConfig, snapshot: Snapshot, workers: Workers) ->
     used = np.ones(len(source), np.bool_)
     if len(rows) < snapshot.node_count:
         used = (source >= 0) & (target >= 0)
-    if config.edge_labels:
-        used &= labelled(snapshot, listed(config.edge_labels), "edgeLabels")
-    if test := config.edge_test:
-        used = _passing(test, snapshot, None if used.all() else used, snapshot.edge_types)
+    if not isinstance(snapshot, Excerpt):
+        used = _chosen_edges(config, snapshot, used)
+    if config.via and config.where:
+        rows, source, target, used = _without_unreached(rows, size, source, target, used)
     notices, hubs = [], np.empty(0, np.int32)
     if config.max_degree:
         degree = degrees(len(rows), source[used], target[used])
@@ -77,17 +79,62 @@ def subgraph_of(config: DistanceConfig, snapshot: Snapshot, workers: Workers) ->
 def subgraph_state(config: DistanceConfig, snapshot: Snapshot) -> Hashable:
     """Equal for two snapshots only if the config finds the same nodes, edges and values in both."""
     node_test, edge_test = config.node_test, config.edge_test
-    if any(
-        test and (test.reads_clock or test.reads_any_property) for test in (node_test, edge_test)
-    ):
+    if reads_clock(config):
         return object()
+    if any(test.reads_any_property for test in _tests(config)):
+        names = sorted(snapshot.node_columns), sorted(snapshot.edge_columns)
+        return repr(names), snapshot.fingerprint(*names)
     node_properties = [*sorted(config.reads), *sorted(node_test.properties if node_test else ())]
     edge_properties = [*listed(config.weight), *sorted(edge_test.properties if edge_test else ())]
     return snapshot.fingerprint(node_properties, edge_properties)
 
 
+def reads_clock(config: NodesConfig) -> bool:
+    """Whether its filters may let other things through the next time, on the same snapshot."""
+    return any(test.reads_clock for test in _tests(config))
+
+
+def via_components(count: int, source: Rows, target: Rows) -> Rows:
+    """A number for each of `count` via nodes, shared by those that their own edges connect."""
+    if not len(source):
+        return np.arange(count, dtype=np.int32)
+    from densigraph.algorithms.hierarchy.cut import components  # scipy is slow to load
+
+    return components(count, source, target)
+
+
+def _tests(config: NodesConfig) -> list[Condition]:
+    edge_test = config.edge_test if isinstance(config, DistanceConfig) else None
+    return [test for test in (config.node_test, edge_test) if test]
+
+
+def _chosen_edges(config: DistanceConfig, snapshot: Snapshot, among: Mask) -> Mask:
+    if config.edge_labels:
+        among &= labelled(snapshot, listed(config.edge_labels), "edgeLabels")
+    if test := config.edge_test:
+        return _passing(test, snapshot, None if among.all() else among, snapshot.edge_types)
+    return among
+
+
+def _without_unreached(
+    rows: Rows, size: int, source: Rows, target: Rows, used: Mask
+) -> tuple[Rows, Rows, Rows, Mask]:
+    """The same without the via nodes that serve only the nodes which `where` left out."""
+    low, high = np.minimum(source, target)[used] - size, np.maximum(source, target)[used] - size
+    component = via_components(len(rows) - size, low[low >= 0], high[low >= 0])
+    is_touched = np.zeros(len(component), np.bool_)
+    is_touched[component[high[(low < 0) & (high >= 0)]]] = True
+    kept = np.append(np.ones(size, np.bool_), is_touched[component])
+    place = np.full(len(rows) + 1, -1, np.int32)  # the last entry maps -1 to -1
+    place[:-1][kept] = np.arange(np.count_nonzero(kept))
+    source = look_up(place, source)
+    return rows[kept], source, look_up(place, target), used & (source >= 0)
+
+
 def _chosen(config: NodesConfig, snapshot: Snapshot, crossed: Mask | None = None) -> Mask | None:
     """Which nodes to cluster; None for all. With no labels, those that are not just `crossed`."""
+    if isinstance(snapshot, Excerpt):
+        return np.arange(snapshot.node_count) < snapshot.size
     chosen = None if crossed is None else ~crossed
     if config.node_labels:
         chosen = labelled(snapshot, listed(config.node_labels), "nodeLabels")
@@ -100,11 +147,14 @@ def _passing(
     test: Condition, snapshot: Snapshot, among: Mask | None, known: Collection[str]
 ) -> Mask:
     """Which of `among` pass. If none does for want of a property, that is refused."""
+    rows = None if among is None else np.flatnonzero(among)
+    key = snapshot, test, None if among is None else np.packbits(among).tobytes()
+    outcome = once(key, lambda: test.mask(snapshot, rows))
     if among is None:
-        passing = test.mask(snapshot)
+        passing = outcome.copy()
     else:
         passing = among.copy()
-        passing[among] = test.mask(snapshot, np.flatnonzero(among))
+        passing[rows] = outcome
     absent = test.properties.difference(known)
     if absent and len(passing) and not passing.any():
         raise Refusal(f"{test.field}: {unknown('property', min(absent), known)}", field=test.field)
@@ -113,6 +163,8 @@ def _passing(
 
 def _with_via_nodes(config: DistanceConfig, snapshot: Snapshot) -> tuple[Rows, int]:
     """The rows of the nodes to cluster and then of those to cross; and how many to cluster."""
+    if isinstance(snapshot, Excerpt):
+        return snapshot.id_order, snapshot.size
     if not config.via:
         rows = chosen_rows(config, snapshot)
         return rows, len(rows)

@@ -53,7 +53,9 @@ class Scene:
 
     def columns(self, name, workers=None, **config):
         """Every column in id order, and the stats."""
-        config["yield"] = [column.name for column in PROCEDURES[name].columns]
+        config["yield"] = [
+            column.name for column in PROCEDURES[name].columns if column.name != "group"
+        ]
         table, stats, _ = self.call(name, workers, **config)
         columns = table.sort_by("nodeId").to_pydict()
         assert columns["nodeId"] == self.ids
