@@ -92,4 +92,4 @@ def best_supported(places: Floats, rows: Rows, weights: NDArray[np.floating]) ->
 
 def placement_bytes(node_count: int, edge_count: int, dimensions: int) -> int:
     """An upper bound for the memory of placing a graph, with the answer but not the edges given."""
-    return node_count * (150 + 40 * max(dimensions, 8)) + 80 * edge_count + (1 << 20)
+    return node_count * (150 + 40 * max(dimensions, 8)) + 170 * edge_count + (1 << 20)

@@ -148,8 +148,8 @@ def place_new_vectors(
 
 def embedding_bytes(size: int, dimensions: int, embedding: Embedding) -> int:
     """An upper bound for the memory of `embed_vectors`, beside the vectors."""
-    edge_count = size * embedding.neighbours
-    placing = placement_bytes(size, edge_count // 2, embedding.dimensions)
+    links = 40 * size * embedding.neighbours
+    placing = placement_bytes(size, 0, embedding.dimensions) + links
     return search_bytes(size, dimensions, embedding.neighbours) + placing
 
 

@@ -84,7 +84,8 @@ def _level(forest: Forest, size: int, selection: Selection, score: Score) -> Lev
         return Level(size, count, noise_count, 0.0)
     sizes = tree.size[clusters.groups].astype(np.float64)
     candidate = Candidate(labels, sizes, tree.birth[clusters.groups], exits_of(tree).distance)
-    return Level(size, count, noise_count, score(candidate))
+    # Rounded, since the order of the rows shows in the last digits of a sum.
+    return Level(size, count, noise_count, round(score(candidate), 6))
 
 
 def _distinct(levels: list[Level]) -> list[Level]:
