@@ -1,4 +1,4 @@
-"""Write the made-up data of docs/examples.md as CSV files: python3 examples/generate.py FOLDER"""
+"""Write the made-up data of docs/examples.md: python3 examples/generate.py FOLDER"""
 
 import csv
 import json

@@ -25,6 +25,7 @@ from densigraph.app.cli.distance import (
 )
 from densigraph.app.cli.options import Given, fields_of, values_for, with_options
 from densigraph.app.cli.plot import PlotFile, check_plot, save_plot
+from densigraph.app.cli.ranking import is_rankable, ranked_clusters, show_ranking, with_ranking
 from densigraph.app.cli.terminal import say
 from densigraph.app.pipeline import modes
 from densigraph.app.pipeline.record import Procedure
@@ -146,12 +147,16 @@ def cluster(
             config = {"weight": "weight", "weightType": "length"} | config
         job = _prepared(procedure, config, loaded, options, events)
         try:
-            answer, graph = _run(job, output_format in GRAPH_MEDIA_TYPES, plot, settings, show)
+            answer, graph, ranking = _run(
+                job, output_format in GRAPH_MEDIA_TYPES, plot, settings, show
+            )
         except Refusal as error:
             raise reworded(error, _FIELDS[procedure.name]) from None
         show("writing", 1.0)
         files.save(output, _pieces(job, answer, graph, output, output_format))
     _summarise(procedure, job.config, answer, as_json)
+    if ranking:
+        show_ranking(ranking)
     if output != files.STANDARD:
         say(f"Wrote {output}")
     if plot:
@@ -242,8 +247,9 @@ def _run(
     plot: Path | None,
     settings: Settings,
     show: Callable[[str, float], None],
-) -> tuple[modes.Answer, Snapshot]:
-    """The answer, and the graph: with the results as properties, if `into_graph`.
+) -> tuple[modes.Answer, Snapshot, pa.Table | None]:
+    """The answer; the graph, with the results as properties if `into_graph`; and for events, the
+    clusters in order of strength.
 
     The picture is drawn here, while the pool runs and the cache holds the run's work.
     """
@@ -264,7 +270,12 @@ def _run(
         )
         if plot:
             save_plot(plot, procedure.name, job.config, job.graph, runner, workers)
-    return answer, transaction.snapshot
+        ranking = None
+        if job.events and answer.table and is_rankable(procedure, job.config):
+            used = answer.stats.get("config", job.config)
+            ranking = ranked_clusters(answer.table, job.graph, used, runner, workers)
+            answer = answer._replace(table=with_ranking(answer.table, ranking))
+    return answer, transaction.snapshot, ranking
 
 
 def _pieces(
@@ -275,7 +286,8 @@ def _pieces(
     format = cast(TableFormat, format)
     if not job.procedure.writable:  # its rows are not nodes
         return files.table_pieces(answer.table, path, format)
-    keep_order = not {"limit", "order"} & job.config.keys()
+    is_ranked = "strength" in answer.table.column_names
+    keep_order = not is_ranked and not {"limit", "order"} & job.config.keys()
     sheet = job.own and job.own.sheet
     if sheet and job.own and job.own.nodes is not None:
         is_one_each = len(sheet.table) == graph.node_count

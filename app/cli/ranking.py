@@ -1,14 +1,19 @@
 """The clusters of a table of events, strongest first, each with what its members share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from densigraph.algorithms.workers import Workers
 from densigraph.app.cli.terminal import say
+from densigraph.app.pipeline.modes import parse_config
+from densigraph.app.pipeline.record import Procedure
+from densigraph.app.procedures.cluster_summary import CLUSTER_SUMMARY
 from densigraph.app.schema.naming import free_name
 from densigraph.app.schema.validation import keys_of
+from densigraph.app.service.runner import Runner
 from densigraph.app.spaces.config import DistanceConfig
 from densigraph.graph_store.snapshot import Snapshot
 from densigraph.graph_store.transaction import Transaction
@@ -17,20 +22,28 @@ _MOST_SHOWN = 10
 _COLUMNS = ["cluster", "size", "strength", "shared"]
 
 
+def is_rankable(procedure: Procedure[Any], config: Mapping[str, Any]) -> bool:
+    """Whether the run labels nodes by way of others, and leaves the choice of its rows to us."""
+    chooses_rows = {"yield", "order", "limit"} & config.keys()
+    return bool(procedure.writable and "via" in config and not chooses_rows)
+
+
 def ranked_clusters(
     labels: pa.Table,
     graph: Snapshot,
     config: Mapping[str, Any],
-    summarise: Callable[[Snapshot, dict[str, Any]], pa.Table],
+    runner: Runner,
+    workers: Workers,
 ) -> pa.Table:
-    """A row for each cluster in `labels`. `summarise` runs `clusterSummary`."""
+    """A row for each cluster in `labels`."""
     name, transaction = free_name("cluster", graph.node_types), Transaction(graph)
     rows = graph.rows_of(labels["nodeId"])
     transaction.set_node_properties(rows, {name: labels["cluster"].combine_chunks()})
     distance = {key: config[key] for key in keys_of(DistanceConfig) if key in config}
-    summary = summarise(
-        transaction.snapshot, distance | {"clusterProperty": name, "yield": _COLUMNS}
-    )
+    keys = distance | {"clusterProperty": name, "yield": _COLUMNS}
+    parsed = parse_config(CLUSTER_SUMMARY, "run", keys)
+    summary = runner.call(transaction.snapshot, CLUSTER_SUMMARY, "run", parsed, workers).table
+    assert summary is not None
     clusters = summary.select(_COLUMNS).filter(pc.field("cluster") >= 0)
     return clusters.sort_by([("strength", "descending"), ("cluster", "ascending")])
 

@@ -39,7 +39,7 @@ class AutoStats(HdbscanStats):
 
 def completed(config: AutoConfig, call: Call) -> tuple[HdbscanConfig, list[Notice]]:
     """The config of `hdbscan` that `auto` runs, and what to tell the caller of its choices."""
-    keys, notices = chosen_keys(given_keys(config), call.snapshot)
+    keys, notices = chosen_keys(given_keys(config), call.snapshot, call.workers.alone())
     return validated(HdbscanConfig, keys), notices
 
 

@@ -3,10 +3,13 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from densigraph.algorithms.embedding.settings import auto_settings
 from densigraph.algorithms.models.auto import choose_measure, weight_type_of
+from densigraph.algorithms.workers import Workers
+from densigraph.app.procedures.public_nodes import public_caps
 from densigraph.app.schema.models import Notice
 from densigraph.app.schema.validation import keys_of, validated
 from densigraph.app.spaces.config import DistanceConfig
@@ -20,6 +23,7 @@ from densigraph.graph_store.snapshot import Snapshot
 
 Keys = dict[str, Any]
 
+_FEW_CATEGORIES = 3
 _WEIGHT_NAMES = ("weight", "strength", "length", "distance")
 """An edge property with one of these names is used unasked."""
 
@@ -28,8 +32,7 @@ def outline_keys(given: Keys, snapshot: Snapshot) -> tuple[Keys, list[Notice]]:
     """All but the metric and the rescaling: the choices that need no copy of the coordinates."""
     keys, notices = what_to_measure(given, snapshot)
     distance = _distance(keys)
-    dimensions = sum(width_of(snapshot, name) for name in distance.coordinates) or None
-    settings = auto_settings(chosen_count(distance, snapshot), dimensions)
+    settings = auto_settings(chosen_count(distance, snapshot), _dimensions(distance, snapshot))
     chosen = {
         "embed": settings.embed,
         "minClusterSize": "auto",
@@ -42,9 +45,12 @@ def outline_keys(given: Keys, snapshot: Snapshot) -> tuple[Keys, list[Notice]]:
     return chosen | keys, notices
 
 
-def chosen_keys(given: Keys, snapshot: Snapshot) -> tuple[Keys, list[Notice]]:
+def chosen_keys(given: Keys, snapshot: Snapshot, workers: Workers) -> tuple[Keys, list[Notice]]:
     """A whole config of `hdbscan`, and notices of what was left unused."""
     keys, notices = outline_keys(given, snapshot)
+    if "minShared" in keys and "maxDegree" not in keys:
+        caps = public_caps(_distance(keys), snapshot, workers)
+        return keys | ({"maxDegree": caps} if caps else {}), notices
     if "nodeProperty" not in keys or "transform" in keys or keys.get("metric") == "cosine":
         return keys, notices
     points = read_points(_distance(keys), snapshot, "euclidean")
@@ -54,9 +60,8 @@ def chosen_keys(given: Keys, snapshot: Snapshot) -> tuple[Keys, list[Notice]]:
         is_scaled = is_numeric.any() and has_categories and "time" not in keys
         return keys | ({"transform": "standardize"} if is_scaled else {}), notices
     metric, standardize = choose_measure(points.values)
-    return {"metric": metric} | keys | (
-        {"transform": "standardize"} if standardize else {}
-    ), notices
+    rescaling = {"transform": "standardize"} if standardize else {}
+    return {"metric": metric} | keys | rescaling, notices
 
 
 def what_to_measure(given: Keys, snapshot: Snapshot) -> tuple[Keys, list[Notice]]:
@@ -72,6 +77,22 @@ def what_to_measure(given: Keys, snapshot: Snapshot) -> tuple[Keys, list[Notice]
         keys = {"weight": name, "weightType": weight_type_of(name)} | keys
     unused = [reason.message for reason in reasons if reason.code == "unused"]
     return keys, [Notice(code="unusedProperties", message=message) for message in unused]
+
+
+def _dimensions(distance: DistanceConfig, snapshot: Snapshot) -> int | None:
+    """The dimensions in which density is to be found; None for a graph.
+
+    A few categories only part the nodes into layers, and do not count.
+    """
+    if not distance.coordinates:
+        return None
+    types = [snapshot.node_types.get(name, pa.null()) for name in distance.coordinates]
+    categories = sum(kind in (pa.string(), pa.bool_()) for kind in types)
+    widths = (
+        width_of(snapshot, name) if pa.types.is_list(kind) else 1
+        for name, kind in zip(distance.coordinates, types, strict=True)
+    )
+    return sum(widths) - (categories if categories <= _FEW_CATEGORIES else 0)
 
 
 def _weight_of(snapshot: Snapshot) -> str | None:

@@ -11,18 +11,23 @@ from pydantic import Field
 
 from densigraph.algorithms.analysis.profile import first_rows, mean_and_median
 from densigraph.algorithms.analysis.typical import shared_nodes
-from densigraph.algorithms.arrays import Floats, Longs, Rows
+from densigraph.algorithms.arrays import Floats, Longs
 from densigraph.app.pipeline.record import Call, Column, Procedure, Result
 from densigraph.app.procedures import profiles
 from densigraph.app.procedures.clustering import Labels, LabelsConfig, clustering_bytes, labels_of
 from densigraph.app.procedures.per_node import ClusterStats, node_ids, to_arrow
 from densigraph.app.procedures.profiles import Columns, Groups
+from densigraph.app.procedures.saved_clustering import (
+    saved_clustering,
+    saved_clustering_bytes,
+    with_saved_distance,
+)
 from densigraph.app.spaces.config import Names, listed
 from densigraph.app.spaces.memory import shape_of, width_of
 from densigraph.app.spaces.names import as_floats, edge_values, node_values
 from densigraph.app.spaces.node_space import NodeSpace, node_space_of
 from densigraph.app.spaces.points import read_numbers
-from densigraph.app.spaces.subgraph import Subgraph, subgraph_of
+from densigraph.app.spaces.subgraph import subgraph_of
 from densigraph.graph_store.batch import LABEL
 from densigraph.graph_store.snapshot import Snapshot
 from densigraph.graph_store.values import TIMESTAMP
@@ -44,6 +49,9 @@ class ClusterSummaryConfig(LabelsConfig):
     """The most exemplars to name for each cluster."""
     value_count: int = Field(5, ge=1, le=1000)
     """The most entries in `commonest`, `keywords` and `shared`."""
+
+    model: str | None = None
+    """Describe the clusters of this saved model."""
 
     keys_for_stored = ("minSamples",)
 
@@ -152,24 +160,17 @@ class _Summary:
             np.where(np.arange(len(strength)) < len(self.found.names), strength, np.nan)
         )
 
-    @cached_property
-    def _subgraph(self) -> Subgraph:
-        return subgraph_of(self.config, self.call.snapshot, self.call.workers.alone())
-
-    def _group_of_node(self) -> Rows:
-        """For each node of the subgraph; the last group for one that is not in a run's rows."""
-        group = np.full(self.call.snapshot.node_count, self.groups.total - 1, np.int32)
-        group[self.nodes.rows] = self.groups.of_row
-        return group[self._subgraph.rows]
-
     def _shared(self) -> Columns:
-        graph, total = self._subgraph, self.groups.total
+        graph = self.nodes.data.graph
+        assert graph
+        size, groups = len(self.nodes.rows), self.groups
         row, via = np.minimum(graph.source, graph.target), np.maximum(graph.source, graph.target)
-        crossing = (row < graph.size) & (via >= graph.size)
+        crossing = (row < size) & (via >= size)
+        edges = row[crossing], via[crossing] - size
         ranked, strength = shared_nodes(
-            self._group_of_node(), total, row[crossing], via[crossing], self.config.value_count
+            groups.of_row, groups.total, *edges, self.config.value_count
         )
-        ids = self.call.snapshot.node_ids.take(graph.rows[ranked.value])
+        ids = self.call.snapshot.node_ids.take(self.nodes.via[ranked.value])
         return {
             "strength": self._strength(strength),
             "shared": pa.ListArray.from_arrays(ranked.offsets, ids),
@@ -178,7 +179,11 @@ class _Summary:
 
     def _per_edge_property(self) -> Iterator[_Described]:
         """Labels stay apart, since one event may have given an edge of each."""
-        snapshot, graph, group = self.call.snapshot, self._subgraph, self._group_of_node()
+        snapshot = self.call.snapshot
+        graph = subgraph_of(self.config, snapshot, self.call.workers.alone())
+        group = np.full(snapshot.node_count, self.groups.total - 1, np.int32)
+        group[self.nodes.rows] = self.groups.of_row
+        group = group[graph.rows]
         one, other = group[graph.source], group[graph.target]
         between = np.flatnonzero(one != other)  # such an edge counts for both of its ends
         used = np.flatnonzero(graph.edges)
@@ -213,8 +218,11 @@ def _properties(config: ClusterSummaryConfig, snapshot: Snapshot) -> list[str]:
 
 
 def _compute(config: ClusterSummaryConfig, call: Call) -> Result:
-    nodes = node_space_of(config, call)
-    found = labels_of(config, nodes, call)
+    if config.model is None:
+        nodes = node_space_of(config, call)
+        found = labels_of(config, nodes, call)
+    else:
+        nodes, found, call = saved_clustering(config.model, call)
     summary = _Summary(config, nodes, found, call)
     described = list(summary.per_property()) or [(None, None, {})]
     names, labels, profiled = zip(*described, strict=True)
@@ -238,7 +246,10 @@ def _compute(config: ClusterSummaryConfig, call: Call) -> Result:
 
 
 def _memory(config: ClusterSummaryConfig, snapshot: Snapshot) -> int:
-    size = shape_of(config, snapshot).size
+    if config.model is None:
+        size, clustering = shape_of(config, snapshot).size, clustering_bytes(config, snapshot)
+    else:
+        size, clustering = snapshot.node_count, saved_clustering_bytes(config.model, snapshot)
     names = _properties(config, snapshot)
     others = [name for name in names if snapshot.node_types.get(name) in _NOT_NUMBERS]
     widths = [width_of(snapshot, name) for name in names if name not in others]
@@ -248,7 +259,11 @@ def _memory(config: ClusterSummaryConfig, snapshot: Snapshot) -> int:
         needed += (240 if config.edge_properties else 64) * snapshot.edge_count
     if config.text_property is not None:
         needed += 16 * node_values(snapshot, config.text_property, "textProperty").nbytes
-    return clustering_bytes(config, snapshot) + needed
+    return clustering + needed
+
+
+def _complete(config: ClusterSummaryConfig, snapshot: Snapshot) -> ClusterSummaryConfig:
+    return config if config.model is None else with_saved_distance(config, config.model, snapshot)
 
 
 _TEXTS, _COUNTS = pa.list_(pa.string()), pa.list_(pa.int64())
@@ -290,4 +305,5 @@ CLUSTER_SUMMARY = Procedure(
     stats=ClusterStats,
     compute=_compute,
     memory=_memory,
+    complete=_complete,
 )

@@ -37,7 +37,9 @@ def dominance(nodes: NodeSpace, sizes: Rows) -> str | None:
 
 def one_cluster_notice(config: DistanceConfig, cause: str, advice: str) -> Notice:
     """For a cluster that is no more than everything in reach."""
-    if not (config.coordinates or config.weight or config.metric or config.embed):
+    if config.via and not config.embed:
+        advice = "A via node that many share may link them: try minShared or maxDegree. " + advice
+    elif not (config.coordinates or config.weight or config.metric or config.embed):
         advice = (
             "Hop counts tie too often to part communities: try the procedure auto, or a weight. "
             + advice

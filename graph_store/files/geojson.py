@@ -19,6 +19,7 @@ from densigraph.graph_store.files.rows import (
     column_of,
     skipped_columns,
 )
+from densigraph.graph_store.values import parsed_times
 
 _NOWHERE = {"type": "Point", "coordinates": []}
 
@@ -45,12 +46,21 @@ def read(text: bytes, options: ReadOptions) -> pa.Table:
             points.append(_points(shapes, before))
         builder.add(rows)
         ids += [feature.get("id") for feature in features]
-    table = builder.table()
+    table = _with_times(builder.table())
     if ids.count(None) < len(ids):
         name = "featureId" if names.find("id", table.column_names) else "id"
         column = column_of("_id", ids)
         table = table.add_column(0, name, column) if table.num_columns else pa.table({name: column})
     return places.with_points(table, "geometry", np.concatenate(points)) if points[1:] else table
+
+
+def _with_times(table: pa.Table) -> pa.Table:
+    """GeoJSON has no type for times, so a property that is ISO 8601 text throughout is one."""
+    for place, field in enumerate(table.schema):
+        is_text = field.type == pa.string() and not names.find("id", [field.name])
+        if is_text and (times := parsed_times(table[place].combine_chunks())) is not None:
+            table = table.set_column(place, field.name, times)
+    return table
 
 
 def _features(text: bytes) -> Iterable[list[Any]]:

@@ -1,6 +1,9 @@
+import os
 import re
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -30,9 +33,12 @@ def test_the_worked_examples_print_what_they_show(server, tmp_path):
     script = "\nprintf '\\0'\n".join(command for command, _ in steps)
     script = script.replace("localhost:8000", server.url)
     script = script.replace("/tmp/densigraph-examples", str(tmp_path))
-    env = environment() | {"no_proxy": "*"}
+    env = environment() | {
+        "no_proxy": "*",
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+    }
     printed = subprocess.check_output(["bash", "-ec", script], env=env, cwd=ROOT, text=True)
-    for name in ("fraud", "taxis", "news"):
+    for name in ("fraud", "news"):
         server.api.delete(f"/v1/graphs/{name}")
     assert len(steps) > 20
     for (command, shown), output in zip(steps, printed.split("\0"), strict=True):

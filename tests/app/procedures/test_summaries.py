@@ -135,3 +135,20 @@ def test_mutual_information_and_modularity_are_those_of_other_libraries(seed, si
     assert stats["modularity"] == approx(
         nx.community.modularity(graph, communities, "w" if weighted else None)
     )
+
+
+def test_a_saved_model_is_described_after_its_nodes_have_changed(stored):
+    stored.nodes(
+        [
+            {"_id": n, "x": x, "note": "near" if x < 9 else "far"}
+            for n, x in enumerate([0, 1, 2, 3, 50, 51, 52])
+        ]
+    )
+    config = {"nodeProperty": "x", "eps": 1, "minPts": 2, "db": {"property": "group"}}
+    stored.call("dbscan", "write", model="m", **config)
+    stored.nodes([{"_id": 4, "x": 1000}, {"_id": "new", "x": 4}])
+    rows = stored.call("clusterSummary", model="m", textProperty="note")["rows"]
+    assert [(row["cluster"], row["size"], row["mean"], row["keywords"]) for row in rows] == [
+        (0, 4, 1.5, ["near"]),
+        (1, 3, 51, ["far"]),
+    ]
