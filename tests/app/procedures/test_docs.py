@@ -40,7 +40,7 @@ def test_the_worked_examples_print_what_they_show(server, tmp_path):
     printed = subprocess.check_output(["bash", "-ec", script], env=env, cwd=ROOT, text=True)
     for name in ("fraud", "news"):
         server.api.delete(f"/v1/graphs/{name}")
-    assert len(steps) > 20
+    assert len(steps) == page.count("\n$ ") > 0
     for (command, shown), output in zip(steps, printed.split("\0"), strict=True):
         pattern = ".*".join(map(re.escape, (shown.strip() or "...").split("...")))
         assert re.fullmatch(pattern, output.strip(), re.DOTALL), (command, output)
