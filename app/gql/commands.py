@@ -25,6 +25,12 @@ _TASK_COLUMNS = pa.schema(
         "error": pa.string(),
     }
 )
+_MODEL_COLUMNS = pa.schema(
+    {
+        **dict.fromkeys(("name", "procedure", "createdAt", "fittedAt"), pa.string()),
+        **dict.fromkeys(("fitCount", "bytes"), pa.int64()),
+    }
+)
 
 
 def command_table(
@@ -72,11 +78,10 @@ def _tasks(records: list[TaskRecord]) -> pa.Table:
 
 def _models(snapshot: Snapshot) -> pa.Table:
     rows = [
-        {"name": name, "procedure": model.description.get("procedure"), "bytes": model.nbytes}
+        {**model.description, "name": name, "bytes": model.nbytes}
         for name, model in sorted(snapshot.models.items())
     ]
-    columns = {"name": pa.string(), "procedure": pa.string(), "bytes": pa.int64()}
-    return pa.Table.from_pylist(rows, pa.schema(columns))
+    return pa.Table.from_pylist(rows, _MODEL_COLUMNS)
 
 
 def _overview(procedure: Procedure[Any]) -> dict[str, object]:

@@ -174,7 +174,9 @@ class _Execution:
         table = None
         if syntax.returns(query.clauses):
             rows = gathered(batches, run.limits)
-            is_stream = self.task.mode == "stream" and query.clauses[-1] == _EVERYTHING
+            *others, last = query.clauses
+            only_calls = all(isinstance(each, syntax.Call | syntax.Filter) for each in others)
+            is_stream = self.task.mode == "stream" and only_calls and last == _EVERYTHING
             self._check_size(0 if is_stream else rows.size)
             table = results.table_of(run, rows)
         else:

@@ -5,6 +5,8 @@ from typing import Any
 from densigraph.algorithms.kernels.jit import inline, kernel
 
 _NONE = -1
+_EDGES_PER_CALL = 1 << 24
+"""After so many, no new search starts in this call, so that the statement can be stopped."""
 
 
 @kernel
@@ -24,8 +26,8 @@ def search(graph: Any, starts: Any, bounds: Any, work: Any, results: Any) -> int
     least, most, both_ways, enough = bounds
     nodes, parents, edges, depths, branches, entry_of, marks = work
     roots, reached, found = results
-    size = tree = 0
-    while tree < len(sources) and size < enough:
+    size = tree = edges_read = 0
+    while tree < len(sources) and size < enough and edges_read < _EDGES_PER_CALL:
         root, source = size, sources[tree]
         roots[tree], entry_of[source], branches[root] = root, root, root
         size = _add(work, size, source, _NONE, 0, 0)
@@ -43,6 +45,7 @@ def search(graph: Any, starts: Any, bounds: Any, work: Any, results: Any) -> int
             seeks_cycle = seeks_cycle and shortest_left < cycle_length
             if not missing and not seeks_cycle:
                 break
+            edges_read += offsets[nodes[entry] + 1] - offsets[nodes[entry]]
             for place in range(offsets[nodes[entry]], offsets[nodes[entry] + 1]):
                 if len(usable) and not usable[adjacent[place]]:
                     continue

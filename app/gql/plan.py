@@ -43,11 +43,9 @@ def plan(clauses: list[Clause], last: Needs) -> list[Step]:
     return steps[::-1]
 
 
-def aggregates_of(clause: syntax.Projection) -> list[Expression]:
-    """The calls of aggregates, if the clause groups its rows."""
+def _aggregates_of(clause: syntax.Projection) -> list[Expression]:
+    """The calls of aggregates in any part of the clause."""
     items = [item.expression for item in clause.items]
-    if not (clause.grouping is not None or clause.having or any(map(has_aggregate, items))):
-        return []
     parts = [*items, *(sort.expression for sort in clause.ordering), clause.having, clause.where]
     return [call for part in parts if part for call in part.walk() if call.is_aggregate]
 
@@ -91,7 +89,7 @@ def _needs_of_projection(clause: syntax.Projection, after: Needs) -> Needs:
     read = None if clause.star else frozenset(syntax.names_in(clause))
     is_random = any(item.expression.is_random for item in clause.items)
     if is_grouped(clause):
-        calls = [call for call in aggregates_of(clause) if call.operator != "distinct"]
+        calls = [call for call in _aggregates_of(clause) if call.operator != "distinct"]
         return Needs(
             order=any(call.detail.startswith("collect") for call in calls),
             duplicates=is_random or any(call.detail not in ("min", "max") for call in calls),

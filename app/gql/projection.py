@@ -1,5 +1,6 @@
 """RETURN and WITH: columns, groups, order and page."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -46,6 +47,14 @@ def project(run: Run, clause: Projection, batches: Batches, outer: Rows | None) 
     repeats = clause.distinct and (clause.grouping is not None)
     if outer is None and not clause.ordering and not repeats:
         batches = _computed(run, columns, _page(batches, skip, limit), clause.where)
+    elif limit is not None and not repeats and not any(each.is_random for each in items.values()):
+        # Only the keys are computed for the rows that are not on the page.
+        keys = {name: key for name, key in columns.items() if name not in (*items, _KEPT)}
+        read = frozenset[str]().union(*(column.variables for column in columns.values()))
+        keyed = _computed(run, keys, batches, None, read)
+        page = _sorted(run, clause.ordering, keyed, skip, skip + limit)
+        rest = {name: column for name, column in columns.items() if name not in keys}
+        batches = _computed(run, rest, page.batches(run.most_batch_rows), clause.where)
     else:
         batches = _computed(run, columns, batches, clause.where)
         if repeats:
@@ -140,14 +149,16 @@ def _count(run: Run, expression: Expression | None) -> int | None:
 
 
 def _computed(
-    run: Run, columns: dict[str, Expression], batches: Batches, where: Expression | None
+    run: Run, columns: dict[str, Expression], batches: Batches, where: Expression | None, kept: Iterable[str] = ()
 ) -> Batches:
+    """The columns for each batch, beside those of its variables that are `kept`."""
+
     def computed(rows: Rows) -> Rows:
         known = {}  # so that a column which is also a key is computed once
         for column in columns.values():
             if column not in known:
                 known[column] = run.shared(column, rows)
-        result = rows.only([OUTER_ROW]).defining({name: known[at] for name, at in columns.items()})
+        result = rows.only([OUTER_ROW, *kept]).defining({name: known[at] for name, at in columns.items()})
         if where:
             run.test(syntax.variable(_KEPT, where.start_pos), result.slice(0, 0))
         return result

@@ -75,3 +75,22 @@ def test_refusals(people, text, message):
     with pytest.raises(Refusal) as refusal:
         people(text)
     assert message in str(refusal.value)
+
+
+def test_a_later_call_sees_the_changes_and_the_variables_before_it(gql):
+    text = """UNWIND [0, 1, 2, 10] AS x CREATE ({x: x}) WITH max(x) / 10.0 AS step
+              UNWIND [step, 8 * step, step] AS eps
+              CALL algo.dbscan.stats({nodeProperty: ['x'], eps: eps, minPts: 2}) YIELD noiseCount
+              RETURN eps, noiseCount"""
+    assert gql(text) == [(1, 1), (8, 0), (1, 1)]
+    assert gql("MATCH (n:nope) CALL algo.dbscan({eps: n.x}) YIELD cluster RETURN cluster") == []
+
+
+def test_models_are_made_listed_and_dropped(people):
+    people(f"CALL algo.hdbscan.write({SMALL}, {{model: 'rings', db: {{property: 'c'}}}})")
+    [model] = people.rows("SHOW MODELS")
+    assert (model["name"], model["procedure"], model["fitCount"]) == ("rings", "hdbscan", 1)
+    assert None not in model.values()
+    assert people("DROP MODEL rings") == [("rings", True)]
+    assert people("DROP MODEL IF EXISTS rings") == [("rings", False)]
+    assert people("SHOW MODELS") == []
