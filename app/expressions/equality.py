@@ -19,6 +19,11 @@ def is_hashable(type: pa.DataType) -> bool:
     return type not in (NULL, DURATION) and not values.is_nested(type)
 
 
+def hashed(array: pa.Array) -> pa.Array:
+    """The values as a hash table needs them: -0.0 equals 0.0, but would hash apart."""
+    return pc.add(array, 0.0) if array.type == FLOAT else array
+
+
 def codes(sought: pa.Array, among: pa.Array, limits: Limits) -> tuple[Codes, Codes]:
     """A small number for each value of two arrays of one type, equal just where the values are.
 
@@ -30,10 +35,8 @@ def codes(sought: pa.Array, among: pa.Array, limits: Limits) -> tuple[Codes, Cod
         batch = [both, pa.array(np.arange(len(both)))]
         [ranks] = database.select(f"SELECT {rank} FROM t ORDER BY c1", [batch], [INTEGER], limits)
         return values.numbers(ranks)[: len(sought)], values.numbers(ranks)[len(sought) :]
-    if sought.type == FLOAT:  # -0.0 equals 0.0, but hashes apart
-        sought, among = pc.add(sought, 0.0), pc.add(among, 0.0)
-    encoded = sought.dictionary_encode()
-    found = pc.index_in(among, value_set=encoded.dictionary)
+    encoded = hashed(sought).dictionary_encode()
+    found = pc.index_in(hashed(among), value_set=encoded.dictionary)
     return values.numbers(encoded.indices.cast(INTEGER)), values.numbers(found.cast(INTEGER))
 
 

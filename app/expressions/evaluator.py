@@ -167,7 +167,9 @@ class Evaluator:
                 left, right = self.compared(operands[0], operands[1], rows)
                 return functions.compare(operator, left, right, self.limits)
             case "IN":
-                return self.lists(operands[1], rows).contain(self.value(operands[0], rows))
+                is_one_list = not operands[1].variables and not operands[1].is_random
+                among = self.lists(operands[1], rows.slice(0, 1) if is_one_list else rows)
+                return among.contain(self.value(operands[0], rows))
             case "case":
                 return self._case(expression, rows)
             case "index":

@@ -71,13 +71,13 @@ class Lists:
         sought, items = values.unified([sought, self.items], "compare", None)
         holders = np.repeat(np.arange(len(self.held_lengths)), self.held_lengths)
         if len(self.held_lengths) == 1 and equality.is_hashable(sought.type):
-            found = equality.codes(items, sought, self.limits)[1] >= 0
+            found = values.is_true(pc.is_in(*map(equality.hashed, (sought, items)), skip_nulls=True))
         else:
             wanted, held = equality.codes(sought, items, self.limits)
             pairs = pa.array((holders << 32 | held)[held >= 0])
             asked = pa.array(self.owners.astype(np.int64) << 32 | wanted)
             found = np.asarray(pc.is_in(asked, value_set=pairs))
-        found = np.broadcast_to(found, self.lengths.shape)
+        found = np.broadcast_to(found, np.broadcast_shapes(found.shape, self.lengths.shape))
         has_null = np.zeros(len(self.held_lengths), np.bool_)
         has_null[holders[np.asarray(items.is_null())]] = True
         doubt = has_null[self.owners] | np.asarray(sought.is_null()) & (self.lengths > 0)

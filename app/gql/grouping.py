@@ -122,8 +122,8 @@ def _totals(calls: list[Expression], arrays: list[pa.Array]) -> list[pa.Array] |
         match call.operator, call.detail:
             case "function", "count":
                 totals.append(pa.array([len(array) - array.null_count]))
-            case "distinct", "count" if equality.is_hashable(array.type) and array.type != FLOAT:
-                totals.append(pa.repeat(pc.count_distinct(array), 1))
+            case "distinct", "count" if equality.is_hashable(array.type):
+                totals.append(pa.repeat(pc.count_distinct(equality.hashed(array)), 1))
             case _, "min" | "max" if equality.is_hashable(array.type):
                 totals.append(pa.repeat(pc.min_max(array)[call.detail], 1))
             case "function", "sum" if array.type == FLOAT:

@@ -149,7 +149,11 @@ def _count(run: Run, expression: Expression | None) -> int | None:
 
 
 def _computed(
-    run: Run, columns: dict[str, Expression], batches: Batches, where: Expression | None, kept: Iterable[str] = ()
+    run: Run,
+    columns: dict[str, Expression],
+    batches: Batches,
+    where: Expression | None,
+    kept: Iterable[str] = (),
 ) -> Batches:
     """The columns for each batch, beside those of its variables that are `kept`."""
 
@@ -158,7 +162,9 @@ def _computed(
         for column in columns.values():
             if column not in known:
                 known[column] = run.shared(column, rows)
-        result = rows.only([OUTER_ROW, *kept]).defining({name: known[at] for name, at in columns.items()})
+        result = rows.only([OUTER_ROW, *kept]).defining(
+            {name: known[at] for name, at in columns.items()}
+        )
         if where:
             run.test(syntax.variable(_KEPT, where.start_pos), result.slice(0, 0))
         return result

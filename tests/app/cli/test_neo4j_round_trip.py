@@ -33,6 +33,8 @@ def test_the_labels_go_back_to_their_accounts(command):
     database = ladybug.Connection(ladybug.Database(buffer_pool_size=1 << 27, max_db_size=1 << 30))
     database.execute("CREATE NODE TABLE Account(accountId STRING PRIMARY KEY, ring INT64)")
     database.execute("UNWIND range(0, 8) AS n CREATE (:Account {accountId: 'A' + to_string(n)})")
-    database.execute(f"UNWIND $rows AS row {statement.replace('toInteger', 'to_int64')}", {"rows": rows})
+    database.execute(
+        f"UNWIND $rows AS row {statement.replace('toInteger', 'to_int64')}", {"rows": rows}
+    )
     rings = database.execute("MATCH (a) RETURN a.ring ORDER BY a.accountId").get_all()
     assert rings == [[0]] * 4 + [[1]] * 4 + [[-1]]
