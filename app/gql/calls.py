@@ -182,7 +182,7 @@ def _joined(run: Run, call: Call, rows: Rows, table: pa.Table) -> Batches:
     for name in rows.columns.keys() & set(table.column_names):
         raise QueryError(f"{name} is already defined. YIELD it under another name.", call.at)
     columns = {
-        name: values.without_nan(column.cast(values.plain(column.type)).combine_chunks())
+        name: _plain(column.combine_chunks())
         for name, column in zip(table.column_names, table.columns, strict=True)
     }
     yielded = Rows(table.num_rows, columns)
@@ -190,6 +190,12 @@ def _joined(run: Run, call: Call, rows: Rows, table: pa.Table) -> Batches:
         rows.take(owners).defining(yielded.take(places).columns)
         for owners, places in run.spread(np.full(rows.size, table.num_rows))
     )
+
+
+def _plain(column: pa.Array) -> pa.Array:
+    type = values.plain(column.type)
+    # Arrow breaks a list of nulls by casting it, even to its own type.
+    return values.without_nan(column if column.type == type else column.cast(type))
 
 
 def _check_yields(call: Call, columns: list[str]) -> None:
