@@ -71,7 +71,9 @@ class Lists:
         sought, items = values.unified([sought, self.items], "compare", None)
         holders = np.repeat(np.arange(len(self.held_lengths)), self.held_lengths)
         if len(self.held_lengths) == 1 and equality.is_hashable(sought.type):
-            found = values.is_true(pc.is_in(*map(equality.hashed, (sought, items)), skip_nulls=True))
+            found = values.is_true(
+                pc.is_in(*map(equality.hashed, (sought, items)), skip_nulls=True)
+            )
         else:
             wanted, held = equality.codes(sought, items, self.limits)
             pairs = pa.array((holders << 32 | held)[held >= 0])

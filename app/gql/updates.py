@@ -90,9 +90,8 @@ def _slot_of(part: Expression) -> Slot | None:
 def _store_all(run: Run, assignments: list[Assignment], rows: Rows, count: bool) -> None:
     """Compute every value, and then store them. Where several rows set one, the last wins."""
     computed = [_columns(run, assignment, rows) for assignment in assignments]
-    run.limits.hold(sum(array.nbytes for columns in computed for array in columns.values()))
-    for assignment, columns in zip(assignments, computed, strict=True):
-        targets = integers(rows, assignment.target)
+    run.limits.hold(sum(array.nbytes for _, columns in computed for array in columns.values()))
+    for assignment, (targets, columns) in zip(assignments, computed, strict=True):
         if assignment.replace:
             held = elements.property_types(run.transaction.snapshot, assignment.type)
             _store(run, assignment.type, targets, dict.fromkeys(held, pa.nulls(rows.size)))
@@ -106,20 +105,23 @@ def _store_all(run: Run, assignments: list[Assignment], rows: Rows, count: bool)
         run.counts["propertiesSet"] += stored if count else 0
 
 
-def _columns(run: Run, assignment: Assignment, rows: Rows) -> dict[str, pa.Array]:
+def _columns(run: Run, assignment: Assignment, rows: Rows) -> tuple[Indices, dict[str, pa.Array]]:
+    """Each row's target, or -1 where it or its whole map is null, and the values for it."""
     target, type, written, map, _ = assignment
+    targets = integers(rows, target)
     places = {name: value.start_pos for name, value in written.items()}
     columns = {name: run.column(value, rows) for name, value in written.items()}
     if map is not None:
-        columns = values.fields_of(run.column(map.made("function", map, detail="properties"), rows))
+        maps = run.column(map.made("function", map, detail="properties"), rows)
+        targets, columns = np.where(maps.is_valid(), targets, -1), values.fields_of(maps)
         places = dict.fromkeys(columns, map.start_pos)
     for name in columns.keys() & RESERVED:  # a row that gave the element its _id may still have it
         held = run.member(values.cast(rows.array(target, run.limits), type), name)
         given = columns.pop(name)
-        is_text = given.type in (values.STRING, INTEGER, NULL) and held.type == values.STRING
+        is_text = given.type in (values.STRING, INTEGER) and held.type == values.STRING
         if not is_text or pc.not_equal(given.cast(values.STRING), held).true_count:
             raise QueryError(f"{name} cannot be given a value here.", places[name])
-    return {name: storable(array, places[name]) for name, array in columns.items()}
+    return targets, {name: storable(array, places[name]) for name, array in columns.items()}
 
 
 def _store(run: Run, type: pa.DataType, targets: Indices, columns: dict[str, pa.Array]) -> int:

@@ -84,6 +84,7 @@ def test_delete(people):
         ("MATCH (n) SET n.k = 1 RETURN 1 / n.zero", "Division by zero"),
         ("MATCH (n) SET n.k = n", "this is a node"),
         ("MATCH (n) SET n._id = 'x'", "_id cannot"),
+        ("MATCH (n) REMOVE n._id", "_id cannot"),
         ("MATCH ()-[e]->() SET e:x", "keeps its label"),
         ("MATCH (n:admin) SET n.k = 1 DELETE n", "Node 'b' has edges"),
         ("MATCH (n) DETACH DELETE n MATCH (m) SET m.k = 1", "cannot follow DELETE"),
@@ -193,7 +194,8 @@ def test_a_key_that_a_row_lacks_leaves_the_property(people):
         ("Bo", 20),
         (None, 1),
     ]
-    people("MATCH (a {_id: 'a'}), (b:admin) SET a = b")
+    people("MATCH (a {_id: 'a'}), (b:admin) SET a = b, b = a.nope")
+    assert people.snapshot.node("b")["age"] == 20
     assert people("MATCH (a {_id: 'a'}) RETURN keys(a), a.age") == [(["age", "name", "score"], 20)]
 
 

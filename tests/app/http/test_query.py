@@ -18,6 +18,8 @@ CONFIGS = {
     "predict": {"points": [[0, 0], [50, 50]]},
     "evaluate": {"classProperty": "side"},
     "clusterSummary": {"properties": ["x", "side"]},
+    "explain": {"nodeId": "3"},
+    "changes": {"seedProperty": "side"},
     "kDistance": {"minPts": 3},
     "epsSweep": {"minPts": 3, "eps": [0.5, 1, 2]},
 }
@@ -116,6 +118,21 @@ def test_rows_stream_as_ndjson(api):
 def test_a_format_that_cannot_be_given_is_refused_before_any_change(api, graph):
     refused(ask(api, graph, "INSERT ()", {"Accept": "image/png"}), 406)
     assert answered(api.get(graph))["nodeCount"] == 0
+
+
+@pytest.mark.parametrize(
+    ("media_type", "result"),
+    [
+        ("application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", "n.text"),
+        ("application/vnd.apache.parquet", "{}"),
+    ],
+)
+def test_a_result_that_cannot_be_written_undoes_the_change(api, graph, media_type, result):
+    rows(api, graph, "INSERT ({balance: 100, text: $text})", text="a\x01")
+    change = f"MATCH (n) SET n.balance = n.balance - 10 RETURN {result}"
+    status = ask(api, graph, change, {"Accept": media_type}).status_code
+    [(balance,)] = (row.values() for row in rows(api, graph, "MATCH (n) RETURN n.balance"))
+    assert (status, balance) in [(422, 100), (200, 90)]
 
 
 def test_faulty_requests(api):
