@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from densigraph.app.cli import main
+from densigraph.app.http import server
 from densigraph.app.pipeline.record import Column, NodeValues, Procedure, Result
 from densigraph.app.procedures.registry import PROCEDURES
 from densigraph.app.schema.models import Config, Model
@@ -62,4 +63,5 @@ if __name__ == "__main__":
         writable=("cluster",),
     )
     engine.warm_up = lambda workers, on_step: None
+    server._warm_up_gql = lambda: None
     main()

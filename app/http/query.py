@@ -21,7 +21,7 @@ router = APIRouter(prefix="/v1", tags=["GQL"])
 
 _GLANCE_CHARACTERS = 10_000
 _ABOUT_TASKS = re.compile(r"\s*(STOP|SHOW)\b", re.IGNORECASE)
-_CHANGING = re.compile(r"\b(INSERT|SET|REMOVE|DELETE|write)\b", re.IGNORECASE)
+_CHANGING = re.compile(r"\b(INSERT|CREATE|MERGE|SET|REMOVE|DELETE|DROP|write)\b", re.IGNORECASE)
 
 
 class Query(Model):

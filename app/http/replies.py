@@ -26,9 +26,9 @@ from densigraph.graph_store.files.tables import MEDIA_TYPES, TableFormat
 from densigraph.graph_store.files.writers import Parts, write_parts
 
 _WHOLE_BYTES = 1 << 20
-TEXT_EXPANSION = 6
+TEXT_EXPANSION = 9
 """The memory that formatting takes for each byte of a table: the text, and the steps to it."""
-_PIECES_IN_FLIGHT = 4
+_PIECES_IN_FLIGHT = 3
 _SHEET_STEP_CELLS = 5000
 _SHEET_WRITERS = Semaphore(2)
 """A spreadsheet is written cell by cell in Python, so more at once would only slow all else."""
@@ -110,16 +110,17 @@ class Rows:
 
 @dataclass(frozen=True)
 class File:
-    """An answer with one form, made from `nbytes` of data a piece at a time."""
+    """An answer with one form, made a piece at a time from `source_bytes`, `nbytes` its own."""
 
     pieces: Callable[[], Iterator[bytes]]
     nbytes: int
+    source_bytes: int
     media_type: str
     headers: Mapping[str, str]
 
     @property
     def sending_bytes(self) -> int:
-        return TEXT_EXPANSION * min(self.nbytes, _PIECES_IN_FLIGHT * piece_bytes(1))
+        return TEXT_EXPANSION * min(self.source_bytes, _PIECES_IN_FLIGHT * piece_bytes(1))
 
     def render(self, accept: str, task: Task) -> Response:
         return _response(self.pieces(), self.media_type, self.headers)

@@ -51,6 +51,12 @@ def run_server(settings: Settings) -> None:
     engine.close()
 
 
+def _warm_up_gql() -> None:
+    from densigraph.app.gql.warm_up import warm_up  # slow to import, so only once it listens
+
+    warm_up()
+
+
 class _Server(uvicorn.Server):
     def __init__(self, engine: Engine) -> None:
         self._engine, self.failed = engine, False
@@ -91,6 +97,7 @@ class _Server(uvicorn.Server):
                 log.info("Compiling: %s (%d of %d)", step, done + 1, total)
 
         try:
+            _warm_up_gql()
             self._engine.warm_up(show)
             notice.cancel()
             gc.freeze()  # or each full collection stalls every call to scan the compiler's objects

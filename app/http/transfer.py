@@ -1,5 +1,6 @@
 """Whole graphs in and out, as the files of other graph tools."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Annotated
 from urllib.parse import quote
@@ -15,6 +16,7 @@ from densigraph.app.http.replies import File, Reply
 from densigraph.app.http.schemas import BINARY, TEXT, request_body
 from densigraph.app.schema.models import Model
 from densigraph.app.service.task import Task
+from densigraph.graph_store.column import Column
 from densigraph.graph_store.files.graphs import (
     GRAPH_MEDIA_TYPES,
     GraphFormat,
@@ -22,6 +24,7 @@ from densigraph.graph_store.files.graphs import (
     read_graph,
 )
 from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.selection import Selection
 from densigraph.graph_store.transaction import Transaction
 
 router = APIRouter(prefix="/v1/graphs/{graph}", tags=["files"])
@@ -94,15 +97,47 @@ async def export_graph(
         rows = snapshot.node_count + snapshot.edge_count
         with engine.budget.reserve(task, rows * SCAN_BYTES_A_ROW):
             nodes, edges = snapshot.select_nodes(), snapshot.select_edges()
-            needed = nodes.nbytes + edges.nbytes
-        engine.budget.check(needed, "Exporting this graph")
-        with engine.budget.reserve(task, needed):
-            tables = nodes.table(), edges.table()
+            needed = _copied(nodes).nbytes + _copied(edges).nbytes
+        shared = [*_shared_vectors(nodes).values(), *_shared_vectors(edges).values()]
+        joining = sum(
+            column.nbytes for column in shared if len(column.layers) > 1 and not column.copy_bytes
+        )
+        with engine.budget.reserve(task, needed + joining):
+            node_table, edge_table = _export_table(nodes), _export_table(edges)
         return File(
-            lambda: graph_pieces(*tables, format),
+            lambda: graph_pieces(node_table, edge_table, format),
             needed,
+            snapshot.nbytes,
             GRAPH_MEDIA_TYPES[format],
             {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"},
         )
 
     return await respond(request, work, "export", graph)
+
+
+def _shared_vectors(rows: Selection) -> dict[str, Column]:
+    """The vectors that most rows have and that are held in a narrow type.
+
+    Runs keep such a column whole, so an export shares it. The writers widen it a piece at a time.
+    """
+    properties = {name: rows.columns[name] for name in rows.types.keys() - rows.built_in}
+    return {
+        name: column
+        for name, column in properties.items()
+        if column.stored_type != column.type and 2 * len(column) >= len(rows)
+    }
+
+
+def _copied(rows: Selection) -> Selection:
+    """The columns that an export builds for itself."""
+    shared = _shared_vectors(rows)
+    return replace(
+        rows, types={name: kind for name, kind in rows.types.items() if name not in shared}
+    )
+
+
+def _export_table(rows: Selection) -> pa.Table:
+    table = _copied(rows).table()
+    for name, column in _shared_vectors(rows).items():
+        table = table.append_column(name, column.dense(rows.keys))
+    return table.select(rows.names)

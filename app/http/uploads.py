@@ -13,7 +13,6 @@ from densigraph.app.http.context import engine_of, require_write
 from densigraph.app.http.replies import Document, Reply, to_json
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.models import Model, Notice
-from densigraph.app.service.budget import Budget
 from densigraph.app.service.engine import Engine
 from densigraph.app.service.task import Task
 from densigraph.graph_store.files import adding
@@ -24,9 +23,9 @@ from densigraph.graph_store.files.tables import ReadableFormat, notes_of
 from densigraph.graph_store.transaction import Transaction
 
 _READING_EXPANSION = {
-    "arrow": 2,
-    "parquet": 3,
-    "npy": 3,
+    "arrow": 4,
+    "parquet": 4,
+    "npy": 4,
     "csv": 8,
     "edge-list": 8,
     "json": 16,
@@ -35,8 +34,12 @@ _READING_EXPANSION = {
 """The memory that reading takes for each byte read."""
 _OTHER_READING_EXPANSION = 24
 _UNPACKING_EXPANSION = 2
+_UNPACKING_GROWTH = 8
+"""How much more room a file gets when it expands past its reservation."""
 _DECODING_EXPANSION = 3
 """The memory that a reader takes for each byte that it says a file expands to."""
+_AMPLE_EXPANSION = 100
+"""Reserved if it is free, so that an ordinary compressed file is read only once."""
 _LEAST_BYTES = 256 << 10
 _STORING_EXPANSION = 4
 _STORING_BYTES_A_ROW = 100
@@ -110,21 +113,24 @@ def read_tables(
                 data = content(body.read())
         except NeedsMemory as more:
             budget.check(more.needed * expansion, "Unpacking this body")
-            raise NeedsMemory(
-                _ample(budget, body.size + more.needed * _UNPACKING_EXPANSION)
-            ) from None
+            unpacked = min(more.needed * _UNPACKING_GROWTH, budget.total // expansion)
+            raise NeedsMemory(body.size + unpacked * _UNPACKING_EXPANSION) from None
         require(reserved := max(reserved, len(data) * expansion))
         try:
             with allowing(reserved // _DECODING_EXPANSION):
                 tables = read(data)
         except NeedsMemory as more:
             budget.check(needed := more.needed * _DECODING_EXPANSION, "Reading this body")
-            raise NeedsMemory(max(needed, _ample(budget, reserved))) from None
+            grown = reserved + min(reserved, (budget.total - reserved) // 4)
+            raise NeedsMemory(max(needed, grown)) from None
         del data
         require(then(tables))
         return tables
 
     needed = body.size * expansion + _LEAST_BYTES
+    ample = min(body.size * _AMPLE_EXPANSION, budget.total // 8)
+    if ample > needed and budget.try_hold(task, before + ample):
+        needed = ample
     while True:
         budget.hold(task, before + needed)
         try:
@@ -146,11 +152,6 @@ def storing_bytes(tables: tuple[pa.Table, ...]) -> int:
 
 def _expansion(format: str) -> int:
     return _READING_EXPANSION.get(format, _OTHER_READING_EXPANSION)
-
-
-def _ample(budget: Budget, needed: int) -> int:
-    """More than is needed so far, so that a file that goes on expanding is begun few times."""
-    return needed + min(needed, (budget.total - needed) // 4)
 
 
 async def upload(

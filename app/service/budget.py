@@ -5,7 +5,6 @@ ever: one that waits is served once those that came before it have ended, and wh
 wait for each other, one of them is refused and lets its memory go.
 """
 
-import gc
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,9 +12,8 @@ from threading import Condition
 
 from pydantic import ByteSize
 
-from densigraph.app.pipeline.allocator import give_back, resident_bytes
 from densigraph.app.schema.errors import Busy, TooLarge
-from densigraph.app.schema.settings import INTERPRETER_BYTES
+from densigraph.app.service.residence import Residence
 from densigraph.app.service.task import Reservation, Task
 
 LARGE_BYTES = 16 << 20
@@ -26,7 +24,6 @@ _TINY_OVERDRAFT = 16 << 20
 _CHANGES_SHARE, _MOST_FOR_CHANGES = 1 / 8, 256 << 20
 """The part of the budget that a crowd of readers leaves to the requests that change a graph."""
 _READ_KEY_SHARE = 1 / 2
-_TRIMMING_MARGIN = 128 << 20
 
 
 def readable(size: int) -> str:
@@ -63,8 +60,7 @@ class Budget:
         """The reservations that wait for memory, and the size that each asks for."""
         self._lines: defaultdict[bool, list[Task]] = defaultdict(list)
         """Each key's large runs, in order of arrival."""
-        self._let_go = 0
-        """Bytes that were freed, and that the allocator may not have returned to the system."""
+        self.residence = Residence(total)
         self._changed = Condition()
 
     def check(self, needed: int, what: str) -> None:
@@ -88,8 +84,9 @@ class Budget:
         if task.committed:  # a refusal would say that nothing has changed
             self.count(memory, size)
             return
-        self.check(size, "This request")
         growth = size - memory.size
+        if growth > 0 and size > _TINY_BYTES:
+            self.check(size + memory.graph_bytes, "This request, with its graph,")
         with self._changed:
             try:
                 while not self._admit(memory, size):
@@ -100,7 +97,7 @@ class Budget:
                 if self._wanted.pop(memory, None):
                     self._changed.notify_all()
         if growth > _TINY_BYTES:
-            self._return_freed_memory(growth)
+            self.residence.prepare_for(growth)
 
     def try_hold(self, task: Task, size: int) -> bool:
         """Make the task's reservation `size` bytes if they are free now, and say whether."""
@@ -117,7 +114,7 @@ class Budget:
                 self._holders.add(memory)
             else:
                 self._holders.discard(memory)
-            self._let_go += max(freed, 0)
+            self.residence.freed += max(freed, 0)
             if freed > _TINY_BYTES:
                 self._changed.notify_all()
 
@@ -154,22 +151,26 @@ class Budget:
     def _admit(self, memory: Reservation, size: int) -> bool:
         if size > memory.size:
             others = [other for other in self._holders if other is not memory]
-            fits = self._within_share(memory, size, others) and self._make_room(
-                memory, size, others
-            )
+            may_start = self._within_share(memory, size, others)
+            fits = may_start and self._make_room(memory, size, others)
+            fits = fits and self._fits_in_ram(memory, size, others)
             if not fits and not self._within_overdraft(memory, size, others):
                 return False
         self.count(memory, size)
         return True
 
     def _within_overdraft(self, memory: Reservation, size: int, others: list[Reservation]) -> bool:
+        """Tiny requests, and one small change at a time, get in however full the budget is."""
+        if memory.changes and _TINY_BYTES < size <= LARGE_BYTES:
+            small = (other for other in others if _TINY_BYTES < other.size <= LARGE_BYTES)
+            return not any(other.changes for other in small)
         alike = (other.size for other in others if other.read_only == memory.read_only)
         tiny = sum(held for held in alike if held <= _TINY_BYTES)
         return size <= _TINY_BYTES and tiny + size <= _TINY_OVERDRAFT
 
     def _within_share(self, memory: Reservation, size: int, others: list[Reservation]) -> bool:
         """Whether this leaves enough for the read-write key, and for whoever has waited longest."""
-        if memory.size > _TINY_BYTES and not _can_wait_for(memory, others):
+        if memory.size > _TINY_BYTES and not _worth_waiting_for(memory, others):
             return True  # those that it would stand back for may be waiting for what it holds
         if memory.read_only and size > _TINY_BYTES:
             same_key = sum(other.size for other in others if other.read_only)
@@ -185,25 +186,43 @@ class Budget:
             return True
         first = min(earlier, key=lambda other: other.rank)
         passed = sum(other.size for other in others if other.rank > first.rank)
-        return self._held() + self._wanted[first] + passed + size <= self.total
+        if self.residence.room() < self._wanted[first] + size:
+            return False
+        needed = self._held() + self._wanted[first] + passed + size
+        return needed <= self._usable(first, others)
 
     def _make_room(self, memory: Reservation, size: int, others: list[Reservation]) -> bool:
         """Whether `size` bytes are free, after caches and idle graphs have left if that helps."""
-        room = self.total - sum(other.size for other in others) - size
-        readers = sum(other.size for other in others if not other.changes and not other.waiting)
-        if not memory.changes and readers > _TINY_OVERDRAFT:
-            room -= min(int(self.total * _CHANGES_SHARE), _MOST_FOR_CHANGES)
+        room = self._usable(memory, others) - sum(other.size for other in others) - size
         held = self._held()
         if 0 <= room < held:
             self._free(held - room)
-            self._let_go += max(held - self._held(), 0)
+            self.residence.freed += max(held - self._held(), 0)
             held = self._held()
         return held <= room
+
+    def _fits_in_ram(self, memory: Reservation, size: int, others: list[Reservation]) -> bool:
+        """Whether what the process really holds leaves room, as libraries and threads take some.
+
+        The others may not yet have touched all that they reserved, so half of it counts again.
+        """
+        if size <= _TINY_BYTES:
+            return True
+        needed = size - memory.size + sum(other.size for other in others if not other.waiting) // 2
+        if self.residence.room() >= needed:
+            return True
+        self.residence.prepare_for(needed)
+        if (missing := needed - self.residence.room()) <= 0:
+            return True
+        if _worth_waiting_for(memory, others) > _TINY_OVERDRAFT:
+            return False
+        self._free(missing)
+        return True  # there is nobody to wait for, and it is within the budget
 
     def _refuse_if_stuck(self, memory: Reservation, size: int) -> None:
         """Refuse a request that no other will make room for."""
         others = [other for other in self._holders if other is not memory]
-        if _can_wait_for(memory, others):
+        if _worth_waiting_for(memory, others):
             return
         blocked = sum(other.size for other in others if other.waiting and other.size > _TINY_BYTES)
         if blocked and memory.size <= _TINY_BYTES:
@@ -218,24 +237,18 @@ class Budget:
                 "or try again later.",
             )
 
-    def _return_freed_memory(self, needed: int) -> None:
-        """Give back what earlier requests freed, if `needed` more bytes might not fit beside it."""
-        if self._let_go <= LARGE_BYTES or self._resident_room() > needed + _TRIMMING_MARGIN:
-            return
-        self._let_go = 0
-        give_back()
-        if self._resident_room() < needed:
-            gc.collect()  # an error's traceback can keep a request's data in a reference cycle
-            give_back()
-
-    def _resident_room(self) -> int:
-        """How far the process is below the most that it should ever have in RAM."""
-        return self.total + INTERPRETER_BYTES - resident_bytes()
+    def _usable(self, memory: Reservation, others: list[Reservation]) -> int:
+        """How much of the budget may be in use once this has started. By itself, it may use all."""
+        if _worth_waiting_for(memory, others) <= _TINY_OVERDRAFT:
+            return self.total
+        for_changes = min(int(self.total * _CHANGES_SHARE), _MOST_FOR_CHANGES)
+        return self.total - (0 if memory.changes else for_changes)
 
 
-def _can_wait_for(memory: Reservation, others: list[Reservation]) -> bool:
-    """Whether a request is at work whose end will help. Small newcomers never stop coming."""
-    return any(
-        not other.waiting and (other.arrived < memory.arrived or other.size > LARGE_BYTES)
+def _worth_waiting_for(memory: Reservation, others: list[Reservation]) -> int:
+    """The bytes of the requests at work whose end will help. Small newcomers never stop coming."""
+    return sum(
+        other.size
         for other in others
+        if not other.waiting and (other.arrived < memory.arrived or other.size > LARGE_BYTES)
     )

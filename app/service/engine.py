@@ -29,11 +29,11 @@ class Engine:
         self.settings = settings
         self.runner = Runner(settings)
         self.store = Store(settings.data_dir)
-        self.tasks = Tasks(settings, self.runner.pool)
-        self.tasks.settle_unfinished(self._was_committed)
         self.budget = Budget(
             settings.memory_budget, settings.max_large_runs, self.held_bytes, self._free
         )
+        self.tasks = Tasks(settings, self.runner.pool, self.budget.residence.watch)
+        self.tasks.settle_unfinished(self._was_committed)
         self._loading: defaultdict[str, Lock] = defaultdict(Lock)
         """Held by the one task that loads a graph, so that the others reserve nothing for it."""
         self.ready = Event()
@@ -59,6 +59,12 @@ class Engine:
     def snapshot(self, graph: str, task: Task | None = None) -> Snapshot:
         """A graph as it is now. One that is not in memory is admitted before it is loaded."""
         task = task or Task("load", graph)
+        snapshot = self._loaded(graph, task)
+        task.memory.graph_bytes = snapshot.nbytes
+        return snapshot
+
+    def _loaded(self, graph: str, task: Task) -> Snapshot:
+        task.memory.graph_bytes = 0
         while needed := self.store.bytes_to_load(graph):
             self.budget.check(needed, f"The graph {graph!r}")
             task.checkpoint()

@@ -37,6 +37,8 @@ class Reservation:
     changes: bool = False
     """Whether the request is to change a graph."""
     graph: str | None = None
+    graph_bytes: int = 0
+    """The size of its graph, which must fit beside it."""
     size: int = 0
     waiting: bool = False
     """Whether it waits for another request, and so will not let go by itself."""

@@ -42,8 +42,9 @@ _STOPPING_SECONDS = 2
 class Tasks:
     """Each task has a thread of its own, so that a small one never queues behind a large one."""
 
-    def __init__(self, settings: Settings, pool: Executor) -> None:
-        self._settings, self._pool = settings, pool
+    def __init__(self, settings: Settings, pool: Executor, on_tick: Callable[[], object]) -> None:
+        """`on_tick` is called a few times a second while there are tasks."""
+        self._settings, self._pool, self._on_tick = settings, pool, on_tick
         self._lifetime = timedelta(seconds=settings.result_ttl)
         self._threads = ThreadPoolExecutor(2 * sum(map(self._places, get_args(Lane))), "task")
         self._journal = Journal(settings.data_dir / "tasks.sqlite")
@@ -212,6 +213,8 @@ class Tasks:
             for task in self.active():
                 self._check(task)
             self._expire()
+            if not idle_ticks:
+                self._on_tick()
 
     def _check(self, task: Task) -> None:
         """Enforce the timeout, and journal a task that has lived long enough to be seen."""

@@ -92,6 +92,7 @@ def test_the_read_only_key_leaves_half_of_the_memory_unless_one_run_needs_more(a
 def test_a_run_that_takes_all_the_memory_lets_small_requests_by(api):
     holding(api, 399)
     answered(api.post("/v1/graphs/g/nodes", json=[{"_id": "B"}]))
+    answered(run(api, "INSERT ({_id: 'by GQL'})"))
     assert answered(api.get("/v1/graphs/example/nodes?limit=2"))["total"] == 15
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from densigraph.graph_store.files.graphs import GRAPH_MEDIA_TYPES
 from densigraph.graph_store.files.tables import MEDIA_TYPES
+from densigraph.graph_store.files.writers import write_table
 from tests.servers import answered, refused
 
 PEOPLE = [
@@ -169,3 +170,20 @@ def test_an_export_imports_again(api, graph, format):
 def test_a_transfer_names_its_format(api, graph):
     assert "format" in refused(api.post(f"{graph}/import", content=b"a b"))
     assert "graphml" in refused(api.get(f"{graph}/export?format=dot"))
+
+
+@pytest.mark.parametrize("format", ["graphml", "gml", "gexf", "node-link", "apoc-json"])
+@pytest.mark.parametrize("kind", [pa.float32(), pa.int8(), pa.uint8()], ids=str)
+def test_narrow_vectors_are_exported_as_wide_ones_are(api, graph, format, kind):
+    def exported(vectors):
+        api.delete(graph)
+        api.put(graph)
+        table = pa.table({"_id": ["A", "B", "C"], "v": vectors, "after": [1, 2, 3]})
+        body = b"".join(write_table(table, "arrow"))
+        answered(api.post(f"{graph}/nodes?format=arrow", content=body))
+        return api.get(f"{graph}/export?format={format}").raise_for_status().text
+
+    is_float = kind == pa.float32()
+    narrow = pa.array([[0.1, 2.0] if is_float else [1, 127], None, [3, 4]], pa.list_(kind))
+    wide = narrow.cast(pa.list_(pa.float64() if is_float else pa.int64()))
+    assert exported(narrow) == exported(wide)

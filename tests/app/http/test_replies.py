@@ -18,7 +18,9 @@ def test_a_failure_in_mid_stream_breaks_the_connection(tmp_path):
 
     engine = Engine(Settings(data_dir=tmp_path, host="127.0.0.1"))
     app = create_app(engine)
-    app.add_route("/cut", lambda request: File(pieces, 1 << 30, "text/plain", {}).render("", None))
+    app.add_route(
+        "/cut", lambda request: File(pieces, 0, 1 << 30, "text/plain", {}).render("", None)
+    )
     server = uvicorn.Server(uvicorn.Config(app, port=0, ws="none", log_config=None))
     thread = threading.Thread(target=server.run)
     thread.start()
