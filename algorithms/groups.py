@@ -5,10 +5,10 @@ groups are out of each other's reach, so that one fit gives each of them exactly
 A batch has its rows group by group, and `group` numbers them from 0.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,24 +29,68 @@ from densigraph.algorithms.weights import summable
 from densigraph.algorithms.workers import Workers
 
 _BATCH_COST = 1 << 15
-"""The rows, or nodes and edges, of a batch. So few stay in a core's cache."""
+"""A batch's *cost*: its rows, or its nodes and edges. So few stay in a core's cache."""
 _LARGEST_BATCHED = 1 << 13
+_FOR_ALL_THREADS = 50_000
+"""A fit that costs more than this is worth spreading over the threads by itself."""
 _GAP = 2.0**400
 """From one group to the next. The square of `_BATCH_COST` such gaps is still a finite float."""
 _WITHIN = 2.0**300
 """The greatest coordinate or eps in a batch."""
 
 
-def batch_starts(costs: Longs) -> Longs:
-    """The first group of each batch, and then the count of groups. A large group stands alone.
+Outcome = TypeVar("Outcome")
+Span = tuple[int, int]
+"""The first group of one fit, and the one after its last."""
 
-    >>> batch_starts(np.array([100, 100, 1_000_000, 100])).tolist()
-    [0, 2, 3, 4]
+
+class Spans(NamedTuple):
+    """The fits that cover all the groups, costliest first."""
+
+    large: list[Span]
+    """Those that take all the threads, in turn."""
+    small: list[Span]
+    """Those that take one thread each."""
+    shares: list[float]
+    """The share of the work that is done before each large one, and after the last."""
+
+
+def spans_of(costs: Longs, *, batched: bool) -> Spans:
+    """A fit for each group, or if `batched`, one for each run of small groups.
+
+    >>> spans_of(np.array([100, 100, 1_000_000, 100]), batched=True)[:2]
+    ([(2, 3)], [(0, 2), (3, 4)])
     """
-    is_large, batch = costs > _LARGEST_BATCHED, (np.cumsum(costs) - costs) // _BATCH_COST
+    is_alone = (costs > _LARGEST_BATCHED) | (not batched)
+    batch = (np.cumsum(costs) - costs) // _BATCH_COST
     begins = np.ones(len(costs) + 1, np.bool_)
-    begins[1:-1] = is_large[1:] | is_large[:-1] | (batch[1:] != batch[:-1])
-    return np.flatnonzero(begins)
+    begins[1:-1] = is_alone[1:] | is_alone[:-1] | (batch[1:] != batch[:-1])
+    starts = np.flatnonzero(begins)
+    totals = np.add.reduceat(costs, starts[:-1])
+    order = np.argsort(-totals, kind="stable")
+    spans = list(zip(starts[order].tolist(), starts[order + 1].tolist(), strict=True))
+    count = int(np.count_nonzero(totals > _FOR_ALL_THREADS)) if len(spans) > 1 else 1
+    shares = np.append(0, totals[order[:count]].cumsum()) / max(totals.sum(), 1)
+    return Spans(spans[:count], spans[count:], shares.tolist())
+
+
+def run_spans(
+    fit: Callable[..., Outcome], data: object, job: object, spans: Spans, workers: Workers
+) -> list[Outcome]:
+    """`fit(data, job, workers, span)` for each span, in the order of the groups.
+
+    The small ones go through `Workers.spread`, and so perhaps to other machines.
+    """
+    large, small, shares = spans
+    outcomes = [
+        fit(data, job, workers.phase("groups", start, end), span)
+        for span, (start, end) in zip(large, pairwise(shares), strict=True)
+    ]
+    if small:
+        stage = workers.phase("groups", shares[-1], 1.0)
+        outcomes += stage.spread(fit, data, (job, workers.alone()), small)
+    by_span = dict(zip(large + small, outcomes, strict=True))
+    return [by_span[span] for span in sorted(by_span)]
 
 
 def starts_of(group: NDArray[Any], count: int) -> Longs:

@@ -9,9 +9,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from densigraph.estimators import DBSCAN, HDBSCAN, SUBCLU, AutoHDBSCAN
+    from densigraph.estimators import DBSCAN, HDBSCAN, SUBCLU, AutoHDBSCAN, Grouped
 
-__all__ = ["DBSCAN", "HDBSCAN", "SUBCLU", "AutoHDBSCAN"]
+__all__ = ["DBSCAN", "HDBSCAN", "SUBCLU", "AutoHDBSCAN", "Grouped"]
 
 
 def __getattr__(name: str) -> object:

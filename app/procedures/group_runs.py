@@ -3,15 +3,14 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from densigraph.algorithms.arrays import Longs, Rows
+from densigraph.algorithms.arrays import Rows
 from densigraph.algorithms.errors import InvalidInput
-from densigraph.algorithms.groups import batch_starts, numbered_by_group
+from densigraph.algorithms.groups import Span, numbered_by_group, run_spans, spans_of
 from densigraph.algorithms.workers import Workers
 from densigraph.app.pipeline.record import Call, Fit, NodeValues, Result
 from densigraph.app.procedures.batches import Batching, StatsByGroup
@@ -21,13 +20,8 @@ from densigraph.app.spaces.cache import Cache
 from densigraph.app.spaces.excerpt import Excerpt
 from densigraph.app.spaces.groups import Groups
 
-_FOR_ALL_THREADS = 50_000
-"""A group with more nodes and edges than this is worth spreading over the threads by itself."""
 _NOTICES_OF_BATCHES = ("hubsIgnored",)
 """The others are advice on a whole clustering, which a batch is not."""
-
-Span = tuple[int, int]
-"""The first group of a run, and the one after its last."""
 
 
 class Job(NamedTuple):
@@ -55,29 +49,10 @@ class Part(NamedTuple):
     refusal: Refusal | None = None
 
 
-def spans_of(costs: Longs, *, batched: bool) -> tuple[list[Span], list[Span]]:
-    """The runs that take all the threads in turn, and those that take one each, largest first."""
-    starts = batch_starts(costs) if batched else np.arange(len(costs) + 1)
-    totals = np.add.reduceat(costs, starts[:-1])
-    spans = list(pairwise(starts.tolist()))
-    ordered = [spans[place] for place in np.argsort(-totals, kind="stable").tolist()]
-    large_count = int(np.count_nonzero(totals > _FOR_ALL_THREADS)) if len(spans) > 1 else 1
-    return ordered[:large_count], ordered[large_count:]
-
-
 def run_groups(groups: Groups, job: Job, workers: Workers) -> list[Part]:
     """The parts, in the order of the groups."""
-    costs = groups.costs()
-    large, small = spans_of(costs, batched=job.batching is not None)
-    parts, done, total = [], 0.0, float(costs.sum())
-    for span in large:
-        end = done + costs[slice(*span)].sum() / total
-        parts += _run(groups, job, workers.phase("groups", done, end), span)
-        done = end
-    stage = workers.phase("groups", min(done, 1.0), 1.0)
-    for more in stage.spread(_run, groups, (job, workers.alone()), small) if small else ():
-        parts += more
-    return sorted(parts, key=lambda part: part.span)
+    spans = spans_of(groups.costs(), batched=job.batching is not None)
+    return [part for parts in run_spans(_run, groups, job, spans, workers) for part in parts]
 
 
 def _run(groups: Groups, job: Job, workers: Workers, span: Span) -> list[Part]:

@@ -10,17 +10,18 @@ import pyarrow as pa
 from pydantic import Field, create_model
 from pydantic.alias_generators import to_camel
 
+from densigraph.algorithms.groups import Span, spans_of
 from densigraph.app.pipeline.record import Call, Column, Fit, Procedure, Result
 from densigraph.app.procedures import group_results as results
 from densigraph.app.procedures.batches import Batching, is_plain_distance
-from densigraph.app.procedures.group_runs import Job, Part, run_groups, spans_of
+from densigraph.app.procedures.group_runs import Job, Part, run_groups
 from densigraph.app.procedures.groupings import GROUPINGS, Grouping
 from densigraph.app.schema.errors import NoUsableNodes
 from densigraph.app.schema.models import Model, Notice, Stats
 from densigraph.app.spaces.cache import Cache
 from densigraph.app.spaces.config import NodesConfig
 from densigraph.app.spaces.groups import Groups, groups_of
-from densigraph.app.spaces.memory import THREADS
+from densigraph.app.spaces.memory import THREADS, shape_of
 from densigraph.app.spaces.subgraph import reads_clock
 from densigraph.graph_store.snapshot import Snapshot
 
@@ -111,7 +112,7 @@ def _without_groups(
     procedure: Procedure[Any], config: NodesConfig, call: Call, groups: Groups | None = None
 ) -> Result:
     result = procedure.compute(config, call)
-    if "group" in call.columns and (groups or "group" in (config.yield_ or ())):
+    if "group" in call.columns and (groups is not None or "group" in (config.yield_ or ())):
         nulls = pa.nulls(len(result.table), groups.names.type if groups else GROUP.type)
         columns = {name: result.table[name] for name in result.table.column_names}
         result = replace(result, table=pa.table(columns | {"group": nulls}))
@@ -189,14 +190,13 @@ def _memory(procedure: Procedure[Any], grouping: Grouping, config: Any, snapshot
     if not len(groups.names):
         return procedure.memory(own, snapshot)
 
-    def peak(span: tuple[int, int]) -> int:
-        excerpt = groups.excerpt(*span)
-        copies = 1 if excerpt.group is None else 2  # for one more coordinate, and the rows
-        return copies * procedure.memory(own, excerpt) + excerpt.nbytes
-
     costs, is_batched = groups.costs(), _batching(grouping, settled, snapshot) is not None
-    large, small = spans_of(costs, batched=is_batched)
-    running = max(sum(map(peak, large[:1])), sum(map(peak, small[: THREADS.get()])))
+    large, small, _ = spans_of(costs, batched=is_batched)
+    threads = THREADS.get()
+    running = max(
+        sum(_peak(procedure, own, groups, span, threads) for span in large[:1]),
+        sum(_peak(procedure, own, groups, span, 1) for span in small[:threads]),
+    )
     split = 24 * snapshot.node_count + (48 * snapshot.edge_count if groups.edges else 0)
     kept = _BYTES_A_RUN * (len(large) + len(small)) + _BYTES_A_GROUP * len(costs)
     if _saves_model(config):
@@ -206,9 +206,22 @@ def _memory(procedure: Procedure[Any], grouping: Grouping, config: Any, snapshot
     return running + split + kept + rows * _row_bytes(procedure, config, snapshot, groups)
 
 
+def _peak(procedure: Procedure[Any], config: Any, groups: Groups, span: Span, threads: int) -> int:
+    """The memory of one run. A batch has a copy of its points with one more coordinate."""
+    excerpt, token = groups.excerpt(*span), THREADS.set(threads)
+    try:
+        needed = procedure.memory(config, excerpt) + excerpt.nbytes
+    finally:
+        THREADS.reset(token)
+    if excerpt.group is None:
+        return needed
+    return needed + 16 * excerpt.size * (shape_of(config, excerpt).dimensions + 2)
+
+
 def _row_bytes(procedure: Procedure[Any], config: Any, snapshot: Snapshot, groups: Groups) -> int:
-    """A row is held by its group, then joined with the others, and then put in order."""
+    """A row is held by its group, then joined with the others, and perhaps put in order."""
     text = 4 + snapshot.node_ids.nbytes // snapshot.node_count
     yielded = [c for c in procedure.columns if c.name in (config.yield_ or [c.name] * c.default)]
     own = sum(8 if pa.types.is_primitive(column.type) else text for column in yielded)
-    return int(24 + 3 * own + groups.names.nbytes // len(groups.names))
+    copies = 3 if procedure.writable or "branch_count" in procedure.stats.model_fields else 2
+    return int(24 + copies * own + groups.names.nbytes // len(groups.names))

@@ -1,7 +1,6 @@
 """The little that differs between procedures when they run on the groups of `partitionBy`."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from densigraph.app.procedures.auto import AutoConfig, given_keys
@@ -10,7 +9,7 @@ from densigraph.app.procedures.batches import DBSCAN_BATCHES, HDBSCAN_BATCHES, B
 from densigraph.app.procedures.eps_sweep import DEFAULT_VALUES, EpsRange, EpsSweepConfig
 from densigraph.app.schema.models import Notice
 from densigraph.app.schema.validation import validated
-from densigraph.app.spaces.config import NodesConfig, listed
+from densigraph.app.spaces.config import NodesConfig
 from densigraph.app.spaces.groups import Groups
 from densigraph.app.spaces.memory import width_of
 from densigraph.graph_store.snapshot import Snapshot
@@ -33,10 +32,8 @@ class Grouping(NamedTuple):
 
 
 def _with_measure(config: AutoConfig, snapshot: Snapshot) -> tuple[AutoConfig, list[Notice]]:
-    """All groups are measured by the same properties, and never by those that define them."""
-    columns, keys = snapshot.node_columns, listed(config.partition_by)
-    others = {name: columns[name] for name in columns if name not in keys}
-    chosen, notices = what_to_measure(given_keys(config), replace(snapshot, node_columns=others))
+    """All groups are measured by the same properties."""
+    chosen, notices = what_to_measure(given_keys(config), snapshot)
     given = config.model_dump(exclude_unset=True, exclude_none=True)
     return validated(type(config), given | chosen), notices
 

@@ -12,7 +12,6 @@ from densigraph.algorithms.arrays import Rows
 from densigraph.graph_store.column import Column, Layer
 from densigraph.graph_store.members import EdgeSet, NodeSet
 from densigraph.graph_store.snapshot import Snapshot
-from densigraph.graph_store.values import wide_type
 
 
 class Values(NamedTuple):
@@ -23,6 +22,9 @@ class Values(NamedTuple):
     edge_labels: pa.Array | None
     node_properties: Mapping[str, pa.Array]
     edge_properties: Mapping[str, pa.Array]
+    node_types: Mapping[str, pa.DataType]
+    """Of every property, so that a group refuses only the names that the whole graph would."""
+    edge_types: Mapping[str, pa.DataType]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,8 +41,7 @@ class Excerpt(Snapshot):
     """How many are to be clustered."""
     group: Rows | None = None
     """The group of each of those, from 0, if it is a batch of several."""
-    types: tuple[Mapping[str, pa.DataType], ...] = field(repr=False)
-    """Of the node and the edge properties: one is known even if this part has no value of it."""
+    values: Values = field(repr=False)
 
     @classmethod
     def of(
@@ -75,10 +76,7 @@ class Excerpt(Snapshot):
             whole_rows=rows,
             size=size,
             group=group,
-            types=tuple(
-                {name: wide_type(whole.type) for name, whole in properties.items()}
-                for properties in (values.node_properties, values.edge_properties)
-            ),
+            values=values,
         )
 
     @property
@@ -87,11 +85,11 @@ class Excerpt(Snapshot):
 
     @cached_property
     def node_types(self) -> Mapping[str, pa.DataType]:
-        return self.types[0]
+        return self.values.node_types
 
     @cached_property
     def edge_types(self) -> Mapping[str, pa.DataType]:
-        return self.types[1]
+        return self.values.edge_types
 
 
 def batch_groups(snapshot: Snapshot, rows: Rows) -> Rows | None:

@@ -12,7 +12,7 @@ from densigraph.algorithms.arrays import Rows
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.spaces.names import as_floats, node_name, node_values, stray_word
 from densigraph.graph_store.snapshot import Snapshot
-from densigraph.graph_store.values import type_name
+from densigraph.graph_store.values import parsed_times, type_name
 
 MAX_CATEGORIES = 300
 
@@ -68,6 +68,8 @@ def read_feature(
         return Feature(name, "vector", block.shape[1]), block
     feature, values = Feature(name, "number"), values.take(rows)
     if key == "time":
+        if values.type == pa.string() and (times := parsed_times(values)) is not None:
+            values = times
         feature = _time(values, name)
     elif categories and values.type == pa.bool_():
         feature = Feature(name, "boolean")
@@ -81,8 +83,8 @@ def _time(values: pa.Array, name: str) -> Feature:
         return Feature(name, "time", origin=pc.min(values.cast(pa.int64())).as_py() or 0)
     if values.type not in (pa.int64(), pa.float64()):
         raise Refusal(
-            f"time: {name!r} holds {type_name(values.type)} values. It takes timestamps, such as "
-            "2031-05-17T09:30:00Z, or seconds.",
+            f"time: {name!r} holds {type_name(values.type)} values. It takes timestamps, text that "
+            "is all like 2031-05-17T09:30:00Z, or seconds.",
             field="time",
         )
     return Feature(name, "time")

@@ -137,17 +137,12 @@ def _split(config: NodesConfig, snapshot: Snapshot) -> Groups:
         snapshot.select_edges(None, [LABEL]).column(LABEL) if edge_names else None,
         {name: node_values(snapshot, name, name) for name in snapshot.node_types if name in named},
         {name: snapshot.edge_property(name) for name in edge_names},
+        snapshot.node_types,
+        snapshot.edge_types,
     )
     members = _Lists(starts_of(group, len(names)), rows[order])
     edges = _edges_by_group(graph, group, order, len(names)) if graph else None
-    _check_names(config, snapshot)
     return Groups(names, members, edges, values)
-
-
-def _check_names(config: NodesConfig, snapshot: Snapshot) -> None:
-    """An excerpt knows only the properties that were named, so it could not suggest another."""
-    for name, key in zip(config.coordinates, config.coordinate_keys, strict=True):
-        node_values(snapshot, name, key)
 
 
 def _texts_in(value: Any) -> Iterator[str]:

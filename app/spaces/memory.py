@@ -33,13 +33,16 @@ class Shape(NamedTuple):
 
 
 def shape_of(config: NodesConfig, snapshot: Snapshot) -> Shape:
-    size = chosen_count(config, snapshot)
-    return Shape(size, sum(width_of(snapshot, name) for name in config.coordinates))
+    named = zip(config.coordinates, config.coordinate_keys, strict=True)
+    dimensions = sum(width_of(snapshot, name, is_time=key == "time") for name, key in named)
+    return Shape(chosen_count(config, snapshot), dimensions)
 
 
-def width_of(snapshot: Snapshot, name: str) -> int:
+def width_of(snapshot: Snapshot, name: str, *, is_time: bool = False) -> int:
     """How many coordinates a property gives, at most."""
     kind = snapshot.node_types.get(name, pa.null())
+    if kind == pa.string() and is_time:
+        return 2
     if kind == pa.string():
         categories: int = pc.count_distinct(node_values(snapshot, name, name)).as_py()
         return 2 * (categories + 1) if categories <= MAX_CATEGORIES else 1  # or it is refused

@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import densigraph
 from tests.servers import ROOT, environment
 
-ESTIMATORS = [getattr(densigraph, name) for name in densigraph.__all__]
+ESTIMATORS = [getattr(densigraph, name) for name in densigraph.__all__ if name != "Grouped"]
 X, Y = make_blobs(
     300, centers=[[0, 0], [9, 900], [18, 0]], cluster_std=[[0.5, 50]] * 3, random_state=0
 )
