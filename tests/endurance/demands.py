@@ -202,7 +202,7 @@ DEMANDS = {
     "an export of a sparse graph": Demand(read_slowly("sparse/export?format=gml"), (200, 413)),
     "a vast spreadsheet": Demand(give_up("sparse/nodes?format=xlsx"), (499,), at_once=8),
     "a cross join": Demand(query("crowd", CROSS_JOIN, READ_KEY), at_once=60),
-    "the start of a cross join": Demand(query("sparse", "MATCH (a), (b) RETURN a._id LIMIT 3")),
+    "the start of a cross join": Demand(query("sparse", "MATCH (a), (b) RETURN a, b LIMIT 3")),
     "30 MB of empty lists": Demand(
         post("crowd/query", lambda: empty_lists(10_000_000), READ_KEY), (413,), at_once=4
     ),

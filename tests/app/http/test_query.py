@@ -157,3 +157,13 @@ def test_a_running_query_can_be_ended(api, graph, end):
         return {task["status"] for task in tasks if graph.endswith(f"/{task['graph']}")}
 
     eventually(lambda: statuses() - {"completed"} == {"cancelled"})
+
+
+def test_a_condition_is_judged_only_on_the_rows_that_match(api, graph):
+    def rows(statement):
+        return answered(api.post(f"{graph}/query", json={"query": statement}))["rows"]
+
+    rows("INSERT ({_id: 'a', total: 9, tx: 3, age: 1})-[:pays]->({_id: 'b', total: 1, tx: 0})")
+    paying = "MATCH (a)-[:pays]->(b) FILTER a.total / a.tx > 1 RETURN a._id AS id"
+    assert rows(paying) == [{"id": "a"}]
+    assert rows("MATCH (n) WHERE power(n.age - 3, 0.5) > 100 RETURN n") == []
