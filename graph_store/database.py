@@ -81,11 +81,13 @@ class Database:
         with self._lock, explained(self._path):
             return schema.graph_ids(self._writer)
 
-    def create(self, name: str) -> int:
+    def create(self, name: str, content: Snapshot, receipt: str | None) -> int:
+        """Store a new graph with all its content in one commit, and give its id."""
         with self._transaction() as sql:
             graph = sql.execute("INSERT INTO graphs (name) VALUES (?)", (name,)).lastrowid or 0
             schema.record_name(sql, graph, name)
-            schema.record_content(sql, graph, (0, 0), {})
+            checksums = _write(sql, graph, Snapshot.empty(), content, {}, receipt)
+        self._checksums[graph] = checksums
         return graph
 
     def drop(self, graph: int) -> None:
@@ -99,25 +101,8 @@ class Database:
 
     def save(self, graph: int, before: Snapshot, after: Snapshot, receipt: str | None) -> None:
         """Store what `after` does not share with `before`, which is the graph's last commit."""
-        old, new, stored = entries_of(before), entries_of(after), self._checksums[graph]
-        checksums = {place: stored.get(place, []) for place in new}
         with self._transaction() as sql:
-            if list(stored) != list(new):
-                sql.execute("DELETE FROM columns WHERE graph = ?", (graph,))
-                rows = [(graph, position, *place) for position, place in enumerate(new)]
-                sql.executemany("INSERT INTO columns VALUES (?, ?, ?, ?)", rows)
-            for place in old | new:
-                if old.get(place) is not new.get(place):
-                    kept, streams = new_streams(old.get(place), new.get(place))
-                    added = _replace_streams(sql, (graph, *place), kept, streams)
-                    if place in new:
-                        checksums[place] = [*checksums[place][:kept], *added]
-            next_keys = after.node_set.next_key, after.edge_set.next_key
-            schema.record_content(sql, graph, next_keys, checksums)
-            sql.execute("UPDATE graphs SET memory_bytes = ? WHERE id = ?", (after.nbytes, graph))
-            if receipt is not None:
-                row = sql.execute("INSERT INTO receipts (receipt) VALUES (?)", (receipt,)).lastrowid
-                sql.execute("DELETE FROM receipts WHERE id <= ? - ?", (row, _RECEIPTS_KEPT))
+            checksums = _write(sql, graph, before, after, self._checksums[graph], receipt)
         self._checksums[graph] = checksums
 
     def receipts(self) -> set[str]:
@@ -197,6 +182,36 @@ class Database:
         """Move the log into the file. If that fails, the log still holds every commit."""
         with suppress(sqlite3.DatabaseError):
             self._writer.execute(f"PRAGMA wal_checkpoint({mode})").fetchall()
+
+
+def _write(
+    sql: sqlite3.Connection,
+    graph: int,
+    before: Snapshot,
+    after: Snapshot,
+    stored: Checksums,
+    receipt: str | None,
+) -> Checksums:
+    """Write what differs between two snapshots, and give the checksums that follow `stored`."""
+    old, new = entries_of(before), entries_of(after)
+    checksums = {place: stored.get(place, []) for place in new}
+    if list(stored) != list(new):
+        sql.execute("DELETE FROM columns WHERE graph = ?", (graph,))
+        rows = [(graph, position, *place) for position, place in enumerate(new)]
+        sql.executemany("INSERT INTO columns VALUES (?, ?, ?, ?)", rows)
+    for place in old | new:
+        if old.get(place) is not new.get(place):
+            kept, streams = new_streams(old.get(place), new.get(place))
+            added = _replace_streams(sql, (graph, *place), kept, streams)
+            if place in new:
+                checksums[place] = [*checksums[place][:kept], *added]
+    next_keys = after.node_set.next_key, after.edge_set.next_key
+    schema.record_content(sql, graph, next_keys, checksums)
+    sql.execute("UPDATE graphs SET memory_bytes = ? WHERE id = ?", (after.nbytes, graph))
+    if receipt is not None:
+        row = sql.execute("INSERT INTO receipts (receipt) VALUES (?)", (receipt,)).lastrowid
+        sql.execute("DELETE FROM receipts WHERE id <= ? - ?", (row, _RECEIPTS_KEPT))
+    return checksums
 
 
 def _replace_streams(

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
+from uuid import UUID, uuid4
 
 import numpy as np
 import pyarrow as pa
@@ -40,6 +41,8 @@ class Snapshot:
     """Shared by the snapshots of one graph, among which a key means one node."""
     origins: Origins = field(default_factory=Origins)
     models: Mapping[str, SavedModel] = field(default_factory=dict)
+    version: UUID = field(default_factory=uuid4, init=False)
+    """No other snapshot has the same."""
 
     @classmethod
     def empty(cls) -> "Snapshot":

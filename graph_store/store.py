@@ -51,13 +51,20 @@ class Store:
     def names(self) -> list[str]:
         return sorted(self._graphs.copy())
 
-    def create(self, name: str) -> bool:
-        """Make an empty graph, unless there is one of this name. Say whether it is new."""
+    def create(
+        self, name: str, content: Snapshot | None = None, receipt: str | None = None
+    ) -> bool:
+        """Make a graph, unless there is one of this name. Say whether it is new.
+
+        It is empty, or appears with the whole of `content`, which no other graph may share.
+        """
         check_title(name, "graph")
         with self._creating:
             if name in self._graphs:
                 return False
-            self._graphs[name] = _Graph(self._database.create(name), name)
+            first = content or Snapshot.empty()
+            id = self._database.create(name, first, receipt)
+            self._graphs[name] = _Graph(id, name, content, time.monotonic(), first.lineage)
             return True
 
     def drop(self, name: str, waiting: Waiting = lambda: None) -> None:
@@ -104,6 +111,12 @@ class Store:
         """The memory of the loaded graphs, and of what callers still hold of older snapshots."""
         snapshots = [graph.snapshot for graph in self._graphs.copy().values()]
         return sum(snapshot.nbytes for snapshot in snapshots if snapshot) + self._retired.nbytes
+
+    def size(self, name: str) -> int:
+        """About how many bytes a graph takes in memory, whether or not it is loaded."""
+        graph = self._graph(name)
+        snapshot = graph.snapshot
+        return snapshot.nbytes if snapshot else self._database.memory_bytes(graph.id)
 
     def bytes_to_load(self, name: str) -> int:
         """About how much memory `snapshot` would add: none, for a graph that is loaded."""

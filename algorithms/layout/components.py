@@ -29,3 +29,15 @@ def principal_components(points: Floats, workers: Workers) -> tuple[Floats, Floa
     directions *= np.sign(directions[np.abs(directions).argmax(axis=0), [0, 1]])
     shares = variances[:-3:-1].clip(0) / (np.square(fitted).sum() or 1.0)
     return (points - centre) @ directions, shares
+
+
+def framed(places: Floats) -> Floats:
+    """Places in a plane, turned wider than tall, with far strays brought nearer.
+
+    Otherwise a few strays would shrink all the rest of the picture.
+    """
+    places = places - places.mean(axis=0)
+    radius = np.hypot(*places.T)[:, None]
+    beyond = (radius / (1.2 * np.quantile(radius, 0.9) or 1.0)).clip(1)
+    drawn_in = places * (1 + np.log1p(8 * (beyond - 1)) / 8) / beyond
+    return principal_components(drawn_in, Workers())[0]

@@ -13,7 +13,7 @@ from scipy import fft, ndimage, sparse
 from scipy.sparse import csgraph
 
 from densigraph.algorithms.arrays import Floats, Rows
-from densigraph.algorithms.layout.components import principal_components
+from densigraph.algorithms.layout.components import framed, principal_components
 from densigraph.algorithms.workers import Workers
 
 Places = NDArray[np.complex128]
@@ -63,15 +63,7 @@ def force_layout(links: sparse.csr_array, workers: Workers) -> Floats:
         longest = 0.1 * places.std() * (1 - done / _ROUNDS)
         velocity *= longest / np.maximum(np.abs(velocity), longest)
         places += velocity
-    places = _drawn_in(places - places.mean())
-    return principal_components(np.column_stack([places.real, places.imag]), workers.alone())[0]
-
-
-def _drawn_in(places: Places) -> Places:
-    """With far strays brought nearer, so that they do not shrink all the rest."""
-    beyond = (np.abs(places) / (1.2 * np.quantile(np.abs(places), 0.9))).clip(1)
-    drawn: Places = places * (1 + np.log1p(8 * (beyond - 1)) / 8) / beyond
-    return drawn
+    return framed(np.column_stack([places.real, places.imag]))
 
 
 def _start(links: sparse.csr_array) -> tuple[Places, Rows]:

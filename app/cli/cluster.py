@@ -28,6 +28,7 @@ from densigraph.app.cli.plot import PlotFile, check_plot, save_plot
 from densigraph.app.cli.ranking import is_rankable, ranked_clusters, show_ranking, with_ranking
 from densigraph.app.cli.terminal import say
 from densigraph.app.pipeline import modes
+from densigraph.app.pipeline.beside import beside
 from densigraph.app.pipeline.record import Procedure
 from densigraph.app.procedures.registry import PROCEDURES, find_procedure
 from densigraph.app.schema.errors import Refusal
@@ -296,7 +297,7 @@ def _pieces(
         own, ids = labelled.entity_rows(graph, job.events.entities[0], job.options)
     else:
         own, ids = without_empty_columns(graph.nodes), graph.node_ids
-    table = labelled.beside(own, ids.cast(pa.string()), answer.table, keep_order=keep_order)
+    table = beside(own, ids.cast(pa.string()), answer.table, keep_order=keep_order)
     if sheet and sheet.delimiter:
         return labelled.pieces_like(sheet, job.options, table, path, format)
     return files.table_pieces(table, path, format)

@@ -4,7 +4,6 @@ import os
 import sys
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -20,13 +19,10 @@ from densigraph.graph_store.files.detection import (
     Loaded,
     format_of,
     naming,
-    parse,
-    parse_events,
     suffix_of,
 )
 from densigraph.graph_store.files.events import Events
-from densigraph.graph_store.files.joining import joined, with_headers
-from densigraph.graph_store.files.kinds import UnclearKind
+from densigraph.graph_store.files.joining import Given, read_together
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.source import content
 from densigraph.graph_store.files.tables import TableFormat
@@ -84,21 +80,8 @@ def load_all(
     likely: Kind | None = None,
 ) -> list[Loaded]:
     """Read files that make one graph. `merge` and `likely` are as `parse` has them."""
-    files = with_headers([(path, _content(path)) for path in paths], options)
-    if isinstance(kind, Events):
-        return [parse_events(path, data, format, kind, own) for path, data, own in files]
-    loaded, unclear = [], []
-    for path, data, own in files:
-        read = partial(parse, path, data, format, kind, own, merge=merge)
-        try:
-            loaded.append(read(likely=likely if len(files) == 1 else None))
-        except UnclearKind as question:
-            unclear.append((read, question))
-    for read, unanswered in unclear:  # beside a table of nodes, such a table holds their edges
-        if not any(file.sheet for file in loaded):
-            raise unanswered
-        loaded.append(read(likely="edges"))
-    return joined(loaded, options)
+    given = [Given(path, _content(path), options, kind, format) for path in paths]
+    return read_together(given, merge=merge, likely=likely)
 
 
 def _content(path: Path) -> bytes:

@@ -1,5 +1,7 @@
 """Graphs: creating, describing and dropping them."""
 
+from contextlib import suppress
+
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
@@ -9,6 +11,7 @@ from densigraph.app.http.pages import SCAN_BYTES_A_ROW
 from densigraph.app.http.replies import NO_CONTENT, Reply
 from densigraph.app.schema.models import Model
 from densigraph.app.service.task import Task
+from densigraph.graph_store.errors import NotFound
 from densigraph.graph_store.snapshot import Snapshot
 
 router = APIRouter(prefix="/v1/graphs", tags=["graphs"])
@@ -18,8 +21,13 @@ class GraphName(Model):
     name: str
 
 
+class ListedGraph(GraphName):
+    bytes: int
+    """About how much memory it takes when it is loaded."""
+
+
 class GraphList(Model):
-    graphs: list[GraphName]
+    graphs: list[ListedGraph]
 
 
 class Graph(GraphName):
@@ -34,9 +42,13 @@ class Graph(GraphName):
 
 
 @router.get("")
-async def list_graphs(request: Request) -> GraphList:
+def list_graphs(request: Request) -> GraphList:
     """The graphs, by name. This loads none of them."""
-    return GraphList(graphs=[GraphName(name=name) for name in engine_of(request).store.names()])
+    store, graphs = engine_of(request).store, []
+    for name in store.names():
+        with suppress(NotFound):  # it has just been dropped
+            graphs.append(ListedGraph(name=name, bytes=store.size(name)))
+    return GraphList(graphs=graphs)
 
 
 @router.put("/{graph}", responses={201: {"model": Graph, "description": "The new graph."}})
@@ -46,16 +58,17 @@ async def create_graph(request: Request, response: Response, graph: str) -> Grap
     if await run_in_threadpool(engine_of(request).store.create, graph):
         response.status_code = 201
         return _described(graph, Snapshot.empty())
-    return await describe_graph(request, graph)
+    return await describe_graph(request, response, graph)
 
 
 @router.get("/{graph}")
-async def describe_graph(request: Request, graph: str) -> Graph:
-    """Counts, labels and property types."""
+async def describe_graph(request: Request, response: Response, graph: str) -> Graph:
+    """Counts, labels and property types. The `ETag` header changes whenever the graph does."""
     engine = engine_of(request)
 
     def work(task: Task) -> Graph:
         snapshot = engine.snapshot(graph, task)
+        response.headers["ETag"] = f'"{snapshot.version}"'
         scanned = max(snapshot.node_count, snapshot.edge_count) * SCAN_BYTES_A_ROW
         with engine.budget.reserve(task, scanned):
             return _described(graph, snapshot)

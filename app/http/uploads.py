@@ -150,6 +150,11 @@ def storing_bytes(tables: tuple[pa.Table, ...]) -> int:
     )
 
 
+def decoded_bytes(size: int, format: str) -> int:
+    """What a reader must `require` before it reads `size` bytes of a file inside the body."""
+    return size * _expansion(format) // _DECODING_EXPANSION
+
+
 def _expansion(format: str) -> int:
     return _READING_EXPANSION.get(format, _OTHER_READING_EXPANSION)
 

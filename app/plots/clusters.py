@@ -144,12 +144,17 @@ def _edges(nodes: pa.Table, places: Floats, axes: Spec) -> Spec:
 
 
 def _numbers(places: Floats, cluster: Longs, axes: Spec) -> list[Spec]:
-    """Colour is never the only cue: a large cluster has its number on its most central node."""
+    """Colour is never the only cue: a large cluster has its number on its most central node.
+
+    The number stands above a cluster that it would hide.
+    """
     rows: list[Spec] = []
     wide, tall = (np.ptp(axes[name]["scale"]["domain"]) / 30 for name in "xy")
     for each in np.unique(cluster[(cluster >= 0) & (cluster < THEME["mostNumbered"])]).tolist():
         own = places[cluster == each]
         x, y = own[np.hypot(*(own - own.mean(axis=0)).T).argmin()].tolist()
+        if np.ptp(own[:, 0]) < 2 * wide and np.ptp(own[:, 1]) < 2 * tall:
+            y = float(own[:, 1].max() + tall)
         if all(abs(x - row["x"]) > wide or abs(y - row["y"]) > tall for row in rows):
             rows.append({"x": x, "y": y, "cluster": each, "colour": colour_of(each)})
     disc = {"type": "point", "size": 380, "fill": "white", "opacity": 1, "strokeWidth": 2}

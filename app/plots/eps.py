@@ -42,6 +42,7 @@ def k_distance(run: Run, config: Mapping[str, Any]) -> Spec:
     curve = [{"rank": int(rank) + 1, "eps": float(distance[rank])} for rank in ranks]
     layers = [layer(curve, {"type": "line", "color": BLUE, "strokeWidth": 2}, x=x, y=y)]
     caption = f"Too few nodes are in reach for minPts {stats['minPts']}."
+    at = []
     if knee is not None:
         caption = f"The knee is at eps {knee:.4g}, for minPts {stats['minPts']}."
         at = [{"rank": int(np.searchsorted(distance, knee, "right")), "eps": knee}]
@@ -49,7 +50,8 @@ def k_distance(run: Run, config: Mapping[str, Any]) -> Spec:
         dot = {"type": "circle", "color": RED, "size": 70, "opacity": 1}
         layers += [layer(at, dot, x=x, y=y), layer(at, label, x=x, y=y)]
     layers.append(_chosen("y"))
-    return figure("k-distance curve", [caption], _FRAME | {"layer": layers})
+    body = {"layer": layers, "usermeta": {"knee": at[0] if at else None}}
+    return figure("k-distance curve", [caption], _FRAME | body)
 
 
 def eps_sweep(run: Run, config: Mapping[str, Any]) -> Spec:

@@ -8,7 +8,10 @@ import pyarrow as pa
 from pydantic import Field
 
 from densigraph.algorithms.arrays import Floats, Rows
-from densigraph.algorithms.layout.components import principal_components
+from densigraph.algorithms.embedding.settings import Embedding
+from densigraph.algorithms.embedding.vectors import embed_vectors, embedding_bytes
+from densigraph.algorithms.layout.components import framed, principal_components
+from densigraph.algorithms.models.dataset import searchable
 from densigraph.app.pipeline.record import Call, Column, Procedure, Result
 from densigraph.app.procedures.per_node import NODE_ID, NodeStats
 from densigraph.app.schema.errors import Refusal
@@ -16,13 +19,17 @@ from densigraph.app.schema.models import Notice
 from densigraph.app.schema.validation import unknown
 from densigraph.app.spaces.config import DistanceConfig
 from densigraph.app.spaces.memory import shape_of
-from densigraph.app.spaces.node_space import node_space_of
+from densigraph.app.spaces.node_space import NodeSpace, node_space_of
 from densigraph.app.spaces.points import Points
 from densigraph.app.spaces.subgraph import subgraph_of, subgraph_state
 from densigraph.graph_store.snapshot import Snapshot
 
 MOST_POINTS = 200_000
 MOST_GRAPH_NODES = 25_000
+_MOST_PROJECTED = 16
+"""Longer vectors are drawn by `embed`, since two principal components keep too little of them."""
+_FREE_ASPECT = 0.75
+"""For places whose shape means little. Screens are wide."""
 _FLATTEST = 5
 """Points that are more than this much wider than tall, or the reverse, are stretched to fit."""
 
@@ -75,25 +82,23 @@ def _compute(config: LayoutConfig, call: Call) -> Result:
 
 
 def _points(config: LayoutConfig, call: Call) -> _Placed:
-    nodes = node_space_of(config, call)
+    nodes = node_space_of(config.model_copy(update={"embed": False}), call)
     assert nodes.points
     size, most = len(nodes.rows), config.max_nodes or MOST_POINTS
     kept = _sample(size, most)
     kept = kept[np.argsort(nodes.rows[kept])]  # in the snapshot's order, like the labels
     columns = _subspace(config, nodes.points)
-    values = nodes.points.values[kept[:, None], columns].astype(np.float64, copy=False)
-    rescaled = f" ({', '.join(config.transforms)})" if config.transforms else ""
-    names = [nodes.points.dimensions[column] + rescaled for column in columns]
     on_globe = config.point_metric == "haversine" and sorted(columns) == [0, 1]
-    if (
-        len(columns) > 2
-        and not config.subspace
-        and nodes.points.encoding.columns_of("category", "time").any()
-    ):
-        values = nodes.points.encoding.coordinates(values).values
-    if config.point_metric == "cosine" and len(columns) > 2:
-        values /= np.linalg.norm(values, axis=1, keepdims=True).clip(1e-300)
-    places, x_axis, y_axis, aspect = _map(values, names) if on_globe else _flat(values, names, call)
+    if len(kept) and (embedding := _embedding(config, len(columns))):
+        plane = call.cache.get(
+            ("layout", nodes.data.key, embedding, most),
+            lambda: _embedded(nodes, kept, embedding, call),
+            lambda made: made[0].nbytes,
+        )
+    else:
+        values, names = _values(config, nodes.points, kept, columns)
+        plane = _map(values, names) if on_globe else _flat(values, names, call)
+    places, x_axis, y_axis, aspect = plane
     stats = LayoutStats(
         node_count=size,
         skipped_count=len(nodes.skipped),
@@ -111,8 +116,45 @@ def _points(config: LayoutConfig, call: Call) -> _Placed:
     return _Placed(nodes.rows[kept], places, stats, nodes.notices + notices, more)
 
 
-_Plane = tuple[Floats, str, str | None, float | None]
+_Plane = tuple[Floats, str | None, str | None, float | None]
 """The places, the axes' titles and the aspect."""
+
+
+def _embedding(config: LayoutConfig, dimensions: int) -> Embedding | None:
+    """The placement to draw points by, or None to draw them by their values."""
+    if config.subspace or config.point_metric == "haversine" or dimensions <= 2:
+        return None
+    is_long = dimensions > _MOST_PROJECTED and not config.given("embed")
+    embedding = config.embedding or (Embedding() if is_long else None)
+    return embedding and embedding._replace(dimensions=2)
+
+
+def _embedded(nodes: NodeSpace, kept: Rows, embedding: Embedding, call: Call) -> _Plane:
+    assert nodes.points
+    values = nodes.points.values
+    is_whole = len(kept) == len(values)
+    coordinates = nodes.points.encoding.coordinates(values if is_whole else values[kept])
+    workers = call.workers.phase("placing", 0.05, 1.0)
+    places = embed_vectors(*searchable(coordinates), embedding, workers).placement.places
+    return framed(places[kept] if is_whole else places), None, None, _FREE_ASPECT
+
+
+def _values(
+    config: LayoutConfig, points: Points, kept: Rows, columns: list[int]
+) -> tuple[Floats, list[str]]:
+    """Some rows and columns of the points, as they are measured, and the columns' titles."""
+    values = points.values[kept[:, None], columns].astype(np.float64, copy=False)
+    rescaled = f" ({', '.join(config.transforms)})" if config.transforms else ""
+    is_projected = len(columns) > 2
+    if (
+        is_projected
+        and not config.subspace
+        and points.encoding.columns_of("category", "time").any()
+    ):
+        values = points.encoding.coordinates(values).values
+    if is_projected and config.point_metric == "cosine":
+        values /= np.linalg.norm(values, axis=1, keepdims=True).clip(1e-300)
+    return values, [points.dimensions[column] + rescaled for column in columns]
 
 
 def _flat(values: Floats, names: list[str], call: Call) -> _Plane:
@@ -177,7 +219,7 @@ def _graph(config: LayoutConfig, call: Call) -> _Placed:
         shown_count=len(rows),
         x_axis=None,
         y_axis=None,
-        aspect=0.75,  # screens are wide, and a graph's shape means little
+        aspect=_FREE_ASPECT,
         kind="graph",
     )
     notices = [
@@ -208,7 +250,10 @@ def _memory(config: LayoutConfig, snapshot: Snapshot) -> int:
         shown = min(snapshot.node_count, config.max_nodes or MOST_GRAPH_NODES)
         return (8 << 20) + 600 * shown + 40 * snapshot.node_count + 80 * snapshot.edge_count
     size, dimensions = shape_of(config, snapshot)
-    return (1 << 20) + 200 * size + 8 * dimensions * (3 * size + 2 * min(size, MOST_POINTS) + 64)
+    shown = min(size, config.max_nodes or MOST_POINTS)
+    embedding = _embedding(config, dimensions)
+    placing = embedding_bytes(shown, dimensions, embedding) if embedding else 0
+    return (1 << 20) + 200 * size + 8 * dimensions * (3 * size + 2 * shown + 64) + placing
 
 
 LAYOUT = Procedure(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +13,16 @@ from densigraph.graph_store.errors import InvalidData
 from densigraph.graph_store.files import names, shape
 from densigraph.graph_store.files.adding import with_notes
 from densigraph.graph_store.files.delimited import read_delimited
-from densigraph.graph_store.files.detection import Loaded, format_of, naming
+from densigraph.graph_store.files.detection import (
+    Format,
+    Loaded,
+    format_of,
+    naming,
+    parse,
+    parse_events,
+)
+from densigraph.graph_store.files.events import Events
+from densigraph.graph_store.files.kinds import Kind, UnclearKind
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.source import utf8
 
@@ -20,21 +30,56 @@ _LONGEST_HEADER = 1 << 20
 _NEO4J_HEADING = re.compile(rb":(ID|START_ID)\b", re.IGNORECASE)
 
 
-def with_headers(
-    files: Sequence[tuple[Path, bytes]], options: ReadOptions
-) -> list[tuple[Path, bytes, ReadOptions]]:
+class Given(NamedTuple):
+    """A file, unpacked, and what the user has said of it."""
+
+    path: Path
+    data: bytes
+    options: ReadOptions
+    kind: Kind | Events | None = None
+    format: Format | None = None
+
+
+def read_together(
+    given: Sequence[Given], *, merge: bool, likely: Kind | None = None
+) -> list[Loaded]:
+    """Read files that make one graph. `merge` and `likely` are as `parse` has them."""
+    files = with_headers(given)
+    read: list[tuple[Loaded, ReadOptions]] = []
+    unclear = []
+    for file in files:
+        try:
+            read.append((read_one(file, merge, likely if len(files) == 1 else None), file.options))
+        except UnclearKind as question:
+            unclear.append((file, question))
+    for file, unanswered in unclear:  # beside a table of nodes, such a table holds their edges
+        if not any(loaded.sheet for loaded, _ in read):
+            raise unanswered
+        read.append((read_one(file, merge, "edges"), file.options))
+    return _joined(read)
+
+
+def read_one(file: Given, merge: bool, likely: Kind | None = None) -> Loaded:
+    """What one file holds, whatever the others do."""
+    path, data, options, kind, format = file
+    if isinstance(kind, Events):
+        return parse_events(path, data, format, kind, options)
+    return parse(path, data, format, kind, options, merge=merge, likely=likely)
+
+
+def with_headers(files: Sequence[Given]) -> list[Given]:
     """The files of data, each with options that name its columns if a header file does.
 
     That is neo4j-admin's custom. `movies_header.csv` heads `movies.csv` and `movies-2.csv`, and a
     header file that no name ties to any data heads the files that follow it.
     """
-    headers = {path: header for path, data in files if (header := _header(path, data, options))}
-    data_paths = [path for path, _ in files if path not in headers]
-    if not data_paths:
-        return [(path, data, options) for path, data in files]
+    headers = {file.path: header for file in files if (header := _header(file))}
+    if all(file.path in headers for file in files):
+        return list(files)
     stems = {path: re.sub(r"[-_. ]?headers?[-_. ]?", "", path.stem.lower()) for path in headers}
     result, latest = [], None
-    for path, data in files:
+    for file in files:
+        path, data = file.path, file.data
         if path in headers:
             latest = headers[path]
             continue
@@ -45,12 +90,13 @@ def with_headers(
         first_line = data[:_LONGEST_HEADER].lstrip().partition(b"\n")[0]
         if format_of(path) not in ("csv", None) or _NEO4J_HEADING.search(first_line):
             header = None
-        result.append((path, data, header or options))
+        result.append(file._replace(options=file.options.model_copy(update=header)))
     return result
 
 
-def _header(path: Path, data: bytes, options: ReadOptions) -> ReadOptions | None:
+def _header(file: Given) -> dict[str, object] | None:
     """The options for the data that this file heads, if it is a header and nothing else."""
+    path, data, options = file.path, file.data, file.options
     if len(data) > _LONGEST_HEADER or format_of(path) not in ("csv", None):
         return None
     is_declared = _NEO4J_HEADING.search(data) or "header" in path.name.lower()
@@ -61,14 +107,16 @@ def _header(path: Path, data: bytes, options: ReadOptions) -> ReadOptions | None
             utf8(data, options.encoding), ReadOptions(delimiter=options.delimiter)
         )
     columns = ",".join('"' + name.replace('"', '""') + '"' for name in sheet.table.column_names)
-    told = {"columns": columns, "header": False, "delimiter": sheet.delimiter}
-    return options.model_copy(update=told) if sheet.named else None
+    told: dict[str, object] = {"columns": columns, "header": False, "delimiter": sheet.delimiter}
+    return told if sheet.named else None
 
 
-def joined(loaded: list[Loaded], options: ReadOptions) -> list[Loaded]:
+def _joined(read: list[tuple[Loaded, ReadOptions]]) -> list[Loaded]:
     """The files, with each table of nodes keyed by the column that holds the edges' ends."""
+    loaded = [file for file, _ in read]
+    may_key = [bool(file.sheet) and options.id_column is None for file, options in read]
     edges = [file.edges for file in loaded if file.edges and file.nodes is None]
-    if options.id_column is not None or not edges or not any(file.sheet for file in loaded):
+    if not edges or not any(may_key):
         return loaded
     ends = [
         batch.id_values(end, table[end]).unique().cast(pa.string())
@@ -77,9 +125,11 @@ def joined(loaded: list[Loaded], options: ReadOptions) -> list[Loaded]:
         if end in table.column_names
     ]
     distinct = pa.chunked_array(ends, pa.string()).unique()
-    distinct = pc.binary_join_element_wise(options.id_prefix or "", distinct, "")
+    prefix = next(options.id_prefix for file, options in read if file.edges and file.nodes is None)
+    distinct = pc.binary_join_element_wise(prefix or "", distinct, "")
     loaded = [
-        _keyed(file, distinct, options) if file.sheet and file.nodes else file for file in loaded
+        _keyed(file, distinct, options) if is_open and file.nodes else file
+        for (file, options), is_open in zip(read, may_key, strict=True)
     ]
     keyed = [file.nodes["_id"] for file in loaded if file.nodes]
     if keyed and len(distinct) and not any(_ends_among(ids, distinct, "") for ids in keyed):

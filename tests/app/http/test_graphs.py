@@ -39,7 +39,7 @@ def test_a_graph_is_created_listed_and_dropped(api):
     assert answered(api.put("/v1/graphs/brief"), 201)["nodeCount"] == 0
     api.post("/v1/graphs/brief/nodes", json=PEOPLE)
     assert answered(api.put("/v1/graphs/brief"), 200)["nodeCount"] == 3
-    assert {"name": "brief"} in answered(api.get("/v1/graphs"))["graphs"]
+    assert "brief" in [graph["name"] for graph in answered(api.get("/v1/graphs"))["graphs"]]
     assert api.delete("/v1/graphs/brief").status_code == 204
     assert "brief" in refused(api.get("/v1/graphs/brief"), 404)
     assert "PUT" in refused(api.post("/v1/graphs/brief/nodes", json=PEOPLE), 404)

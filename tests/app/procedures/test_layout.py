@@ -47,9 +47,25 @@ def test_more_dimensions_give_the_principal_components(dimensions):
     values = np.random.default_rng(1).normal(size=(300, dimensions))
     values[:, -2:] *= [4, 9]
     left, singular, _ = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)
-    places, _, stats, _ = laid_out(vectors(values + 1e6), nodeProperty="v")
+    places, _, stats, _ = laid_out(vectors(values + 1e6), nodeProperty="v", embed=False)
     assert np.abs(places) == pytest.approx(np.abs(left[:, :2] * singular[:2]), abs=1e-3)
     assert f"{singular[0] ** 2 / np.square(singular).sum():.0%}" in stats["xAxis"]
+
+
+@pytest.mark.parametrize(
+    ("dimensions", "keys"), [(40, {}), (12, {"embed": True}), (40, {"maxNodes": 400})]
+)
+def test_long_vectors_are_drawn_beside_their_neighbours(dimensions, keys):
+    random = np.random.default_rng(2)
+    group = random.permutation(600) % 12
+    values = 9 * np.eye(dimensions)[group] + random.normal(size=(600, dimensions))
+    ids = [f"{row:04}" for row in random.permutation(600)]
+    snapshot = snapshot_of({"_id": ids, "v": list(values)})
+    places, rows, stats, _ = laid_out(snapshot, nodeProperty="v", **keys)
+    shown = group[[ids.index(id) for id in rows["nodeId"]]]
+    nearest = cdist(places, places).argsort(axis=1)[:, 1]
+    assert (shown[nearest] == shown).mean() > 0.97
+    assert (stats["xAxis"], stats["yAxis"]) == (None, None)
 
 
 def test_a_subspace_is_chosen_by_position_or_name():
@@ -112,7 +128,7 @@ def test_a_sample_of_a_graph_hangs_together():
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 500])
-@pytest.mark.parametrize("dimensions", [0, 1, 2, 3])
+@pytest.mark.parametrize("dimensions", [0, 1, 2, 3, 20])
 def test_equal_or_unlinked_nodes_get_finite_places(count, dimensions):
     snapshot = vectors([[7.0] * (dimensions or 1)] * count) if count else Snapshot.empty()
     places = laid_out(snapshot, **({"nodeProperty": "v"} if dimensions else {}))[0]
