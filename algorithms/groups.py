@@ -30,7 +30,10 @@ from densigraph.algorithms.workers import Workers
 
 _BATCH_COST = 1 << 15
 """A batch's *cost*: its rows, or its nodes and edges. So few stay in a core's cache."""
-_LARGEST_BATCHED = 1 << 13
+_BATCH_NUMBERS = 1 << 18
+"""The most coordinates in a batch."""
+_LARGEST_GRAPH, _MOST_POINTS, _MOST_NUMBERS = 1 << 13, 1 << 11, 1 << 13
+"""A larger group is quicker alone. In many dimensions, a batch loses the index's screen."""
 _FOR_ALL_THREADS = 50_000
 """A fit that costs more than this is worth spreading over the threads by itself."""
 _GAP = 2.0**400
@@ -55,14 +58,18 @@ class Spans(NamedTuple):
     """The share of the work that is done before each large one, and after the last."""
 
 
-def spans_of(costs: Longs, *, batched: bool) -> Spans:
-    """A fit for each group, or if `batched`, one for each run of small groups.
+def spans_of(costs: Longs, dimensions: int, *, batched: bool) -> Spans:
+    """A fit for each group, or if `batched`, for each run of small ones. A graph has 0 dimensions.
 
-    >>> spans_of(np.array([100, 100, 1_000_000, 100]), batched=True)[:2]
+    >>> spans_of(np.array([100, 100, 1_000_000, 100]), 2, batched=True)[:2]
     ([(2, 3)], [(0, 2), (3, 4)])
     """
-    is_alone = (costs > _LARGEST_BATCHED) | (not batched)
-    batch = (np.cumsum(costs) - costs) // _BATCH_COST
+    largest, batch_cost = _LARGEST_GRAPH, _BATCH_COST
+    if dimensions:
+        largest = min(_MOST_POINTS, _MOST_NUMBERS // dimensions)
+        batch_cost = min(_BATCH_COST, _BATCH_NUMBERS // dimensions + 1)
+    is_alone = (costs > largest) | (not batched)
+    batch = (np.cumsum(costs) - costs) // batch_cost
     begins = np.ones(len(costs) + 1, np.bool_)
     begins[1:-1] = is_alone[1:] | is_alone[:-1] | (batch[1:] != batch[:-1])
     starts = np.flatnonzero(begins)

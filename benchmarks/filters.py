@@ -79,7 +79,7 @@ def cells() -> Iterator[Cell]:
         sparser = {"eps": 5.0} if name == "dbscan" else {}  # a group is 10,000 times as thin
         for group, what, target, data, plain, added in (
             ("partitionBy", "10,000 groups of 100 x 2", 1 / 2, points, plane, groups | sparser),
-            ("partitionBy", "the same, standardized", 1 / 2, points, plane | scaled, groups),
+            ("partitionBy", "10,000 groups, standardized", 1 / 2, points, plane | scaled, groups),
             ("partitionBy", "10,000 groups of 100 accounts", NO_TARGET, accounts, shared, groups),
             ("where", "1M x 2, of which 99% pass", 1 / 1.25, points, plane, {"where": "n.age > 0"}),
             ("nodeWeight", "1M x 2", 1 / 1.25, points, plane, {"nodeWeight": "visits"}),

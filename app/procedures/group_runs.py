@@ -1,5 +1,6 @@
 """A procedure's runs on the groups of `partitionBy`: on the threads, or on Dask's workers."""
 
+import json
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -51,7 +52,7 @@ class Part(NamedTuple):
 
 def run_groups(groups: Groups, job: Job, workers: Workers) -> list[Part]:
     """The parts, in the order of the groups."""
-    spans = spans_of(groups.costs(), batched=job.batching is not None)
+    spans = spans_of(groups.costs(), groups.dimensions, batched=job.batching is not None)
     return [part for parts in run_spans(_run, groups, job, spans, workers) for part in parts]
 
 
@@ -121,4 +122,4 @@ def _in_whole(fit: Fit, excerpt: Excerpt) -> Fit:
 def name_of(groups: Groups, group: int) -> str:
     """A group as a message names it."""
     name = groups.names[group].as_py()
-    return "with no value" if name is None else f"{name!r:.200}"
+    return "with no value" if name is None else json.dumps(name, ensure_ascii=False)[:200]

@@ -7,10 +7,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import Field, create_model
 from pydantic.alias_generators import to_camel
 
 from densigraph.algorithms.groups import Span, spans_of
+from densigraph.app.models.config import saved_model
+from densigraph.app.models.loaded import LoadedModel
 from densigraph.app.pipeline.record import Call, Column, Fit, Procedure, Result
 from densigraph.app.procedures import group_results as results
 from densigraph.app.procedures.batches import Batching, is_plain_distance
@@ -20,7 +23,7 @@ from densigraph.app.schema.errors import NoUsableNodes
 from densigraph.app.schema.models import Model, Notice, Stats
 from densigraph.app.spaces.cache import Cache
 from densigraph.app.spaces.config import NodesConfig
-from densigraph.app.spaces.groups import Groups, groups_of
+from densigraph.app.spaces.groups import Groups, group_names, groups_of
 from densigraph.app.spaces.memory import THREADS, shape_of
 from densigraph.app.spaces.subgraph import reads_clock
 from densigraph.graph_store.snapshot import Snapshot
@@ -75,6 +78,8 @@ def _compute(
         call = replace(call, cache=Cache(0))
     if config.partition_by is None:
         return _without_groups(procedure, config, call)
+    if _reads_model(procedure, config):
+        return _of_saved_groups(procedure, config, call)
     settled, notices = grouping.settle(config, call.snapshot)
     groups = groups_of(settled, call.snapshot)
     if not len(groups.names):
@@ -124,6 +129,23 @@ def _without_groups(
     return result
 
 
+def _reads_model(procedure: Procedure[Any], config: Any) -> bool:
+    return not procedure.writable and _has_model(config)
+
+
+def _of_saved_groups(procedure: Procedure[Any], config: Any, call: Call) -> Result:
+    """A saved model's clusters are described together. The noise of all its groups has none."""
+    result = procedure.compute(config, call)
+    model = LoadedModel.of(saved_model(call.snapshot, config.model), call.cache)
+    arrays, clusters = model.saved.arrays, result.table["cluster"]
+    member = pc.index_in(
+        pc.if_else(pc.less(clusters, 0), None, clusters), pa.array(arrays["clusters"])
+    )
+    parts = pa.array(model.parts_of_nodes(np.arange(len(model.node_ids)))).take(member)
+    names = group_names([arrays[f"group:{name}"] for name in model.partition_by])
+    return replace(result, table=result.table.append_column("group", names.take(parts)))
+
+
 def _for_one_group(procedure: Procedure[Any], config: NodesConfig) -> Any:
     """The config without `partitionBy`, as the procedure's own class, which can be pickled."""
     own = procedure.config.model_fields.keys() - {"partition_by"}
@@ -140,18 +162,18 @@ def _job(procedure: Procedure[Any], grouping: Grouping, config: Any, call: Call)
         _for_one_group(procedure, config),
         columns,
         _batching(grouping, config, call.snapshot),
-        keeps_fits=_saves_model(config),
+        keeps_fits=_has_model(config),
     )
 
 
-def _saves_model(config: Any) -> bool:
+def _has_model(config: Any) -> bool:
     return getattr(config, "model", None) is not None
 
 
 def _batching(grouping: Grouping, config: Any, snapshot: Snapshot) -> Batching | None:
     """A model needs a fit of each group, which a batch does not give."""
     batching = grouping.batching
-    if not batching or _saves_model(config):
+    if not batching or _has_model(config):
         return None
     return batching if batching.applies(config) and is_plain_distance(config, snapshot) else None
 
@@ -183,7 +205,7 @@ def _with_rows(
 
 def _memory(procedure: Procedure[Any], grouping: Grouping, config: Any, snapshot: Snapshot) -> int:
     """The largest runs that go at once, with the split and with all the groups' results."""
-    if config.partition_by is None:
+    if config.partition_by is None or _reads_model(procedure, config):
         return procedure.memory(config, snapshot)
     settled, _ = grouping.settle(config, snapshot)
     groups, own = groups_of(settled, snapshot), _for_one_group(procedure, settled)
@@ -191,7 +213,7 @@ def _memory(procedure: Procedure[Any], grouping: Grouping, config: Any, snapshot
         return procedure.memory(own, snapshot)
 
     costs, is_batched = groups.costs(), _batching(grouping, settled, snapshot) is not None
-    large, small, _ = spans_of(costs, batched=is_batched)
+    large, small, _ = spans_of(costs, groups.dimensions, batched=is_batched)
     threads = THREADS.get()
     running = max(
         sum(_peak(procedure, own, groups, span, threads) for span in large[:1]),
@@ -199,7 +221,7 @@ def _memory(procedure: Procedure[Any], grouping: Grouping, config: Any, snapshot
     )
     split = 24 * snapshot.node_count + (48 * snapshot.edge_count if groups.edges else 0)
     kept = _BYTES_A_RUN * (len(large) + len(small)) + _BYTES_A_GROUP * len(costs)
-    if _saves_model(config):
+    if _has_model(config):
         width = sum(values.nbytes for values in groups.values.node_properties.values())
         kept += 200 * int(costs.sum()) + 12 * width + 2 * _BYTES_A_RUN * len(costs)
     rows = grouping.usual_rows(settled, snapshot, groups)

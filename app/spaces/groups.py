@@ -1,6 +1,6 @@
 """The groups of `partitionBy`: which nodes and edges each has, and an `Excerpt` of any of them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from densigraph.algorithms.workers import Workers
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.spaces.config import DistanceConfig, NodesConfig, listed
 from densigraph.app.spaces.excerpt import Excerpt, Values
+from densigraph.app.spaces.memory import shape_of
 from densigraph.app.spaces.names import labelled, node_values
 from densigraph.app.spaces.once import once
 from densigraph.app.spaces.subgraph import Subgraph, chosen_rows, subgraph_of, via_components
@@ -75,6 +76,8 @@ class Groups(NamedTuple):
     edges: _Edges | None
     """None where the run reads no edges."""
     values: Values
+    dimensions: int
+    """At least those of the points; 0 under a graph distance."""
 
     @property
     def sizes(self) -> Longs:
@@ -142,7 +145,7 @@ def _split(config: NodesConfig, snapshot: Snapshot) -> Groups:
     )
     members = _Lists(starts_of(group, len(names)), rows[order])
     edges = _edges_by_group(graph, group, order, len(names)) if graph else None
-    return Groups(names, members, edges, values)
+    return Groups(names, members, edges, values, shape_of(config, snapshot).dimensions)
 
 
 def _texts_in(value: Any) -> Iterator[str]:
@@ -162,12 +165,17 @@ def _numbered(properties: tuple[str, ...], snapshot: Snapshot, rows: Rows) -> tu
         group = _ranks(pa.array(_keys(group, _ranks(values.take(rows)))))
     member = np.empty(group.max(initial=-1) + 1, np.int32)
     member[group] = rows
-    texts = [values.take(member).cast(pa.string()) for values in columns]
+    return group, group_names([values.take(member) for values in columns])
+
+
+def group_names(columns: Sequence[pa.Array]) -> pa.Array:
+    """Each row's value as text, or a list of its values if there are several columns."""
+    texts, count = [values.cast(pa.string()) for values in columns], len(columns[0])
     if len(texts) == 1:
-        return group, texts[0]
-    by_group = np.arange(len(texts) * len(member)).reshape(len(texts), -1).T.ravel()
-    offsets = np.arange(len(member) + 1, dtype=np.int32) * len(texts)
-    return group, pa.ListArray.from_arrays(offsets, pa.concat_arrays(texts).take(by_group))
+        return texts[0]
+    by_row = np.arange(len(texts) * count).reshape(len(texts), count).T.ravel()
+    offsets = np.arange(count + 1, dtype=np.int32) * len(texts)
+    return pa.ListArray.from_arrays(offsets, pa.concat_arrays(texts).take(by_row))
 
 
 def _group_values(snapshot: Snapshot, name: str) -> pa.Array:

@@ -92,7 +92,8 @@ class Grouped(Clusterer):
         self._split = split = split_rows(
             template, given, weights, used.originals(order), starts_of(used.of(group), count)
         )
-        spans = spans_of(np.diff(split.starts), batched=is_rows and takes_batches(template))
+        width = given.shape[1] if is_rows else 0
+        spans = spans_of(np.diff(split.starts), width, batched=is_rows and takes_batches(template))
         with self._workers() as workers:
             by_span = run_spans(fit_span, split, template, spans, workers)
         fits = [fit for some in by_span for fit in some]

@@ -30,6 +30,6 @@ def test_batches_and_fits_come_back_from_dask(dask):
 
 def test_a_refusal_comes_back_from_dask(dask):
     snapshot = pairs(g=list("aabb"), w=[1, 1, 1, -1])
-    with afar(dask.address) as workers, pytest.raises(Refusal, match="In the group 'b'") as caught:
+    with afar(dask.address) as workers, pytest.raises(Refusal, match='In the group "b"') as caught:
         call(snapshot, "mst", {"nodeWeight": "w", "partitionBy": "g"}, workers=workers)
     assert caught.value.field == "nodeWeight"

@@ -317,7 +317,7 @@ def test_predict_and_explain_stay_within_a_group():
         ({"nodeProperty": "xx"}, "Did you mean 'x'"),
         ({"nodeWeight": "weigth"}, "nodeWeight: .* Did you mean 'weight'"),
         ({"nodeProperty": "gap"}, "Every node would be skipped"),
-        ({"nodeWeight": "weight"}, "In the group 'b': nodeWeight: node 'n0000003' has -1"),
+        ({"nodeWeight": "weight"}, "group .b.: nodeWeight: node 'n0000003' has -1"),
     ],
 )
 def test_refusals(config, cause):
@@ -397,3 +397,23 @@ def test_times_may_be_text():
     times = ["2031-05-17T09:30:00Z", "2031-05-17T11:30:01+02:00", "2031-05-17T09:31:00", None]
     table = call(pairs(at=times), "dbscan", TOUCHING | {"time": "at"}).table
     assert table["cluster"].to_pylist() == [0, 0, -1]
+
+
+def test_a_saved_model_keeps_its_groups():
+    transaction = Transaction(pairs(g=list("bbaaac"), k=[1] * 6))
+    config = TOUCHING | {"partitionBy": ["g", "k"], "model": "m", "db": {"property": "c"}}
+    with closing(Runner(Settings(threads=2))) as runner:
+
+        def run(name, mode, keys):
+            procedure, snapshot = PROCEDURES[name], transaction.snapshot
+            parsed, writer = parse_config(procedure, mode, keys), lambda: nullcontext(transaction)
+            return runner.call(snapshot, procedure, mode, parsed, runner.workers(), writer).table
+
+        run("dbscan", "write", config)
+        summary = run("clusterSummary", "run", {"model": "m"})
+        assert summary["group"].to_pylist() == [["a", "1"], ["b", "1"], None]
+        transaction.add_nodes(
+            pa.table({"_id": ["p", "q"], "x": [0.0] * 2, "g": ["A"] * 2, "k": [1, 1]})
+        )
+        run("dbscan", "write", {"model": "m"})
+    assert transaction.snapshot.node_property("c").to_pylist() == [1, 1, 0, 0, 0, -1, 2, 2]
