@@ -123,6 +123,12 @@ def procedure(name, mode="run", **config):
     return post(f"points/algo/{name}/{mode}", {"nodeProperty": ["x", "y"]} | config)
 
 
+def preview(name, content):
+    return lambda api: api.post(
+        "/v1/preview", files=[("files", (name, content()))], headers=READ_KEY
+    )
+
+
 def read_slowly(path):
     """Take the start of an answer, pause, and hang up."""
 
@@ -236,6 +242,9 @@ DEMANDS = {
     "the models": Demand(get("points/models", READ_KEY)),
     "predictions for a table": Demand(post("points/models/m/predict", new_points, CSV)),
     "groups": Demand(procedure("hdbscan", "stats", partitionBy="group")),
+    "a preview": Demand(preview("points.csv", new_points)),
+    "a preview of gzip members": Demand(preview("many.csv.gz", gzip_members), (413,)),
+    "labelled nodes": Demand(post("points/labelled/hdbscan", {"nodeProperty": ["x", "y"]})),
     "a map": Demand(post("points/algo/outline/stream", {"nodeProperty": ["x", "y"]}, GEOJSON)),
     "a path": Demand(query("points", "MATCH ({_id: '0'})-[]->{1,50}(b) RETURN count(b)")),
     "a run on rows in the body": Demand(
