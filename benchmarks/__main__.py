@@ -10,6 +10,7 @@ from benchmarks import (
     embeddings,
     graph_files,
     graphs,
+    models,
     points,
     procedures,
     queries,
@@ -27,7 +28,7 @@ TOPICS = {
     "graphs": [graphs],
     "procedures": [procedures, counting],
     "queries": [queries],
-    "service": [service, graph_files],
+    "service": [service, models, graph_files],
 }
 """The suites whose cells each page has."""
 

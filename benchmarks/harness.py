@@ -50,6 +50,12 @@ class Cell:
     """Cuts the data down for one untimed run of each side, where that run compiles code."""
 
 
+class Measured(NamedTuple):
+    """What a step returns if it times itself, as it must to give a percentile."""
+
+    seconds: float
+
+
 class Timing(NamedTuple):
     seconds: float
     peak_bytes: int
@@ -113,7 +119,8 @@ def _repeat(
         times.append(time.perf_counter() - start)
         peak = peak or _peak_bytes()
         pipe.send(None)
-    pipe.send(Timing(min(times), peak - before, answer))
+    seconds = answer.seconds if isinstance(answer, Measured) else min(times)
+    pipe.send(Timing(seconds, peak - before, answer))
 
 
 def measure(

@@ -40,19 +40,19 @@ def _folder() -> Path:
 
 
 @cache
-def _server() -> Server:
-    server = Server(_folder(), threads=THREADS)
-    atexit.register(server.stop)
-    return server
+def server() -> Server:
+    started = Server(_folder(), threads=THREADS)
+    atexit.register(started.stop)
+    return started
 
 
 @cache
 def _connection(process: int) -> HTTPConnection:
     """The lightest client there is, so that its own time flatters no ratio."""
-    return HTTPConnection(_server().url.removeprefix("http://"))
+    return HTTPConnection(server().url.removeprefix("http://"))
 
 
-def _call(method: str, path: str, body: object = None, **headers: str) -> bytes:
+def call(method: str, path: str, body: object = None, **headers: str) -> bytes:
     connection = _connection(os.getpid())
     sent = body if body is None or isinstance(body, bytes) else orjson.dumps(body)
     connection.request(method, path, sent, {k.replace("_", "-"): v for k, v in headers.items()})
@@ -72,22 +72,22 @@ def _edges(size: int) -> pa.Table:
     return pa.table({"_from": graph.source, "_to": graph.target, "km": graph.length})
 
 
-def _encoded(table: pa.Table, kind: str) -> bytes:
+def encoded(table: pa.Table, kind: str) -> bytes:
     return b"".join(write_table(table, kind))
 
 
 @cache
-def _loaded(size: int) -> tuple[str, Any]:
+def loaded(size: int) -> tuple[str, Any]:
     """The path of a graph of that many points, and the points."""
     path, nodes = f"/v1/graphs/points{size}", _nodes(size)
-    _server().api.put(path).raise_for_status()
-    _server().api.post(f"{path}/nodes?format=arrow", content=_encoded(nodes, "arrow"))
+    server().api.put(path).raise_for_status()
+    server().api.post(f"{path}/nodes?format=arrow", content=encoded(nodes, "arrow"))
     return path, np.column_stack([nodes["x"], nodes["y"]])
 
 
-def _spoil_the_cache(data: tuple[str, Any]) -> None:
+def spoil_the_cache(data: tuple[str, Any]) -> None:
     """Store one coordinate again, so that the next call computes everything."""
-    _call("PATCH", f"{data[0]}/nodes/0", {"x": float(data[1][0, 0])})
+    call("PATCH", f"{data[0]}/nodes/0", {"x": float(data[1][0, 0])})
 
 
 def _bare(data: tuple[str, Any]) -> int:
@@ -95,12 +95,12 @@ def _bare(data: tuple[str, Any]) -> int:
 
 
 def _algo(mode: str, data: tuple[str, Any], accept: str = "*/*", **more: object) -> bytes:
-    return _call("POST", f"{data[0]}/algo/hdbscan/{mode}", CONFIG | more, Accept=accept)
+    return call("POST", f"{data[0]}/algo/hdbscan/{mode}", CONFIG | more, Accept=accept)
 
 
 def _gql(data: tuple[str, Any]) -> bytes:
     query = "CALL algo.hdbscan($config) YIELD cluster RETURN cluster, count(*)"
-    return _call("POST", f"{data[0]}/query", {"query": query, "parameters": {"config": CONFIG}})
+    return call("POST", f"{data[0]}/query", {"query": query, "parameters": {"config": CONFIG}})
 
 
 def _same_count(data: object, ours: bytes, theirs: dict[str, int]) -> bool:
@@ -108,8 +108,8 @@ def _same_count(data: object, ours: bytes, theirs: dict[str, int]) -> bool:
 
 
 def _mode_cells() -> Iterator[Cell]:
-    stats, large = partial(_algo, "stats"), partial(_loaded, MILLION)
-    cell = partial(served, "service", data=large, before=_spoil_the_cache)
+    stats, large = partial(_algo, "stats"), partial(loaded, MILLION)
+    cell = partial(served, "service", data=large, before=spoil_the_cache)
     bare = {"the bare algorithm": _bare}
     yield cell("stats, 1M nodes", 1 / 1.15, ours=stats, peers=bare, agree=_same_count, quick=True)
     write = partial(_algo, "write", db={"property": "cluster"})
@@ -125,29 +125,29 @@ def _mode_cells() -> Iterator[Cell]:
 
     def allowance(data: tuple[str, Any]) -> int:
         for _ in range(3):
-            _call("GET", "/healthz")
+            call("GET", "/healthz")
         return _bare(data)
 
     small = {"three /healthz and the bare algorithm": allowance}
     yield cell(
-        "stats, 500 nodes", 1, data=partial(_loaded, 500), ours=stats, peers=small, quick=True
+        "stats, 500 nodes", 1, data=partial(loaded, 500), ours=stats, peers=small, quick=True
     )
 
 
 def _load_cell(part: str, make: Callable[[], pa.Table], kind: str) -> Cell:
     def data() -> Path:
         file = _folder() / f"{part}.{kind}"
-        file.write_bytes(_encoded(make(), kind))
-        _server()
+        file.write_bytes(encoded(make(), kind))
+        server()
         return file
 
     def empty(file: Path) -> None:
-        _call("PUT", "/v1/graphs/loading")
-        _call("DELETE", "/v1/graphs/loading")
-        _call("PUT", "/v1/graphs/loading")
+        call("PUT", "/v1/graphs/loading")
+        call("DELETE", "/v1/graphs/loading")
+        call("PUT", "/v1/graphs/loading")
 
     def ours(file: Path) -> None:
-        _call("POST", f"/v1/graphs/loading/{part}?format={kind}", file.read_bytes())
+        call("POST", f"/v1/graphs/loading/{part}?format={kind}", file.read_bytes())
 
     def theirs(file: Path) -> None:
         with duckdb.connect(_folder() / "peer.duckdb") as database:
@@ -179,7 +179,7 @@ def _reopen(folder: Path) -> None:
 
 def _write_singly(path: str) -> None:
     for number in itertools.islice(_numbers, 1000):
-        _call("POST", f"{path}/nodes", [{"_id": f"{os.getpid()}-{number}", "x": 1.5, "y": 2.5}])
+        call("POST", f"{path}/nodes", [{"_id": f"{os.getpid()}-{number}", "x": 1.5, "y": 2.5}])
 
 
 _numbers = itertools.count()
@@ -210,7 +210,7 @@ def cells() -> Iterator[Cell]:
         "store",
         "1,000 one-node writes into 1M nodes",
         1 / 1.25,
-        lambda: (_loaded(MILLION)[0], _loaded(0)[0]),
+        lambda: (loaded(MILLION)[0], loaded(0)[0]),
         lambda paths: _write_singly(paths[0]),
         {"the same into an empty graph": lambda paths: _write_singly(paths[1])},
     )

@@ -13,6 +13,8 @@ from densigraph.algorithms.workers import Workers
 
 LISTED_AT_ONCE = 1 << 16
 """The most neighbours held at one time, over all the new points."""
+MOST_TIED = 100
+"""The most equally near rows that are listed to find the smallest. Only copies are more."""
 
 
 class Queries(Protocol):
@@ -20,6 +22,14 @@ class Queries(Protocol):
 
     @property
     def count(self) -> int: ...
+
+    @property
+    def order(self) -> Rows:
+        """All of them, in an order in which they are quick to search for."""
+
+    @property
+    def settles_ties(self) -> bool:
+        """Whether a list that ends among equally near rows always has the same ones."""
 
     def neighbours(self, which: Rows, count: int, workers: Workers) -> tuple[Rows, Floats]:
         """The `count` nearest rows to each of some points, nearest first, and their distances."""
@@ -41,26 +51,34 @@ def find_anchors(
 ) -> Anchors:
     """List more neighbours of a point until no farther row could be nearer in reachability.
 
+    Ties go to the nearest row, and then to the smallest.
     `min_pts` is that of the fit, or None if its rows fall short of it. A new point weighs 1.
     """
     nowhere, far = np.full(queries.count, -1, np.int32), np.full(queries.count, np.inf)
     anchors = Anchors(nowhere, far, far.copy(), nowhere.copy())
     if not min_pts:
         return anchors
-    waiting, width = np.arange(queries.count, dtype=np.int32), 2 * (min_pts.usual_count - 1) or 1
+    waiting, width = queries.order, 2 * (min_pts.usual_count - 1) or 1
     while len(waiting):
         width, unsure = min(width, len(core)), []
-        for part in _parts(waiting, width):
+        for part in batches(waiting, width):
             rows, distance = queries.neighbours(part, width, workers)
             is_fitted = distance[:, 0] == 0
             if_new = _radius_holding(min_pts.least - 1, min_pts, rows, distance)
             own = np.where(is_fitted, core[rows[:, 0]], if_new)
             reach = np.maximum(np.maximum(distance, core[rows]), own[:, None])
             best = np.arange(len(part)), reach.argmin(axis=1)
-            anchors.row[part], anchors.reach[part] = rows[best], reach[best]
+            is_tied = (reach == reach[best][:, None]) & (distance == distance[best][:, None])
+            anchors.row[part] = np.where(is_tied, rows, len(core)).min(axis=1)
+            anchors.reach[part] = reach[best]
             anchors.core_distance[part] = own
             anchors.same_as[part[is_fitted]] = rows[is_fitted, 0]
-            unsure.append(part[(distance[:, -1] < reach[best]) & (width < len(core))])
+            is_unsure = distance[:, -1] < reach[best]
+            if not queries.settles_ties and width < MOST_TIED:
+                is_unsure |= (
+                    (distance[:, -1] == distance[best]) & (distance[best] < np.inf) & ~is_fitted
+                )
+            unsure.append(part[is_unsure & (width < len(core))])
         waiting, width = np.concatenate(unsure), 4 * width
     return anchors
 
@@ -76,10 +94,10 @@ def new_core_distances(
     core, same_as = np.full(queries.count, np.inf), np.full(queries.count, -1, np.int32)
     if not others:
         return core if least > 1 else np.zeros(len(core)), same_as
-    waiting, width = np.arange(len(core), dtype=np.int32), others.usual_count + 1
+    waiting, width = queries.order, others.usual_count + 1
     while len(waiting):
         width, unsure = min(width, size), []
-        for part in _parts(waiting, width):
+        for part in batches(waiting, width):
             rows, distance = queries.neighbours(part, width, workers)
             is_fitted = distance[:, 0] == 0
             if_fitted = _radius_holding(least, others, rows, distance)
@@ -93,7 +111,7 @@ def new_core_distances(
     return core, same_as
 
 
-def _parts(points: Rows, width: int) -> list[Rows]:
+def batches(points: Rows, width: int) -> list[Rows]:
     """The points in batches whose lists of `width` neighbours fit in `LISTED_AT_ONCE`."""
     step = max(LISTED_AT_ONCE // width, 1)
     return [points[start : start + step] for start in range(0, len(points), step)]

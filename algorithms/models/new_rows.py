@@ -23,9 +23,11 @@ from densigraph.algorithms.graphs.regions import nearest_sources
 from densigraph.algorithms.graphs.space import GraphSpace
 from densigraph.algorithms.graphs.steps import convert_to_steps
 from densigraph.algorithms.graphs.structural import structural_edges
+from densigraph.algorithms.hierarchy.prediction import MOST_TIED, batches
 from densigraph.algorithms.models.cache import KeepAll
 from densigraph.algorithms.models.dataset import Coordinates, Dataset, Graph, lengths_of, searchable
 from densigraph.algorithms.points.space import PointSpace
+from densigraph.algorithms.points.tree import build_tree
 from densigraph.algorithms.precomputed.space import PrecomputedSpace
 from densigraph.algorithms.space import Nearest
 from densigraph.algorithms.workers import Workers
@@ -33,6 +35,9 @@ from densigraph.algorithms.workers import Workers
 Value = TypeVar("Value")
 
 _LINKS_FOR_A_PLACE = 30
+_FEW_POINTS = 2000
+_ORDERING_COLUMNS = 8
+_ORDERING_LEAF = 128
 
 
 class NewEdges(NamedTuple):
@@ -55,11 +60,20 @@ class Subset(NamedTuple):
 class PointQueries:
     """New points. Under `embed` they have been given places."""
 
-    def __init__(self, search: "Search", points: Any, glosh: Floats | None = None) -> None:
+    settles_ties = False
+
+    def __init__(
+        self, search: "Search", points: Any, glosh: Floats | None, workers: Workers
+    ) -> None:
         space = search.data.space
         assert isinstance(space, PointSpace | PrecomputedSpace)
         self._search, self._space, self.points, self.glosh = search, space, points, glosh
         self.count: int = points.shape[0]
+        self.order = np.arange(self.count, dtype=np.int32)
+        if isinstance(space, PointSpace) and self.count > _FEW_POINTS:
+            # Queries are searched in packets, which pay only if their points are near each other.
+            leading = np.array(points[:, :_ORDERING_COLUMNS], np.float64, order="C")
+            self.order = build_tree(leading, _ORDERING_LEAF, workers)[0].row
 
     def neighbours(self, which: Rows, count: int, workers: Workers) -> tuple[Rows, Floats]:
         rows, distances = self._space.neighbours(self.points[which], count, workers)
@@ -70,9 +84,9 @@ class PointQueries:
         if isinstance(self._space, PrecomputedSpace):
             return self._space.nearest_to(self.points[which], among.rows, workers)
         space, rows = self._search.kept(among.name, lambda: self._subspace(among.rows))
-        place, distance = space.neighbours(self.points[which], 1, workers)
-        distance = self._within_reach(distance[:, 0])
-        return Nearest(np.where(distance < np.inf, rows[place[:, 0]], -1), distance)
+        place, distance = _smallest_nearest(space, self.points[which], workers)
+        distance = self._within_reach(distance)
+        return Nearest(np.where(distance < np.inf, rows[place], -1), distance)
 
     def _subspace(self, among: Mask) -> tuple[PointSpace, Rows]:
         assert self._search.data.coordinates
@@ -85,10 +99,26 @@ class PointQueries:
         return distances if apart == np.inf else np.where(distances < apart, distances, np.inf)
 
 
+def _smallest_nearest(space: PointSpace, points: Floats, workers: Workers) -> Nearest:
+    """Which of equally near rows a search lists depends on the other points, so list them all."""
+    nearest = Nearest(np.empty(len(points), np.int32), np.empty(len(points)))
+    waiting, width = np.arange(len(points), dtype=np.int32), 2
+    while len(waiting):
+        unsure = []
+        for part in batches(waiting, width):
+            rows, distance = space.neighbours(points[part], width, workers)
+            is_tied = distance == distance[:, :1]
+            nearest.row[part] = np.where(is_tied, rows, space.size).min(axis=1)
+            nearest.distance[part] = distance[:, 0]
+            unsure.append(part[is_tied[:, -1] & (width < min(MOST_TIED, space.size))])
+        waiting, width = np.concatenate(unsure), 4 * width
+    return nearest
+
+
 class NodeQueries:
     """New nodes under shortest paths."""
 
-    glosh = None
+    glosh, settles_ties = None, True
 
     def __init__(self, search: "Search", links: Links, workers: Workers) -> None:
         space = search.data.space
@@ -97,6 +127,7 @@ class NodeQueries:
         self._graph, self._scale = space.in_steps(workers)
         self._links = links.in_steps(self._scale)
         self.count = len(links.start) - 1
+        self.order = np.arange(self.count, dtype=np.int32)
 
     def neighbours(self, which: Rows, count: int, workers: Workers) -> tuple[Rows, Floats]:
         links = self._search.followed(self._links.of_some(which), count, None, workers)
@@ -131,14 +162,13 @@ class Search:
             raise InvalidInput("A fit on a graph takes new edges, and any other takes new points.")
         if isinstance(new, NewEdges):
             if embedded:
-                return PointQueries(self, self._places(new, workers))
+                return PointQueries(self, self._places(new, workers), None, workers)
             return NodeQueries(self, self._links(new, workers), workers)
         if embedded and embedded.vectors:
             vectors, metric = searchable(Coordinates(new, embedded.metric))
-            return PointQueries(
-                self, *place_new_vectors(embedded.vectors, vectors, metric, workers)
-            )
-        return PointQueries(self, new)
+            places, glosh = place_new_vectors(embedded.vectors, vectors, metric, workers)
+            return PointQueries(self, places, glosh, workers)
+        return PointQueries(self, new, None, workers)
 
     def followed(self, links: Links, enough: int, wanted: Mask | None, workers: Workers) -> Links:
         """The links that paths follow: under `min_shared`, those to the rows that share enough."""

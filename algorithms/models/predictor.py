@@ -83,7 +83,7 @@ class Predictor:
         labels[is_fitted] = model.labels[fitted]
         found = self._scored(labels, placed.core_distance, placed.exits, queries.glosh)
         if assign_noise and found.is_noise.any():
-            noise = np.flatnonzero(found.is_noise & ~is_fitted).astype(np.int32)
+            noise = queries.order[(found.is_noise & ~is_fitted)[queries.order]]
             labels[noise] = self._label_of(queries.nearest(self._clustered, noise, workers).row)
             if len(fitted):
                 labels[is_fitted] = self._assigned(workers)[fitted]
@@ -120,7 +120,7 @@ class Predictor:
         exits = predicted_exits(model.tree, anchors)
         labels = model.cluster_of_branch[exits.home]
         labels[exits.distance > model.reach] = NOISE
-        noise = np.flatnonzero((labels < 0) & (anchors.same_as < 0)).astype(np.int32)
+        noise = queries.order[((labels < 0) & (anchors.same_as < 0))[queries.order]]
         if model.border_limits is not None and len(noise):
             row, distance = queries.nearest(self.members, noise, workers)
             nearest, reach = self._label_of(row), np.maximum(anchors.core_distance[noise], distance)
@@ -128,10 +128,11 @@ class Predictor:
         return _Placed(labels, anchors.core_distance, anchors.same_as, exits)
 
     def _by_cores(self, model: DbscanModel, queries: _Queries, workers: Workers) -> _Placed:
-        size, each = model.data.size, np.arange(queries.count, dtype=np.int32)
+        size = model.data.size
         core, same_as = new_core_distances(queries, size, model.min_pts, self._min_pts, workers)
-        row, distance = queries.nearest(self.members, each, workers)
-        labels = self._label_of(np.where(distance <= (model.eps or 0.0), row, -1))
+        row, distance = queries.nearest(self.members, queries.order, workers)
+        labels = np.empty(queries.count, np.int32)
+        labels[queries.order] = self._label_of(np.where(distance <= (model.eps or 0.0), row, -1))
         return _Placed(labels, core, same_as, None)
 
     def _scored(

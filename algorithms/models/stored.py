@@ -5,7 +5,7 @@ read them. So each is spelled out, and none is taken from a class. Only what is 
 meaning of its own is stored. Indexes and the condensed tree are built again.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +22,7 @@ from densigraph.algorithms.models.dbscan import DbscanModel
 from densigraph.algorithms.models.embedded import placed_dataset
 from densigraph.algorithms.models.hdbscan import HdbscanModel, HdbscanSettings, model_of_forest
 from densigraph.algorithms.models.predictor import Model
-from densigraph.algorithms.neighbours.search import distinct_neighbours
+from densigraph.algorithms.neighbours.search import neighbour_index
 from densigraph.algorithms.space import Forest
 from densigraph.algorithms.transform import Scaling, Step
 from densigraph.algorithms.workers import Workers
@@ -60,7 +60,7 @@ def stored_fit(model: Model) -> StoredFit:
     if isinstance(model, HdbscanModel):
         _add_hierarchy(stored, model)
     else:
-        stored.description["dbscan"] = {"eps": model.eps, "minPts": model.min_pts}
+        stored.description["dbscan"] = {"eps": model.eps, "minPts": int(model.min_pts)}
         stored.arrays.update(labels=model.labels, isCore=model.clusters.is_core)
     return stored
 
@@ -72,6 +72,7 @@ def restored_fit(stored: StoredFit, rows: Coordinates | Dataset | None, workers:
     }
     stored, weights = StoredFit(stored.description, arrays), arrays.get("nodeWeights")
     data = rows if isinstance(rows, Dataset) else _dataset(stored, rows, workers)
+    _check_rows(arrays, data.size)
     if density := stored.description.get("dbscan"):
         labels = arrays["labels"]
         clusters = DensityClusters(labels, np.bincount(labels + 1, weights)[1:], arrays["isCore"])
@@ -88,7 +89,7 @@ def restored_fit(stored: StoredFit, rows: Coordinates | Dataset | None, workers:
     return model_of_forest(data, settings, forest, workers, NO_CACHE)
 
 
-def stored_steps(steps: tuple[Step, ...] | list[Step]) -> list[Any]:
+def stored_steps(steps: Sequence[Step]) -> list[Any]:
     """Rescalings as JSON: "log1p", or the lists `centre` and `spread`."""
     return [
         {"centre": step.centre.tolist(), "spread": step.spread.tolist()}
@@ -105,6 +106,17 @@ def restored_steps(steps: list[Any]) -> list[Step]:
         else step
         for step in steps
     ]
+
+
+def _check_rows(arrays: Arrays, size: int) -> None:
+    """Refuse arrays that would send a kernel out of bounds."""
+    per_row = ("labels", "isCore", "coreDistance", "nodeWeights", "spacing", "spacingLimit")
+    ends = [arrays[name] for name in ("forestSource", "forestTarget") if name in arrays]
+    if not all(arrays[name].shape == (size,) for name in per_row if name in arrays) or not all(
+        end.shape == arrays["forestWeight"].shape and ((end >= 0) & (end < size)).all()
+        for end in ends
+    ):
+        raise InvalidInput("The model is damaged: its arrays are not of one fit.")
 
 
 def _add_hierarchy(stored: StoredFit, model: HdbscanModel) -> None:
@@ -174,6 +186,6 @@ def _dataset(stored: StoredFit, points: Coordinates | None, workers: Workers) ->
         return Dataset.of_points(*points, weights)
     count, (values, metric) = embedding["neighbours"], searchable(points)
     spacing = Spacing(arrays["spacing"], arrays["spacingLimit"], embedding["densestSpacing"])
-    index = distinct_neighbours(values, count, metric, workers).fitted
+    index = neighbour_index(values, count, metric, workers)
     embedded = Embedded(placement, VectorPlacement(placement, spacing, index, count), points.metric)
     return placed_dataset(embedded, len(values), weights, None)

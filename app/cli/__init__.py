@@ -19,6 +19,8 @@ COMMANDS = {
         "cluster:cluster",
         "Cluster a table or a graph file, with no server.",
     ),
+    "predict": ("models:predict", "Label new rows or nodes by a saved model."),
+    "explain": ("models:explain", "Show why a node is in its cluster in a saved model."),
     "import": ("transfer:import_files", "Add files to a stored graph."),
     "export": ("transfer:export_file", "Write a stored graph to a file."),
     "backup": (

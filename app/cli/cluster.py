@@ -13,7 +13,7 @@ import pyarrow as pa
 import typer
 from pydantic.fields import FieldInfo
 
-from densigraph.app.cli import files, labelled
+from densigraph.app.cli import files, labelled, models
 from densigraph.app.cli.distance import (
     as_options,
     in_options,
@@ -46,6 +46,7 @@ from densigraph.graph_store.files.graphs import (
 )
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.tables import TableFormat
+from densigraph.graph_store.models import SavedModel
 from densigraph.graph_store.snapshot import Snapshot
 from densigraph.graph_store.transaction import Transaction
 from densigraph.progress import progress_bar
@@ -63,6 +64,8 @@ def _panels() -> dict[str, dict[str, FieldInfo]]:
     """Each config key once, under the names of the procedures that take it."""
     panels: dict[str, dict[str, FieldInfo]] = {}
     for key in dict.fromkeys(key for fields in _FIELDS.values() for key in fields):
+        if key == "model":  # here it is a file
+            continue
         takers = [name for name, fields in _FIELDS.items() if key in fields]
         title = "all procedures" if len(takers) == len(_FIELDS) else ", ".join(takers)
         panels.setdefault(f"For {title}", {})[key] = _FIELDS[takers[0]][key]
@@ -91,6 +94,14 @@ def cluster(
             show_default="FILE.hdbscan.csv, here",
         ),
     ] = None,
+    model: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Save the fit here. If the file exists, clusters keep their ids, and with no "
+            "other option of the clustering its own are used again.",
+        ),
+    ] = None,
     plot: PlotFile = None,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print the summary as JSON, on standard output.")
@@ -115,17 +126,22 @@ def cluster(
 
     With dbscan, FILE may be a folder of Parquet files that is larger than memory.
     """
+    saved = models.load_model(model) if model and model.exists() else None
     procedure = find_procedure(
-        name or given.pop("algorithm_", None) or _default_procedure(given, kind)
+        name or given.pop("algorithm_", None) or _default_procedure(given, kind, saved)
     )
     config = _config(procedure, given)
+    if model:
+        _check_model_file(model, procedure, config, [*paths, *filter(None, (output, plot))])
+        config["model"] = models.NAME
     options = validated(ReadOptions, values_for(fields_of(ReadOptions), given))
     settings = load_settings(threads=threads, dask_scheduler=scheduler)
     if any(path.is_dir() for path in paths):
         from densigraph.app.cli.folder import run_on_folder
 
-        if plot:
-            raise Refusal("--plot needs all points in memory, and so takes no folder.")
+        if plot or model:
+            option = "--plot" if plot else "--model"
+            raise Refusal(f"{option} needs all points in memory, and so takes no folder.")
         answer, config, output = run_on_folder(
             paths, procedure, config, options, output, partition_size, settings
         )
@@ -144,9 +160,13 @@ def cluster(
         loaded = files.load_all(
             paths, format, events or kind, options, merge=len(paths) > 1, likely=likely_kind(config)
         )
-        if kind == "distances" and "weight" in _FIELDS[procedure.name]:
+        if (
+            kind == "distances"
+            and not _is_as_saved(config, saved)
+            and "weight" in _FIELDS[procedure.name]
+        ):
             config = {"weight": "weight", "weightType": "length"} | config
-        job = _prepared(procedure, config, loaded, options, events)
+        job = _prepared(procedure, config, loaded, options, events, saved)
         try:
             answer, graph, ranking = _run(
                 job, output_format in GRAPH_MEDIA_TYPES, plot, settings, show
@@ -154,12 +174,16 @@ def cluster(
         except Refusal as error:
             raise reworded(error, _FIELDS[procedure.name]) from None
         show("writing", 1.0)
+        if model and procedure.writable:  # first, so that no label is out that the model lacks
+            models.save_model(model, graph)
         files.save(output, _pieces(job, answer, graph, output, output_format))
     _summarise(procedure, job.config, answer, as_json)
     if ranking:
         show_ranking(ranking)
     if output != files.STANDARD:
         say(f"Wrote {output}")
+    if model and procedure.writable:
+        say(f"Saved {model}")
     if plot:
         say(f"Drew {plot}")
 
@@ -177,7 +201,9 @@ class Job:
     events: Events | None
 
 
-def _default_procedure(given: Given, kind: detection.Kind | None) -> str:
+def _default_procedure(given: Given, kind: detection.Kind | None, saved: SavedModel | None) -> str:
+    if saved:
+        return str(saved.description["procedure"])
     is_tuned = any(given.get(f"{key}_") is not None for key in _TUNING_KEYS)
     return "hdbscan" if is_tuned or kind == "distances" else "auto"
 
@@ -192,6 +218,28 @@ def _config(procedure: Procedure[Any], given: Given) -> dict[str, Any]:
                     f"It is one of {other}: add --procedure {other}."
                 )
     return values_for(fields, given)
+
+
+def _check_model_file(
+    path: Path, procedure: Procedure[Any], config: dict[str, Any], others: list[Path]
+) -> None:
+    if "model" not in _FIELDS[procedure.name]:
+        raise Refusal(f"--model is not an option of {procedure.name}.")
+    if path == files.STANDARD or path.resolve() in map(Path.resolve, others):
+        raise Refusal("--model needs a file of its own.")
+    if not procedure.writable:
+        models.require_model(path)
+    elif {"limit", "order"} & config.keys():
+        raise Refusal("With --model every row is written, so leave out --limit and --order.")
+    else:
+        files.check_destination(path)
+
+
+def _is_as_saved(config: dict[str, Any], saved: SavedModel | None) -> bool:
+    """Whether the options leave the clustering to the model."""
+    keys = _FIELDS["hdbscan"].keys() | _FIELDS["dbscan"].keys()
+    keys -= {"model", "seedProperty", "limit", "order", "yield"}
+    return saved is not None and not keys & config.keys()
 
 
 def _default_output(path: Path, procedure: Procedure[Any]) -> Path:
@@ -217,12 +265,17 @@ def _prepared(
     loaded: list[detection.Loaded],
     options: ReadOptions,
     events: Events | None,
+    saved: SavedModel | None,
 ) -> Job:
+    if saved and any(
+        file.nodes is not None and "_id" not in file.nodes.column_names for file in loaded
+    ):
+        say("The rows have no ids, so they are matched with the model's by their numbers.")
     if len(loaded) == 1:
         loaded = [detection.with_row_numbers(loaded[0])]
     transaction = Transaction(Snapshot.empty())
     counts = detection.add_all(transaction, loaded, overwrite=options.overwrite)
-    graph = transaction.snapshot
+    graph = models.with_model(transaction.snapshot, saved)
     for note in [*(note for file in loaded for note in file.notes), *transaction.notes]:
         say(note)
     if not graph.node_count:
@@ -230,9 +283,10 @@ def _prepared(
     edges = f" and {counts['edges']:,} edges" if counts["edges"] else ""
     merged = f", after merging {counts['merged']:,} rows by id" if counts["merged"] else ""
     say(f"Read {graph.node_count:,} nodes{edges}{merged}.")
-    if events:
+    is_as_saved = _is_as_saved(config, saved)
+    if events and not is_as_saved:
         config = via_entities(config, _FIELDS[procedure.name], graph, events)
-    if procedure.name == "auto":
+    if procedure.name == "auto" or is_as_saved:
         config = with_file_case(config, graph)
     else:
         config = with_distance(config, _FIELDS[procedure.name], graph)
@@ -257,26 +311,47 @@ def _run(
     procedure = job.procedure
     config = modes.parse_config(procedure, "run", job.config)
     wanted = config.yield_ or [column.name for column in procedure.columns if column.default]
-    if into_graph:
+    is_written = into_graph or bool(procedure.writable and "model" in job.config)
+    if is_written:
         columns = [name for name in wanted if name in procedure.writable]
         db = {name: free_name(name, job.graph.node_types) for name in columns}
         config = modes.parse_config(procedure, "write", job.config | {"db": db})
     elif procedure.writable:
         config = config.model_copy(update={"yield_": ["nodeId", *wanted]})
-    transaction, mode = Transaction(job.graph), "write" if into_graph else "run"
+    transaction, mode = Transaction(job.graph), "write" if is_written else "run"
     with closing(Runner(settings)) as runner:
         workers = runner.workers(show)
         answer = runner.call(
             job.graph, procedure, mode, config, workers, lambda: nullcontext(transaction)
         )
+        fit_config = _fit_config(job, transaction.snapshot)
         if plot:
-            save_plot(plot, procedure.name, job.config, job.graph, runner, workers)
+            save_plot(plot, procedure.name, fit_config, job.graph, runner, workers)
+        if is_written and not into_graph:
+            answer = answer._replace(table=_written_rows(transaction.snapshot, db))
         ranking = None
-        if job.events and answer.table and is_rankable(procedure, job.config):
-            used = answer.stats.get("config", job.config)
+        if job.events and answer.table and is_rankable(procedure, job.config | fit_config):
+            used = answer.stats.get("config", fit_config)
             ranking = ranked_clusters(answer.table, job.graph, used, runner, workers)
             answer = answer._replace(table=with_ranking(answer.table, ranking))
     return answer, transaction.snapshot, ranking
+
+
+def _fit_config(job: Job, graph: Snapshot) -> dict[str, Any]:
+    """The job's config, or if it has a model, the one that this was fitted with."""
+    saved = graph.models.get(models.NAME)
+    return dict(saved.description["config"]) if saved else job.config
+
+
+def _written_rows(graph: Snapshot, properties: dict[str, str]) -> pa.Table:
+    """What a write with a model stored, as the rows of a run."""
+    ids = graph.model(models.NAME).arrays["nodeIds"]
+    rows = np.sort(graph.rows_of(ids))
+    columns = {
+        column: graph.node_property(name, rows) if name in graph.node_types else pa.nulls(len(rows))
+        for column, name in properties.items()
+    }
+    return pa.table({"nodeId": graph.node_ids.take(rows), **columns})
 
 
 def _pieces(
@@ -293,7 +368,7 @@ def _pieces(
     if sheet and job.own and job.own.nodes is not None:
         is_one_each = len(sheet.table) == graph.node_count
         own, ids = sheet.table, graph.node_ids if is_one_each else job.own.nodes["_id"]
-    elif job.events and job.config.get("nodeLabels") == [job.events.entities[0].label]:
+    elif job.events and _fit_config(job, graph).get("nodeLabels") == [job.events.entities[0].label]:
         own, ids = labelled.entity_rows(graph, job.events.entities[0], job.options)
     else:
         own, ids = without_empty_columns(graph.nodes), graph.node_ids
@@ -318,9 +393,12 @@ def _summarise(
         return
     say(f"\n{procedure.name}")
     lines = {kebab(key).replace("-", " "): value for key, value in stats.items()}
+    if changes := stats.get("changes"):
+        counts = (f"{count:,} {change}" for change, count in changes.items() if count)
+        lines["changes"] = ", ".join(counts) or None
     if answer.table and procedure.writable and "cluster" in answer.table.column_names:
         clusters = answer.table["cluster"].to_numpy()
-        sizes = np.bincount(clusters[clusters >= 0])
+        sizes = -np.sort(-np.unique(clusters[clusters >= 0], return_counts=True)[1])
         if len(sizes) and "limit" not in config:
             lines["cluster sizes"] = " ".join(map(str, sizes[:10])) + " …" * (len(sizes) > 10)
     width = max(map(len, lines))

@@ -123,7 +123,7 @@ async def predict_table(
     """`predict` for a table of any size: of nodes, or of edges if the model follows edges."""
     engine, format = engine_of(request), options.format or table_format(request)
     negotiate(request.headers.get("accept", ""))
-    keys = options.model_dump(include={"yield_", "assign_noise"}, exclude_none=True)
+    keys = options.model_dump(include={"yield_", "assign_noise"}, by_alias=True, exclude_none=True)
     config = parse_config(PREDICT, "stream", keys | {"model": name, "nodes": []})
     assert isinstance(config, PredictConfig)
     engine.require_graph(graph)
@@ -131,13 +131,14 @@ async def predict_table(
 
     def work(task: Task) -> Reply:
         snapshot = engine.snapshot(graph, task)
-        key = "edges" if is_of_graph(saved_model(snapshot, name)) else "nodes"
+        saved = saved_model(snapshot, name)
+        key = "edges" if is_of_graph(saved) else "nodes"
 
         def read_table(data: bytes) -> tuple[pa.Table, ...]:
             return ((read_edges if key == "edges" else read_nodes)(data, format, options),)
 
         [table] = uploads.read_tables(engine, task, body, format, read_table)
-        given = with_table(config, key, table, is_array=format == "npy")
+        given = with_table(config, key, table, saved)
         answer = engine.call_on(snapshot, PREDICT, "stream", given, task)
         answer.notices.extend(Notice(code="file", message=note) for note in notes_of(table))
         return reply_of(engine, "stream", answer)

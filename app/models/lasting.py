@@ -23,7 +23,7 @@ from densigraph.algorithms.models.lasting_ids import (
 )
 from densigraph.app.models.config import LastingKeys, fit_keys, saved_model, with_saved_config
 from densigraph.app.models.ids import places_of_sorted
-from densigraph.app.models.saving import model_of, rows_in_id_order, with_ids
+from densigraph.app.models.saving import in_id_order, model_of, with_ids
 from densigraph.app.pipeline.record import Call, Fit, Procedure, Renumbered, Result
 from densigraph.app.pipeline.write import targets_of
 from densigraph.app.schema.errors import Refusal
@@ -94,7 +94,9 @@ class Run:
     @cached_property
     def rows(self) -> Rows:
         """The snapshot's rows of the run's nodes, in id order."""
-        return rows_in_id_order([fit.nodes.rows for fit in self.fits], self.snapshot)
+        if self.config.partition_by is None:
+            return self.fits[0].nodes.rows
+        return in_id_order(self.values.rows, self.snapshot)
 
     @cached_property
     def node_ids(self) -> pa.Array:

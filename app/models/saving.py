@@ -42,12 +42,10 @@ _CHANGES = {
 """The stored name of each field of `Changes`, after "changes:"."""
 
 
-def rows_in_id_order(parts: Sequence[Rows], snapshot: Snapshot) -> Rows:
-    """The distinct rows of some lists, each of which is in id order."""
-    if len(parts) == 1:
-        return parts[0]
+def in_id_order(rows: Rows, snapshot: Snapshot) -> Rows:
+    """Each of the rows once, in the order of their ids."""
     is_listed = np.zeros(snapshot.node_count, np.bool_)
-    is_listed[np.concatenate([np.empty(0, np.int32), *parts])] = True
+    is_listed[rows] = True
     return snapshot.id_order[is_listed[snapshot.id_order]]
 
 
@@ -58,7 +56,9 @@ def model_of(
 
     `keys` is the run's config. `rows` are all the fits' nodes, in id order, with their `ids`.
     """
-    via_rows = rows_in_id_order([fit.nodes.via for fit in fits], snapshot)
+    via_rows = np.concatenate([fit.nodes.via for fit in fits])
+    if len(fits) > 1:
+        via_rows = in_id_order(via_rows, snapshot)
     arrays = {"nodeIds": ids, "viaIds": snapshot.node_ids.take(via_rows)}
     for name in dict.fromkeys(name for fit in fits for name in fit.config.coordinates):
         arrays[f"property:{name}"] = _values(snapshot, name, rows)
@@ -77,8 +77,8 @@ def model_of(
         "format": FORMAT,
         "fitId": uuid4().hex,
         "config": keys,
-        "settings": (fit_keys(fits[0].config) if fits else {}) | keys,
-        "dimensions": max((_dimensions(fit) for fit in fits), default=0),
+        "settings": fit_keys(fits[0].config) | keys,
+        "dimensions": max(map(_dimensions, fits)),
         "parts": [part.description for part in parts],
     }
     return SavedModel(description, arrays | _end_to_end(parts))

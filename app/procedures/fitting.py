@@ -19,12 +19,11 @@ from densigraph.app.procedures.grouped import with_groups
 from densigraph.app.procedures.hdbscan import HDBSCAN
 from densigraph.app.schema.models import Notice
 from densigraph.app.schema.validation import keys_of, validated
-from densigraph.app.spaces.subgraph import subgraph_state
+from densigraph.app.spaces.subgraph import reads_clock, subgraph_state
 from densigraph.graph_store.snapshot import Snapshot
 
-FITTING: Mapping[str, Procedure[Any]] = {
-    procedure.name: with_models(with_groups(procedure)) for procedure in (AUTO, HDBSCAN, DBSCAN)
-}
+_GROUPED = {procedure.name: with_groups(procedure) for procedure in (AUTO, HDBSCAN, DBSCAN)}
+FITTING: Mapping[str, Procedure[Any]] = {name: with_models(of) for name, of in _GROUPED.items()}
 
 
 class ModelConfig(ClusteringConfig):
@@ -50,7 +49,7 @@ def model_for(config: ModelConfig, call: Call, *free: str) -> tuple[LoadedModel,
         saved = saved_model(call.snapshot, config.model)
         check_agreement(config.model, saved, config, *config.own_fields, *free)
         return LoadedModel.of(saved, call.cache), []
-    procedure, fit_config = fit_for(config)
+    procedure, fit_config = _unsaved_fit(config)
 
     def fit() -> tuple[LoadedModel, list[Notice]]:
         run = Run(procedure, fit_config, replace(call, columns=frozenset()))
@@ -58,6 +57,8 @@ def model_for(config: ModelConfig, call: Call, *free: str) -> tuple[LoadedModel,
         saved = with_ids(run.model(), run.labels.astype(np.int64), None, stats=stats)
         return LoadedModel(saved, Restored([fit.model for fit in run.fits])), run.result.notices
 
+    if reads_clock(fit_config):  # it would never be asked for again
+        return fit()
     key = "unsaved model", subgraph_state(fit_config, call.snapshot), procedure.name
     return call.cache.get(
         (*key, fit_config.model_dump_json()),
@@ -70,8 +71,14 @@ def model_bytes(config: ModelConfig, snapshot: Snapshot) -> int:
     """What `model_for` takes."""
     if config.model is not None:
         return loading_bytes(saved_model(snapshot, config.model))
-    procedure, fit_config = fit_for(config)
+    procedure, fit_config = _unsaved_fit(config)
     return procedure.memory(fit_config, snapshot) + saving_bytes(procedure, fit_config, snapshot)
+
+
+def _unsaved_fit(config: ModelConfig) -> tuple[Procedure[Any], Any]:
+    """A partitioned run keeps its groups' fits only for a model, so this gets a nameless one."""
+    procedure, keys = fit_for(config)
+    return _GROUPED[procedure.name], keys.model_copy(update={"model": ""})
 
 
 def fit_for(config: ModelConfig, name: str | None = None) -> tuple[Procedure[Any], Any]:

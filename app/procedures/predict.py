@@ -11,7 +11,7 @@ from densigraph.app.models.config import saved_model
 from densigraph.app.models.loaded import LoadedModel
 from densigraph.app.models.new_nodes import score_nodes
 from densigraph.app.models.new_points import score_points, score_rows
-from densigraph.app.models.saving import is_of_graph
+from densigraph.app.models.saving import is_of_graph, saved_properties
 from densigraph.app.models.scoring import Given, Scorer, Scores
 from densigraph.app.pipeline.record import Call, Column, Procedure, Result
 from densigraph.app.procedures.fitting import ModelConfig, model_bytes, model_for
@@ -19,9 +19,12 @@ from densigraph.app.procedures.hdbscan import IS_NOISE, OUTLIER_SCORE
 from densigraph.app.procedures.per_node import table_of, to_arrow
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.models import Stats
+from densigraph.app.spaces.features import Block, vectors_of
 from densigraph.app.spaces.memory import THREADS, shape_of
+from densigraph.app.spaces.names import as_floats
 from densigraph.graph_store.batch import ID
 from densigraph.graph_store.files.rows import rows_to_table
+from densigraph.graph_store.models import SavedModel
 from densigraph.graph_store.snapshot import Snapshot
 from densigraph.graph_store.values import storable
 
@@ -65,21 +68,21 @@ class PredictStats(Stats):
 
 
 def with_table(
-    config: PredictConfig, key: str, table: pa.Table, *, is_array: bool
+    config: PredictConfig, key: str, table: pa.Table, model: SavedModel
 ) -> PredictConfig:
-    """The config with a table as its `nodes` or `edges`. A bare array's columns go by position."""
-    given = {key: table}
-    if (
-        is_array
-        and key == "nodes"
-        and table.column_names[0] in ("vector", "column1")
-        and len(table)
-    ):
-        columns = (storable(key, column) for column in table.columns)
-        blocks = [one.flatten() if pa.types.is_list(one.type) else one for one in columns]
-        numbers = [block.to_numpy(zero_copy_only=False).reshape(len(table), -1) for block in blocks]
-        given = {"points": np.hstack(numbers)}
+    """The config with a table as its `nodes` or `edges`. A bare array goes by position."""
+    given, names = {key: table}, table.column_names
+    is_bare = names in (["vector"], [f"column{at + 1}" for at in range(len(names))])
+    if key == "nodes" and names and is_bare and names[0] not in saved_properties(model):
+        given = {"points": np.hstack([_numbers(name, table[name]) for name in names])}
     return config.model_copy(update={"points": None, "nodes": None, "edges": None} | given)
+
+
+def _numbers(name: str, column: pa.ChunkedArray) -> Block:
+    values, rows = storable(name, column), np.arange(len(column), dtype=np.int32)
+    if pa.types.is_list(values.type):
+        return vectors_of(values, name, "points", rows, lambda row: f"points[{row}]")
+    return as_floats(values, name, "points")[:, None]
 
 
 def _complete(config: PredictConfig, snapshot: Snapshot) -> PredictConfig:

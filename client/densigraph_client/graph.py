@@ -28,6 +28,11 @@ _FORMATS = {
 """The suffixes of tables that are not their format's name."""
 
 
+def _format_of(path: Path) -> str:
+    suffix = path.name.lower().removesuffix(".gz").rpartition(".")[2]
+    return _FORMATS.get(suffix, suffix)
+
+
 class Graph(Modes):
     """Each change is all or nothing. `options` say how to read a batch, as `id_column` does."""
 
@@ -147,14 +152,30 @@ class Graph(Modes):
         """The description of one saved model."""
         return cast(dict[str, Any], (self._resource / "models" / name).call("GET"))
 
+    def last_changes(self, model: str) -> Stream:
+        """What the last fit of a saved model did to each cluster."""
+        return Stream(self._resource / "models" / model / "changes", "GET")
+
+    def predict(self, model: str, rows: batches.Batch | Path, /, **options: Any) -> Stream:
+        """Label any number of rows by a saved model: nodes, or edges if it follows edges.
+
+        An array's rows are points. Beside those for reading, `options` are `yield_` and
+        `assign_noise`.
+        """
+        if isinstance(rows, Path):
+            body, format = rows.read_bytes(), _format_of(rows)
+        else:
+            body, format = batches.encode(rows, "nodes")
+        route = self._resource / "models" / model / "predict"
+        return Stream(route, "POST", body=body, params={"format": format} | api_keys(options))
+
     def drop_model(self, name: str) -> None:
         """Delete a saved model. The labels that were written with it stay."""
         (self._resource / "models" / name).call("DELETE")
 
     def _add(self, route: str, batch: batches.Batch | Path, options: dict[str, Any]) -> Any:
         if isinstance(batch, Path):
-            suffix = batch.name.lower().removesuffix(".gz").rpartition(".")[2]
-            return self._upload(route, batch, {"format": _FORMATS.get(suffix, suffix)} | options)
+            return self._upload(route, batch, {"format": _format_of(batch)} | options)
         body, format = batches.encode(batch, "edges" if route == "edges" else "nodes")
         return (self._resource / route).call("POST", body, api_keys(options) | {"format": format})
 

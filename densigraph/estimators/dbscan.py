@@ -118,7 +118,7 @@ class DBSCAN(DensityClusterer):
             features, used, rest = self._read(given, distance, sample_weight, workers)
             eps = None if self.eps == "auto" else float(self.eps) * features.unit
             model = fit_dbscan(features.data, eps, int(self.min_samples), rest)
-        self._keep(features, used, model)
+        self._keep(X, features, used, model)
         self.eps_ = (model.eps or np.nan) / features.unit
         cores = self.core_sample_indices_ = np.sort(
             used.originals(np.flatnonzero(model.clusters.is_core)), kind="stable"

@@ -1,21 +1,36 @@
-"""What HDBSCAN and DBSCAN share: taking any input, and labelling new rows."""
+"""What HDBSCAN and DBSCAN share: any input, new rows, lasting labels, reasons and files."""
 
-from typing import Any
+import os
+from collections.abc import Iterable
+from itertools import compress
+from numbers import Integral
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from densigraph.algorithms.arrays import Floats, Longs
+from densigraph.algorithms.arrays import NOISE, Floats, Longs
 from densigraph.algorithms.models.cache import KeepAll
 from densigraph.algorithms.models.dbscan import DbscanModel
+from densigraph.algorithms.models.explanation import Explanation, Link, explain
 from densigraph.algorithms.models.hdbscan import HdbscanModel
+from densigraph.algorithms.models.lasting_ids import NO_IDS, Earlier, keep_ids
+from densigraph.algorithms.models.new_rows import NewEdges
 from densigraph.algorithms.models.predictor import Predictor
+from densigraph.algorithms.models.stored import StoredFit
 from densigraph.algorithms.workers import Workers
 from densigraph.estimators.base import Clusterer, sample_weights
 from densigraph.estimators.distances import Distance, Features
-from densigraph.estimators.graphs import is_graph
+from densigraph.estimators.graphs import edges_of, is_graph
+from densigraph.estimators.identity import Change, RowIds, listed_changes
 from densigraph.estimators.inputs import UsedRows, checked_rows, read_graph, read_rows, usable_rows
+from densigraph.estimators.saving import restore_estimator, stored_estimator
+from densigraph.model_file import read_model, write_model
 
 
 class DensityClusterer(Clusterer):
@@ -23,6 +38,9 @@ class DensityClusterer(Clusterer):
 
     metric: Any
     labels_: Longs
+    cluster_ids_: Longs
+    """After `refit`, the label of each cluster from the largest, as in `centroids_`."""
+    changes_: list[Change]
 
     _takes_nan = False
     _keeps_weightless = True
@@ -31,6 +49,8 @@ class DensityClusterer(Clusterer):
     _used: UsedRows
     _model: HdbscanModel | DbscanModel
     _cache: KeepAll
+    _row_ids: RowIds | None
+    _next_id: int
 
     @property
     def embedding_(self) -> Floats:
@@ -41,27 +61,146 @@ class DensityClusterer(Clusterer):
             raise AttributeError("There is no embedding_, as this fit did not embed.")
         return self._used.scores(data.coordinates.values, np.nan)
 
-    def predict(self, X: Any) -> Longs:
+    def predict(self, X: Any, nodes: Iterable[Any] | None = None) -> Longs:
         """The cluster that each new row falls in, or -1. The clusters do not change.
 
         A row that equals a fitted one gets that row's label. Under `metric="precomputed"`, `X`
         has a row for each new sample, with its distances to the fitted ones.
+
+        After a fit on a graph, `X` is a graph, and the answer is for its `nodes`, by default all.
+        A node of the fit gets its label, and a new one is placed by its edges to those.
         """
         check_is_fitted(self)
         prepare = self._features.prepare
-        if prepare is None or is_graph(X):
-            raise ValueError("predict takes rows, after a fit on rows: not a graph.")
+        if (prepare is None) != is_graph(X) or (prepare and nodes is not None):
+            raise ValueError("predict takes a graph after a fit on a graph, and otherwise rows.")
+        if prepare is None:
+            return self._predict_nodes(X, list(X if nodes is None else nodes))
         rows = self._checked(X, fitting=False)
         used = usable_rows(rows, self._distance)
         if used.rows is not None and not len(used.rows):
             return used.labels(np.empty(0))
         with self._workers() as workers:
             found = self._predictor.predict(prepare(used.of(rows)), workers)
-        return used.labels(found.labels)
+        return used.labels(self._ids_of(found.labels))
+
+    def refit(self, X: Any, ids: Iterable[Any] | None = None, **fit_params: Any) -> Self:
+        """Fit new data, on which the clusters keep the labels that they had.
+
+        An old label goes to the new cluster with which it shares most rows, and any other cluster
+        gets a label never used before. `changes_` says what became of each. Rows are matched by
+        their `ids`: by default a graph's nodes, or a pandas frame's index. It may be the first fit.
+        """
+        row_ids = RowIds.of(X) if ids is None else RowIds(list(ids))
+        if row_ids is None:
+            raise ValueError("refit must know which row is which. Give ids, one for each row.")
+        count = X.shape[0] if hasattr(X, "shape") else len(X)
+        if len(row_ids.ids) != count or (is_graph(X) and ids is not None):
+            raise ValueError(f"Give one id for each of the {count:,} rows. A graph has its own.")
+        row_ids.check_distinct()
+        earlier, next_id = Earlier.of(NO_IDS, np.full(count, -1)), 0
+        if hasattr(self, "labels_"):
+            if self._row_ids is None:
+                raise ValueError("The last fit had no ids. Make it with refit(X, ids), not fit.")
+            self._row_ids.check_distinct()
+            earlier = Earlier.of(self.labels_, self._row_ids.rows_of(row_ids.ids))
+            next_id = self._next_id
+        fitted = clone(self).fit(X, **fit_params)  # so that a failure leaves this one as it was
+        kept = keep_ids(np.maximum(fitted.labels_, NOISE), earlier, next_id)
+        self._forget()
+        self.__dict__.update(vars(fitted))
+        self.cluster_ids_, self._next_id, self._row_ids = kept.ids, kept.next_id, row_ids
+        self.labels_ = self._used.labels(self._ids_of(self._model.labels))
+        self.changes_ = listed_changes(kept.changes)
+        return self
+
+    def explain(self, row: Any) -> Explanation:
+        """Why a row, given by its number, or a node of a graph is in its cluster or in none.
+
+        The answer has `links`, a chain to the cluster's `densest` row. Each link has `source`,
+        `target`, `distance` and, in a graph, the nodes that it goes `through`. Noise has one link
+        to the nearest `cluster`, which it `missed_by` some distance.
+        """
+        check_is_fitted(self)
+        nodes = self._row_ids if self._features.prepare is None else None
+        number = nodes.rows_of([row])[0] if nodes else row
+        is_row = isinstance(number, Integral) and 0 <= int(number) < self._used.count
+        if not is_row or self._places[number] < 0:
+            raise ValueError(
+                f"{row!r} is not among the {'nodes' if nodes else 'rows'} that were clustered."
+            )
+        with self._workers() as workers:
+            found = explain(self._predictor, int(self._places[number]), workers)
+
+        def name(place: int) -> Any:
+            number = int(self._used.originals(np.array(place)))
+            return nodes.ids[number] if nodes else number
+
+        unit = self._features.unit
+        links = [
+            Link(name(source), name(target), distance / unit, list(map(name, through)))
+            for source, target, distance, through in found.links
+        ]
+        densest = None if found.densest is None else name(found.densest)
+        cluster = int(self._ids_of(np.array(found.cluster)))
+        return Explanation(links, cluster, densest, found.missed_by and found.missed_by / unit)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted estimator to a file, without pickle. Later releases can `load` it."""
+        check_is_fitted(self)
+        stored, path = stored_estimator(self), Path(path).resolve()
+        with TemporaryDirectory(dir=path.parent) as folder:
+            draft = Path(folder, path.name)
+            write_model(draft, "estimator", *stored)
+            draft.replace(path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """The estimator that `save` wrote. No code in the file is run."""
+        stored, estimator = StoredFit(*read_model(Path(path), "estimator")), cls()
+        if (saved := stored.description["class"]) != cls.__name__:
+            raise ValueError(f"{path} was saved by {saved}. Read it with {saved}.load.")
+        with estimator._workers() as workers:
+            restore_estimator(estimator, stored, workers)
+        return estimator
 
     @property
     def _predictor(self) -> Predictor:
         return self._cache.get("predictor", lambda: Predictor(self._model), lambda _: 0)
+
+    @property
+    def _places(self) -> Longs:
+        return self._cache.get("places", self._used.places, lambda _: 0)
+
+    def _ids_of(self, labels: NDArray[Any]) -> NDArray[Any]:
+        """The model's labels as the caller knows them."""
+        if not hasattr(self, "cluster_ids_"):
+            return labels
+        ids = self._cache.get("ids", lambda: np.append(self.cluster_ids_, NOISE), lambda _: 0)
+        return np.asarray(ids[labels])
+
+    def _predict_nodes(self, graph: Any, nodes: list[Any]) -> Longs:
+        assert self._row_ids
+        rows = self._row_ids.rows_of(nodes)
+        labels, is_new = self.labels_[rows], rows < 0
+        asked = RowIds(list(dict.fromkeys(compress(nodes, is_new))))
+        if absent := [node for node in asked.ids if node not in graph]:
+            raise ValueError(f"The node {absent[0]!r} is neither in the fit nor in this graph.")
+        new, far_ends, weight = edges_of(graph, list(asked.ids), self._distance.weight)
+        known = self._places[self._row_ids.rows_of(far_ends)].astype(np.int32)
+        used = known >= 0
+        edges = NewEdges(
+            len(asked.ids), new[used], known[used], None if weight is None else weight[used]
+        )
+        with self._workers() as workers:
+            found = self._ids_of(self._predictor.predict(edges, workers).labels)
+        labels[is_new] = found[asked.rows_of(compress(nodes, is_new))]
+        return labels
+
+    def _forget(self) -> None:
+        """Remove the attributes of an earlier fit."""
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)
 
     def _checked(self, X: Any, *, fitting: bool) -> Any:
         """The rows of `X` as numbers, or a graph as it is."""
@@ -94,7 +233,12 @@ class DensityClusterer(Clusterer):
             features = read_rows(given, used, distance, weights, stage)
         return features, used, workers.phase("clustering", share, 1)
 
-    def _keep(self, features: Features, used: UsedRows, model: HdbscanModel | DbscanModel) -> None:
+    def _keep(
+        self, X: Any, features: Features, used: UsedRows, model: HdbscanModel | DbscanModel
+    ) -> None:
+        for name in ("cluster_ids_", "changes_"):  # of an earlier refit
+            self.__dict__.pop(name, None)
+        self._row_ids, self._next_id = RowIds.of(X), 0
         self._features, self._used, self._model, self._cache = features, used, model, KeepAll()
         self.labels_ = used.labels(model.labels)
 

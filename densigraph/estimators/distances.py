@@ -1,6 +1,6 @@
 """scikit-learn's metrics and precomputed matrices, as data for the algorithms."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -63,6 +63,11 @@ class Features(NamedTuple):
     """None for a graph."""
     unit: float = 1.0
     """The caller's unit of distance, in the data's."""
+    points: Any = None
+    """The prepared rows, from which the data can be made again."""
+    metric: MetricName | None = None
+    """Theirs, if the tree searches it."""
+    steps: Sequence[Step] = ()
 
 
 def features_of(
@@ -75,18 +80,26 @@ def features_of(
             raise ValueError("embed takes the metrics euclidean, manhattan, cosine and haversine.")
         weights = checked_weights(weights, rows.shape[0])
         if distance.metric == "precomputed":
-            return Features(Dataset(_matrix_space(rows, distance, weights)), _checked_distances)
-        return Features(Dataset(_function_space(rows, distance, weights)), _unchanged)
-    prepare: Callable[[Any], Floats] = _degrees if own == "haversine" else dense
+            matrix = _symmetric(rows)
+            space = PrecomputedSpace(matrix, alpha=distance.alpha, weights=weights)
+            return Features(Dataset(space), _checked_distances, points=matrix)
+        return Features(Dataset(_function_space(rows, distance, weights)), _unchanged, points=rows)
+    steps: list[Step] = []
     if distance.standardize:
         _, steps = fit_transform(dense(rows).astype(np.float64), ["standardize"], any_order=True)
-        prepare = partial(_rescaled, steps)
-    data = points_dataset(Coordinates(prepare(rows), own), weights, embedding, workers)
-    return Features(data, prepare, EARTH_RADIUS_M if own == "haversine" and not embedding else 1.0)
+    points = _prepared(own, steps, rows)
+    data = points_dataset(Coordinates(points, own), weights, embedding, workers)
+    return measured_by(data, points, own, steps)
 
 
-def _rescaled(steps: list[Step], rows: Any) -> Floats:
-    return apply(dense(rows), steps)
+def measured_by(data: Dataset, points: Floats, metric: MetricName, steps: list[Step]) -> Features:
+    """The features of data that was made from prepared `points`."""
+    unit = EARTH_RADIUS_M if metric == "haversine" and not data.embedded else 1.0
+    return Features(data, partial(_prepared, metric, steps), unit, points, metric, steps)
+
+
+def _prepared(metric: MetricName, steps: list[Step], rows: Any) -> Floats:
+    return _degrees(rows) if metric == "haversine" else apply(dense(rows), steps)
 
 
 def dense(rows: Any) -> Floats:
@@ -137,7 +150,7 @@ def _function_space(rows: Any, distance: Distance, weights: Floats | None) -> Pr
     return PrecomputedSpace(rows, to_all, alpha=distance.alpha, weights=weights)
 
 
-def _matrix_space(matrix: Any, distance: Distance, weights: Floats | None) -> PrecomputedSpace:
+def _symmetric(matrix: Any) -> Any:
     """A row is 0 from itself. Where the two entries of a pair differ, the smaller counts."""
     if matrix.shape[0] != matrix.shape[1]:
         raise ValueError(
@@ -145,10 +158,10 @@ def _matrix_space(matrix: Any, distance: Distance, weights: Floats | None) -> Pr
         )
     matrix = _checked_distances(matrix)
     if sparse.issparse(matrix):
-        return PrecomputedSpace(_symmetric_sparse(matrix), alpha=distance.alpha, weights=weights)
+        return _symmetric_sparse(matrix)
     matrix = np.minimum(matrix, matrix.T, dtype=np.float64)
     np.fill_diagonal(matrix, 0.0)
-    return PrecomputedSpace(matrix, alpha=distance.alpha, weights=weights)
+    return matrix
 
 
 def _checked_distances(matrix: Any) -> Any:

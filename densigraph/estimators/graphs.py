@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from densigraph.algorithms.arrays import Floats
+from densigraph.algorithms.arrays import Floats, Longs
 from densigraph.algorithms.models.dataset import Graph
 from densigraph.estimators.distances import Distance
 
@@ -50,6 +50,19 @@ def graph_of(graph: Any, nodes: list[Any], distance: Distance) -> Graph:
         is_strength=distance.weight_type == "strength",
         is_structural=metric == "structural",
     )
+
+
+def edges_of(
+    graph: Any, nodes: list[Any], weight: str | None
+) -> tuple[Longs, list[Any], Floats | None]:
+    """The edges of some nodes: each one's place in `nodes`, its other end, and its weight."""
+    edges = list(graph.edges(nodes, data=weight or False))
+    if graph.is_directed():
+        edges += graph.reverse(copy=False).edges(nodes, data=weight or False)
+    place_of = dict(zip(nodes, range(len(nodes)), strict=True))
+    places = np.fromiter(map(place_of.__getitem__, map(itemgetter(0), edges)), np.int64)
+    weights = None if weight is None else _weights(edges, weight)
+    return places, list(map(itemgetter(1), edges)), weights
 
 
 def _weights(edges: list[Any], name: str) -> Floats:

@@ -40,6 +40,13 @@ class UsedRows:
         """The caller's number for each of these rows of the data."""
         return rows.astype(np.int64) if self.rows is None else self.rows[rows]
 
+    def places(self) -> Longs:
+        """For each of the caller's rows, its row in the data or -1; then one more -1."""
+        rows = np.arange(self.count) if self.rows is None else self.rows
+        places = np.full(self.count + 1, -1)
+        places[rows] = np.arange(len(rows))
+        return places
+
     def labels(self, labels: NDArray[Any]) -> Longs:
         """The label of each of the caller's rows."""
         if self.rows is None:

@@ -19,6 +19,8 @@ EDGES = [{"_from": f"n{x}", "_to": f"n{x + 1}", "_label": "road", "km": 1.5} for
 CONFIGS = {
     "subclu": {"eps": 2, "minPts": 3},
     "evaluate": {"classProperty": "kind"},
+    "explain": {"nodeId": "n5"},
+    "changes": {"seedProperty": "y"},
     "predict": {"points": [[1, 1]]},
 }
 CHECKS = [

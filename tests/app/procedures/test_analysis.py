@@ -96,12 +96,14 @@ def test_a_sweep_with_no_eps_spans_the_knee():
 @pytest.mark.parametrize("name", [name for name in PROCEDURES if name != "outline"])
 @pytest.mark.parametrize("values", [[], [1], [7] * 9, [0, 5e-324] * 4 + [1e149, -1e149] * 4])
 def test_every_number_is_finite_or_null(name, values):
-    if name == "predict" and not values:
+    if name in ("predict", "explain", "changes") and not values:
         values = [0, 0]
     ids = ids_of(range(len(values)))
     edges = {"_from": ids[1:], "_to": ids[:-1], "w": np.abs(np.diff(np.array(values, float)))}
     snapshot = (
-        snapshot_of({"_id": ids, "x": np.array(values, float)}, edges) if ids else Snapshot.empty()
+        snapshot_of({"_id": ids, "x": np.array(values, float), "id": [3] * len(ids)}, edges)
+        if ids
+        else Snapshot.empty()
     )
     own = {"subclu": {"eps": 1}, "predict": {"points": [[0], [1e150]]}}.get(name)
     columns = {"yield": [column.name for column in PROCEDURES[name].columns]}
@@ -111,6 +113,7 @@ def test_every_number_is_finite_or_null(name, values):
     ]
     if own is None:
         distances += [{}, {"metric": "structural"}] + [{"weight": "w"}] * (len(values) != 1)
+    columns |= {"explain": {"nodeId": "n0000000"}, "changes": {"seedProperty": "id"}}.get(name, {})
     for distance in distances:
         answer = call(snapshot, name, distance | (own or {}) | columns)
         json.dumps([answer.table.to_pylist(), answer.stats], allow_nan=False)
