@@ -76,9 +76,8 @@ def embed_graph(
         # In the score, a via node sides with the clustered row that is nearest to it.
         stage = workers.phase("placing", 0.95, 1)
         row_of_node = PlacedSpace(places, apart).nearest(row_of_node < size, stage).row
-    ties = sample_ties(graph, row_of_node)._replace(
-        chance_lifetime=0.1 + 1.3 / (node_count + 1) ** 0.5
-    )
+    chance = 0.12 + 0.9 / max(node_count, 1) ** 0.5  # as measured on random graphs
+    ties = sample_ties(graph, row_of_node)._replace(chance_lifetime=chance)
     return Placement(places, ties, apart)
 
 

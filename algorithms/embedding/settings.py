@@ -46,6 +46,5 @@ def auto_settings(size: int, dimensions: int | None) -> AutoSettings:
     AutoSettings(embed=False, min_samples=5, method='eom', border_ratio=4.0)
     """
     min_samples = min(max(size // 6, 1), 5)
-    if dimensions is not None and dimensions <= _MOST_PLAIN_DIMENSIONS:
-        return AutoSettings(False, min_samples, "eom", 4.0)
-    return AutoSettings(True, min_samples, "eom", 0.0)
+    embed = dimensions is None or dimensions > _MOST_PLAIN_DIMENSIONS
+    return AutoSettings(embed, min_samples, "eom", 4.0)

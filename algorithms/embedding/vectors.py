@@ -18,7 +18,7 @@ from densigraph.algorithms.arrays import Floats, Rows
 from densigraph.algorithms.embedding.forces import Forces, place_nodes
 from densigraph.algorithms.embedding.placement import Placement, best_supported, placement_bytes
 from densigraph.algorithms.embedding.settings import Embedding
-from densigraph.algorithms.hierarchy.level_scores import sample_ties
+from densigraph.algorithms.hierarchy.level_scores import Ties, sample_ties
 from densigraph.algorithms.neighbours.search import (
     NeighbourIndex,
     Neighbours,
@@ -31,14 +31,14 @@ from densigraph.algorithms.workers import Workers
 
 _FORCES = Forces(decay=4.0, push=0.4)
 _FINENESS = 0.2
+"""Twice a graph's, since a fixed number of neighbours reaches across small clusters."""
 _FEW_VECTORS = 30
-_LEAST_CHANCE, _MOST_CHANCE = 0.1, 2.0
 _SPACING_NEIGHBOURS = 10
 _REGION_STEPS = 8
 _LEAST_OUTLYING_RATIO = 1.5
 _THROW = 0.5
 """How far a node at the limit of its spacing is thrown: about the gap between two clusters."""
-_FARTHEST_THROW = 100.0
+_FARTHEST_THROW = 20.0
 _CHUNK = 2048
 
 
@@ -94,22 +94,21 @@ def embed_vectors(
         lists = Neighbours(np.zeros_like(lists.rows), np.zeros_like(lists.distances))
 
     stage = workers.phase("linking neighbours", 0.6, 0.68)
-    spacing = _spacing(lists, stage)
+    growth = _growth(lists.distances)
+    spacing = _spacing(lists, growth, stage)
     graph = _as_matrix(lists.rows, _link_weights(lists.distances))
-    chance_lifetime = _chance_lifetime(lists.distances, metric)
     del lists
     stage.checkpoint(0.5)
     graph = graph + graph.T
     places = place_nodes(graph, _FORCES, embedding, workers.phase("placing", 0.68, 1))
 
     throw = _throw(spacing.own, spacing.limit, embedding.dimensions)
-    directions = np.random.default_rng([embedding.seed, 1]).random(places.shape) - 0.5
-    places += directions * (throw / np.sqrt(np.square(directions).sum(axis=1)))[:, None]
+    places += _scattered(throw, embedding)
     # Outliers are left out of the score. A few vectors with many copies have no graph to speak of.
     row_count = len(vectors) if weights is None else weights.sum()
     are_stacks = len(first_rows) <= min(_FEW_VECTORS, row_count / 3)
     ties = sample_ties(graph, np.where((throw > 0) | are_stacks, -1, first_rows))
-    ties = ties._replace(fineness=_FINENESS, chance_lifetime=chance_lifetime)
+    ties = _calibrated(ties, len(first_rows), growth / 2 if metric == "cosine" else growth)
     by_row = Spacing(spacing.own[node_of_row], spacing.limit[node_of_row], spacing.densest)
     return VectorPlacement(Placement(places[node_of_row], ties), by_row, index, count)
 
@@ -174,7 +173,7 @@ def _own_spacing(distances: NDArray[np.float32]) -> Floats:
     return spacing.clip(1e-30)
 
 
-def _spacing(lists: Neighbours, workers: Workers) -> Spacing:
+def _spacing(lists: Neighbours, growth: float, workers: Workers) -> Spacing:
     """A node's region is where a short walk along nearest neighbours leads, which is inwards.
 
     So a sparse cluster is its own region, and a sparse fringe is not.
@@ -192,7 +191,8 @@ def _spacing(lists: Neighbours, workers: Workers) -> Spacing:
     region = np.maximum(region, 0.75 * median)
     ratios = own / region
     middle, upper = np.quantile(ratios, [0.5, 0.75])
-    limit = max(upper * (upper / middle) ** 2, _LEAST_OUTLYING_RATIO)
+    # In few dimensions even a Gaussian's tail is widely spaced.
+    limit = max(upper * (upper / middle) ** 2, np.exp(4 * min(growth, 0.5)), _LEAST_OUTLYING_RATIO)
     return Spacing(own, limit * region, float(densest))
 
 
@@ -205,21 +205,43 @@ def _throw(own: Floats, limit: Floats, dimensions: int) -> Floats:
     return np.where(own > limit, throw, 0.0)
 
 
+def _scattered(throw: Floats, embedding: Embedding) -> Floats:
+    """Moves in random directions, of one to four times each throw.
+
+    Outliers then thin out steadily with distance. On one shell they would form chance clusters.
+    """
+    random = np.random.default_rng([embedding.seed, 1])
+    directions = random.random((len(throw), embedding.dimensions)) - 0.5
+    lengths = throw / random.uniform(0.25, 1, len(throw))
+    moves: Floats = directions * (lengths / np.sqrt(np.square(directions).sum(axis=1)))[:, None]
+    return moves
+
+
 def _glosh(own: Floats, densest: float) -> Floats:
     return (1 - densest / own).clip(0)
 
 
-def _chance_lifetime(distances: NDArray[np.float32], metric: str) -> float:
-    """The lifetime of chance clusters in the placement of so many vectors, of their dimension.
+def _growth(distances: NDArray[np.float32]) -> float:
+    """The power of the rank with which distances grow along the lists.
 
-    A placement tears a sheet more easily than a ball. The vectors' own dimension follows from how
-    the distance grows along their lists.
+    For Euclidean distance it is 1 over the vectors' own dimension, and for cosine twice that.
     """
     size, count = distances.shape
     if count < 4:
-        return _LEAST_CHANCE
+        return 0.0
     sample = distances[:: 1 + size // 10_000, [count // 4 - 1, count // 2 - 1, count - 1]]
     # The lesser of two doublings, since a list may cross a gap in one of them.
-    growth = np.median(np.diff(np.log2(sample.clip(1e-30))), axis=0).min()
-    inverse_dimension = float(growth) / (2 if metric == "cosine" else 1)
-    return min(_LEAST_CHANCE + inverse_dimension * min(1 + 20 / size**0.5, 3), _MOST_CHANCE)
+    return float(np.median(np.diff(np.log2(sample.clip(1e-30))), axis=0).min())
+
+
+def _calibrated(ties: Ties, size: int, inverse_dimension: float) -> Ties:
+    """With the lifetimes that chance gives so many vectors, as measured on random ones.
+
+    A placement tears a sheet sooner than a ball, and beyond ten dimensions it tears nothing.
+    """
+    for_few = min(1 + 20 / max(size, 1) ** 0.5, 3)
+    return ties._replace(
+        fineness=_FINENESS,
+        chance_lifetime=min(0.12 + 1.2 * for_few * inverse_dimension, 2),
+        firm_lifetime=float(np.clip(4 * for_few * (inverse_dimension - 0.1), 0, 3)),
+    )

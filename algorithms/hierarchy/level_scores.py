@@ -35,7 +35,9 @@ class Ties(NamedTuple):
     fineness: float = 0.1
     """How strongly the score prefers more clusters."""
     chance_lifetime: float = 0.0
-    """The greatest `lifetime` that data with no clusters has when placed. 0 if not placed."""
+    """The longest lifetime that data with no clusters has when placed. 0 if not placed."""
+    firm_lifetime: float = 0.0
+    """A cluster that lives less long may be a torn piece of a larger one."""
 
 
 class Candidate(NamedTuple):
@@ -78,8 +80,9 @@ def modularity_score(ties: Ties, forest: Forest) -> Score:
     their effective number, e to their entropy. Parting what belongs together sheds noise, so it
     is also multiplied by the share that is clustered.
 
-    Any graph has some modularity. So in a placement the score fades to 0 as the level's
-    *lifetime*, the rows' mean log of birth over exit distance, falls to that of random data.
+    Any graph has some modularity, and a placement can tear one blob in two. A cluster's
+    *lifetime* is its rows' mean log of birth over exit distance. In a placement, the score is 0
+    if the mean over all rows is no more than chance, and falls with each cluster that is not firm.
     """
     total = float(ties.weight.sum(dtype=np.float64))
     weights, has_core = forest.node_weights, forest.core_distance < np.inf
@@ -96,8 +99,11 @@ def modularity_score(ties: Ties, forest: Forest) -> Score:
         if not ties.chance_lifetime or value <= 0:
             return value
         lifetimes = _mean_log_ratios(level, _logs(level.exit_distance, resolution), weights)
-        lifetime = np.sum(level.sizes * lifetimes.clip(0, _LONGEST_LIFETIME)) / row_count
-        return value * float(np.clip(4 * (lifetime / ties.chance_lifetime - 1), 0, 1))
+        lifetimes = lifetimes.clip(_TINY, _LONGEST_LIFETIME)
+        if np.sum(level.sizes * lifetimes) / row_count <= ties.chance_lifetime:
+            return 0.0
+        firmness = lifetimes / np.maximum(lifetimes, ties.firm_lifetime)
+        return value * float(np.average(firmness, weights=level.sizes)) ** 2
 
     return score
 

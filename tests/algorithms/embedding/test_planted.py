@@ -43,6 +43,15 @@ def test_blobs_of_any_size_and_number_are_found(sizes, dimensions):
     assert agreement(*blobs(sizes, dimensions)) > 0.97
 
 
+@pytest.mark.parametrize("dimensions", [5, 10])
+@pytest.mark.parametrize("size", [100, 600])
+def test_long_thin_blobs_are_not_torn(size, dimensions):
+    random, truth = np.random.default_rng(0), np.arange(3 * size) % 3
+    spreads = 2 * 0.5 ** np.arange(dimensions)
+    points = 20 * random.normal(size=(3, dimensions))[truth]
+    assert agreement(points + spreads * random.normal(size=points.shape), truth) > 0.97
+
+
 def test_curved_shapes_are_whole():
     assert agreement(*make_moons(800, noise=0.07, random_state=0)) > 0.97
 
@@ -56,12 +65,12 @@ def test_touching_blobs_keep_their_borders_and_far_points_stay_noise():
 
 def test_outliers_among_long_vectors_are_noise_and_rank_first():
     vectors, _ = blobs([200] * 4, 64)
-    strays = np.random.default_rng(1).normal(size=(40, 64))
-    model = AutoHDBSCAN().fit(np.vstack([vectors, strays[:20]]))
-    is_stray = np.arange(820) >= 800
+    strays = np.random.default_rng(1).normal(size=(80, 64))
+    model = AutoHDBSCAN().fit(np.vstack([vectors, strays[:60]]))
+    is_stray = np.arange(860) >= 800
     np.testing.assert_array_equal(model.labels_ < 0, is_stray)
     assert roc_auc_score(is_stray, model.outlier_scores_) == 1
-    assert (model.predict(strays[20:]) == -1).all()
+    assert (model.predict(strays[60:]) == -1).all()
 
 
 @pytest.mark.parametrize("dimensions", [2, 3, 8, 100])
