@@ -181,7 +181,8 @@ def _spacing(lists: Neighbours, growth: float, workers: Workers) -> Spacing:
     own = _own_spacing(lists.distances)
     if not len(own):
         return Spacing(own, own, 0.0)
-    steps = _as_matrix(lists.rows, np.full(lists.rows.shape, 1 / lists.rows.shape[1], np.float32))
+    nearest = lists.rows[:, :_SPACING_NEIGHBOURS]
+    steps = _as_matrix(nearest, np.full(nearest.shape, 1 / nearest.shape[1], np.float32))
     region = own.astype(np.float32)
     for _ in range(_REGION_STEPS):
         workers.checkpoint(0.0)
@@ -192,7 +193,8 @@ def _spacing(lists: Neighbours, growth: float, workers: Workers) -> Spacing:
     ratios = own / region
     middle, upper = np.quantile(ratios, [0.5, 0.75])
     # In few dimensions even a Gaussian's tail is widely spaced.
-    limit = max(upper * (upper / middle) ** 2, np.exp(4 * min(growth, 0.5)), _LEAST_OUTLYING_RATIO)
+    tail = _LEAST_OUTLYING_RATIO + 20 * min(growth, 0.5) ** 2
+    limit = max(upper * np.sqrt(upper / middle), tail)
     return Spacing(own, limit * region, float(densest))
 
 
