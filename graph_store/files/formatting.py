@@ -75,7 +75,8 @@ def json_parts(column: pa.Array) -> tuple[str, pa.Array]:
     if pa.types.is_floating(type_):
         return "", _floats(column, finite=True)
     if is_list(type_):
-        lists = column.cast(pa.list_(type_.value_type))
+        # Arrow breaks a list of nulls by casting it, even to its own type.
+        lists = column if pa.types.is_list(type_) else column.cast(pa.list_(type_.value_type))
         offsets = pc.subtract(lists.offsets, lists.offsets[0])
         items = lists.values[lists.offsets[0].as_py() : lists.offsets[-1].as_py()]
         texts = pa.ListArray.from_arrays(offsets, pc.fill_null(json_values(items), "null"))

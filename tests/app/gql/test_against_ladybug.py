@@ -5,7 +5,8 @@ paths may repeat edges unless told not to, and its lists and strings count from 
 
 Two things are left to test_patterns.py, as Ladybug 0.22 is at fault in them. It can crash in ALL
 SHORTEST, and an OPTIONAL MATCH that tests a property of an earlier variable loses the rows in which
-that property is null.
+that property is null. A subquery can lose them too, so with more rounds a difference may be
+Ladybug's: check it by hand.
 """
 
 import json

@@ -268,3 +268,8 @@ def test_nested_changes_leave_the_rows_as_they_are(people):
     text = "MATCH (n:user) CALL (n) { MATCH (n)-[:has]->(t) DETACH DELETE t } RETURN count(*)"
     assert people(text) == [(3,)]
     assert people("MATCH (t:tag) RETURN t") == []
+
+
+def test_a_list_of_nulls_is_stored_whole(gql):
+    assert gql("CREATE (n {xs: [null, null, null]}) RETURN n.xs") == [([None] * 3,)]
+    assert gql("MATCH (n) RETURN n")[0][0]["xs"] == [None] * 3

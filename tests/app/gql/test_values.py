@@ -30,6 +30,8 @@ VALUES = {
     "[head([1, 2]), last([1, 2]), head([]), size(tail([1, 2]))]": [1, 2, None, 1],
     "[1] + 2 + [3]": [1, 2, 3],
     "[1] + null": None,
+    "[null, null, null]": [None] * 3,
+    "[{a: null}, null, {a: null}]": [{"a": None}, None, {"a": None}],
     "[x IN range(1, 6) WHERE x % 2 = 0 | x * x]": [4, 16, 36],
     "[x IN [1, 2] | [y IN [10, 20] | x + y]]": [[11, 21], [12, 22]],
     "[x IN [0, 2] WHERE x <> 0 | 4 / x]": [2],
