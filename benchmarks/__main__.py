@@ -8,6 +8,7 @@ from pathlib import Path
 from benchmarks import (
     counting,
     embeddings,
+    filters,
     graph_files,
     graphs,
     models,
@@ -26,7 +27,7 @@ TOPICS = {
     "points": [points],
     "auto": [embeddings],
     "graphs": [graphs],
-    "procedures": [procedures, counting],
+    "procedures": [procedures, counting, filters],
     "queries": [queries],
     "service": [service, models, graph_files],
 }
