@@ -60,7 +60,9 @@ class Selection:
         """One column's values. `_labels` is an empty list for a node with none."""
         if name in self.ends:
             return self._ids_at(self.ends[name])
-        values = widened(self.columns[name].view(self.keys)).cast(self.types[name])
+        values = widened(self.columns[name].view(self.keys))
+        if values.type != self.types[name]:  # Arrow breaks a list of nulls by any cast.
+            values = values.cast(self.types[name])
         if name == LABELS and values.null_count:
             counts = np.asarray(pc.list_value_length(values).fill_null(0))
             return pa.ListArray.from_arrays(np.append(0, counts.cumsum()), values.flatten())

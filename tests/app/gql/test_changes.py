@@ -273,3 +273,6 @@ def test_nested_changes_leave_the_rows_as_they_are(people):
 def test_a_list_of_nulls_is_stored_whole(gql):
     assert gql("CREATE (n {xs: [null, null, null]}) RETURN n.xs") == [([None] * 3,)]
     assert gql("MATCH (n) RETURN n")[0][0]["xs"] == [None] * 3
+    gql("CREATE ({xs: [1]}) CREATE ({xs: [null, null]})")
+    gql.engine.store.evict(2**40)
+    assert gql("MATCH (n) RETURN n.xs") == [([None] * 3,), ([1],), ([None] * 2,)]
