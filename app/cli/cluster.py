@@ -392,6 +392,7 @@ def _summarise(
         print(orjson.dumps(stats | {"notices": notices, "config": chosen or config}).decode())
         return
     say(f"\n{procedure.name}")
+    stats.pop("groups", None)  # too long for a line, and --json has it
     lines = {kebab(key).replace("-", " "): value for key, value in stats.items()}
     if changes := stats.get("changes"):
         counts = (f"{count:,} {change}" for change, count in changes.items() if count)

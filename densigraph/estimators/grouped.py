@@ -57,6 +57,7 @@ class Grouped(Clusterer):
 
     Examples
     --------
+    >>> from densigraph import DBSCAN
     >>> model = Grouped(DBSCAN(eps=1, min_samples=2))
     >>> model.fit_predict([[0], [1], [0], [1], [2]], groups=["DE", "DE", "FR", "FR", "IT"]).tolist()
     [0, 0, 1, 1, -1]
