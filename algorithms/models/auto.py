@@ -8,12 +8,16 @@ from numpy.typing import NDArray
 
 from densigraph.algorithms.arrays import Floats
 
+WEIGHT_NAMES = ("weight", "strength", "length", "distance")
+"""An edge property with one of these names is used unasked."""
+
 _MANY_COLUMNS = 50
 """From here on, columns are taken to be the parts of one vector and not separate measurements."""
 _UNLIKE_SPREADS = 10
 _UNLIKE_SPREADS_AMONG_MANY = 100
 _ALIKE_LENGTHS = 2
 _GAP = 20
+_LEAST_VARIANCE = 1e-8
 _NUMBERS_AT_ONCE = 1 << 20
 _LENGTH_NAMES = re.compile(r"length|dist|cost|duration|time|delay|^(km|m|mi|miles|met(er|re)s)$")
 
@@ -21,6 +25,8 @@ _LENGTH_NAMES = re.compile(r"length|dist|cost|duration|time|delay|^(km|m|mi|mile
 class Measure(NamedTuple):
     metric: Literal["euclidean", "cosine"]
     standardize: bool
+    dimensions: int
+    """How many the points really span: no constant column counts, nor one that others imply."""
 
 
 def choose_measure(points: NDArray[Any]) -> Measure:
@@ -31,11 +37,11 @@ def choose_measure(points: NDArray[Any]) -> Measure:
     distinct groups: then length is part of what tells the clusters apart.
 
     >>> choose_measure(np.array([[25.0, 31_000], [61, 54_000], [40, 48_000]]))
-    Measure(metric='euclidean', standardize=True)
+    Measure(metric='euclidean', standardize=True, dimensions=2)
     """
     size, width = points.shape
     if not size:
-        return Measure("euclidean", False)
+        return Measure("euclidean", False, width)
     lengths_sq, sums, squares, zero_count = np.empty(size), np.zeros(width), np.zeros(width), 0
     rows_at_once = max(_NUMBERS_AT_ONCE // width, 1)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -48,13 +54,40 @@ def choose_measure(points: NDArray[Any]) -> Measure:
             squares += np.einsum("ij,ij->j", part, part)
         spreads = np.sqrt((squares / size - (sums / size) ** 2).clip(0))
         lengths = np.sqrt(np.quantile(lengths_sq, np.linspace(0.05, 0.95, 19)))
-    if width < _MANY_COLUMNS:
-        return Measure("euclidean", spreads_differ(spreads))
+    varying = int(np.count_nonzero(spreads))
+    if varying < _MANY_COLUMNS:
+        columns = points[:, spreads > 0].astype(np.float64)
+        is_unlike = spreads_differ(spreads) and spreads_differ(_spreads_without_gaps(columns))
+        return Measure("euclidean", is_unlike, _rank(columns, spreads[spreads > 0]))
     if 2 * zero_count > points.size and points.min() >= 0 and lengths[-1] > 0:
-        return Measure("cosine", False)
+        return Measure("cosine", False, varying)
     if spreads_differ(spreads, _UNLIKE_SPREADS_AMONG_MANY):
-        return Measure("euclidean", True)
-    return Measure("euclidean" if _fall_into_groups(lengths) else "cosine", False)
+        return Measure("euclidean", True, varying)
+    return Measure("euclidean" if _fall_into_groups(lengths) else "cosine", False, varying)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _spreads_without_gaps(columns: Floats) -> Floats:
+    """Each column's standard deviation once its empty stretches are closed.
+
+    A column that is wide only because it holds well parted clusters must keep its width.
+    """
+    spreads = np.empty(columns.shape[1])
+    for place, column in enumerate(columns.T):
+        gaps = np.diff(np.sort(column))
+        distinct = np.count_nonzero(gaps) + 1
+        widest_by_chance = 3 * np.log(distinct) / distinct * gaps.sum()
+        spreads[place] = np.append(0, np.where(gaps > widest_by_chance, 0, gaps).cumsum()).std()
+    return spreads
+
+
+def _rank(columns: Floats, spreads: Floats) -> int:
+    """How many of the columns are not sums of others. Among few rows, all are taken to count."""
+    size, width = columns.shape
+    if size <= width or not width or not np.isfinite(spreads).all():
+        return width
+    scaled = (columns - columns.mean(axis=0)) / spreads
+    return int(np.linalg.matrix_rank(scaled.T @ scaled / size, _LEAST_VARIANCE, hermitian=True))
 
 
 def _fall_into_groups(lengths: Floats) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from densigraph.algorithms.arrays import NOISE, Floats, Rows
+from densigraph.algorithms.arrays import NOISE, Floats, Mask, Rows
 from densigraph.algorithms.errors import InvalidInput
 from densigraph.algorithms.hierarchy import scores
 from densigraph.algorithms.hierarchy.borders import border_limits, with_borders
@@ -17,7 +17,7 @@ from densigraph.algorithms.hierarchy.numbering import Numbering, look_up, number
 from densigraph.algorithms.hierarchy.selection import Selection, select
 from densigraph.algorithms.models.cache import NO_CACHE, Cache
 from densigraph.algorithms.models.dataset import Dataset
-from densigraph.algorithms.space import Forest
+from densigraph.algorithms.space import Forest, Nearest
 from densigraph.algorithms.workers import Workers
 
 
@@ -131,7 +131,13 @@ def model_of_forest(
     holder, clusters, reach = choose_clusters(forest, tree, settings.selection)
     limits = None
     if settings.border_ratio:
-        clusters, limits = _with_borders(data, forest, clusters, settings.border_ratio, workers)
+        limits = border_limits(clusters.labels, forest, settings.border_ratio)
+        if len(clusters.groups) == 1 and tree.birth[clusters.groups[0]] == np.inf and limits[0]:
+            reach = min(reach, float(limits[0]))  # a root has no edge, so the limit is one
+            group = np.where(scores.exits_of(tree).distance > reach, NOISE, clusters.labels)
+            labels, sizes, before = number_clusters(group, 1, forest.node_weights)
+            clusters = Numbering(labels, sizes, clusters.groups[before])
+        clusters, limits = _with_borders(data, forest, clusters, limits, workers)
     return HdbscanModel(data, settings, forest, tree, holder, clusters, reach, size, levels, limits)
 
 
@@ -154,16 +160,30 @@ def _levels(
 
 
 def _with_borders(
-    data: Dataset, forest: Forest, clusters: Numbering, ratio: float, workers: Workers
+    data: Dataset, forest: Forest, clusters: Numbering, limits: Floats, workers: Workers
 ) -> tuple[Numbering, Floats]:
     """The clusters with their borders, numbered anew; and their limits in that numbering."""
-    limits = border_limits(clusters.labels, forest, ratio)
-    near = data.space.nearest(clusters.labels >= 0, workers)
+    near = _nearest_member(data, clusters.labels >= 0, workers)
     nearest = look_up(np.append(clusters.labels, np.int32(NOISE)), near.row)
     reach = np.maximum(forest.core_distance, near.distance)
     labels = with_borders(clusters.labels, nearest, reach, limits)
     labels, sizes, before = number_clusters(labels, len(clusters.groups), forest.node_weights)
     return Numbering(labels, sizes, clusters.groups[before]), limits[np.append(before, NOISE)]
+
+
+def _nearest_member(data: Dataset, is_member: Mask, workers: Workers) -> Nearest:
+    """Each row's nearest member. Between points, ties go by their coordinates, not their rows."""
+    if data.embedded or not data.coordinates or is_member.all() or not is_member.any():
+        return data.space.nearest(is_member, workers)
+    values, metric = data.coordinates
+    slant = np.sqrt(np.arange(values.shape[1]) + np.pi)  # along which no two of a grid are level
+    order = np.argsort((values * slant).sum(axis=1)).astype(np.int32)
+    row, distance = Dataset.of_points(values[order], metric).space.nearest(
+        is_member[order], workers
+    )
+    nearest = Nearest(np.empty_like(row), np.empty_like(distance))
+    nearest.row[order], nearest.distance[order] = order[row], distance
+    return nearest
 
 
 def choose_clusters(

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from densigraph.algorithms.embedding.settings import auto_settings
-from densigraph.algorithms.models.auto import choose_measure, weight_type_of
+from densigraph.algorithms.models.auto import WEIGHT_NAMES, choose_measure, weight_type_of
 from densigraph.algorithms.workers import Workers
 from densigraph.app.procedures.public_nodes import public_caps
 from densigraph.app.schema.models import Notice
@@ -24,25 +24,28 @@ from densigraph.graph_store.snapshot import Snapshot
 Keys = dict[str, Any]
 
 _FEW_CATEGORIES = 3
-_WEIGHT_NAMES = ("weight", "strength", "length", "distance")
-"""An edge property with one of these names is used unasked."""
 
 
 def outline_keys(given: Keys, snapshot: Snapshot) -> tuple[Keys, list[Notice]]:
     """All but the metric and the rescaling: the choices that need no copy of the coordinates."""
     keys, notices = what_to_measure(given, snapshot)
     distance = _distance(keys)
-    settings = auto_settings(chosen_count(distance, snapshot), _dimensions(distance, snapshot))
-    chosen = {
+    if distance.min_shared:  # each link is strong evidence, so a small ring counts as it is
+        return keys, notices
+    return _settings(
+        chosen_count(distance, snapshot), _dimensions(distance, snapshot)
+    ) | keys, notices
+
+
+def _settings(size: int, dimensions: int | None) -> Keys:
+    settings = auto_settings(size, dimensions)
+    return {
         "embed": settings.embed,
         "minClusterSize": "auto",
         "minSamples": settings.min_samples,
         "clusterSelectionMethod": settings.method,
         "borderRatio": settings.border_ratio,
     }
-    if distance.min_shared:  # each link is strong evidence, so a small ring counts as it is
-        chosen = {}
-    return chosen | keys, notices
 
 
 def chosen_keys(given: Keys, snapshot: Snapshot, workers: Workers) -> tuple[Keys, list[Notice]]:
@@ -59,9 +62,10 @@ def chosen_keys(given: Keys, snapshot: Snapshot, workers: Workers) -> tuple[Keys
         has_categories = points.encoding.columns_of("category", "boolean").any()
         is_scaled = is_numeric.any() and has_categories and "time" not in keys
         return keys | ({"transform": "standardize"} if is_scaled else {}), notices
-    metric, standardize = choose_measure(points.values)
+    metric, standardize, dimensions = choose_measure(points.values)
+    settings = _settings(len(points.rows), dimensions)
     rescaling = {"transform": "standardize"} if standardize else {}
-    return {"metric": metric} | keys | rescaling, notices
+    return {"metric": metric} | keys | settings | given | rescaling, notices
 
 
 def what_to_measure(given: Keys, snapshot: Snapshot) -> tuple[Keys, list[Notice]]:
@@ -75,8 +79,17 @@ def what_to_measure(given: Keys, snapshot: Snapshot) -> tuple[Keys, list[Notice]
     follows_edges = not {"nodeProperty", "latitude", "time", "metric", "minShared"} & keys.keys()
     if follows_edges and (name := keys.get("weight") or _weight_of(snapshot)):
         keys = {"weight": name, "weightType": weight_type_of(name)} | keys
+    notices = []
+    if "weightType" in keys and "weightType" not in given:
+        kind, other = (
+            ("strength", "length") if keys["weightType"] == "strength" else ("length", "strength")
+        )
+        message = (
+            f"Took {keys['weight']!r} for a {kind}. If it is a {other}, say so in `weightType`."
+        )
+        notices.append(Notice(code="weightChosen", message=message))
     unused = [reason.message for reason in reasons if reason.code == "unused"]
-    return keys, [Notice(code="unusedProperties", message=message) for message in unused]
+    return keys, notices + [Notice(code="unusedProperties", message=message) for message in unused]
 
 
 def _dimensions(distance: DistanceConfig, snapshot: Snapshot) -> int | None:
@@ -98,7 +111,7 @@ def _dimensions(distance: DistanceConfig, snapshot: Snapshot) -> int | None:
 def _weight_of(snapshot: Snapshot) -> str | None:
     """The edge property that is plainly a weight: so named, and positive on every edge."""
     for name, kind in snapshot.edge_types.items():
-        if name.lower() in _WEIGHT_NAMES and is_number(kind):
+        if name.lower() in WEIGHT_NAMES and is_number(kind):
             values = snapshot.edge_property(name)
             least, most = pc.min_max(values).values()
             is_whole = not values.null_count and not pc.any(pc.is_nan(values)).as_py()

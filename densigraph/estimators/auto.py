@@ -1,5 +1,6 @@
 """The estimator that needs no tuning."""
 
+import logging
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from sklearn.utils._param_validation import StrOptions
 
 from densigraph.algorithms.embedding.settings import auto_settings
 from densigraph.algorithms.hierarchy.selection import Selection
-from densigraph.algorithms.models.auto import choose_measure, weight_type_of
+from densigraph.algorithms.models.auto import WEIGHT_NAMES, choose_measure, weight_type_of
 from densigraph.algorithms.models.hdbscan import HdbscanSettings, fit_hdbscan
 from densigraph.estimators.base import RUNNING, Constraints, at_least
 from densigraph.estimators.distances import Distance, dense
@@ -16,6 +17,7 @@ from densigraph.estimators.graphs import has_weights, is_graph
 from densigraph.estimators.hierarchical import HierarchicalClusterer
 from densigraph.estimators.inputs import finite_rows
 
+_LOG = logging.getLogger("densigraph")
 _AUTO = StrOptions({"auto"})
 
 
@@ -38,7 +40,8 @@ class AutoHDBSCAN(HierarchicalClusterer):
     embed : bool, dict or "auto", default="auto"
         As for `HDBSCAN`. "auto" is True for a graph, and for more than three columns.
     weight : str or None, default="auto"
-        For a graph, the edge attribute to use. "auto" is "weight", if every edge has one.
+        For a graph, the edge attribute to use. "auto" is "weight", "strength", "length" or
+        "distance", if every edge has it.
     weight_type : {"auto", "length", "strength"}, default="auto"
         "auto" is a strength, unless the attribute is named like a length.
     n_jobs : int, default=None
@@ -50,6 +53,9 @@ class AutoHDBSCAN(HierarchicalClusterer):
     ----------
     labels_ : ndarray of shape (n_samples,)
         Each row's cluster: -1 for noise, -2 for a row with an infinity, -3 for one with NaN.
+    has_structure_ : bool
+        False if no level is better than chance. The rows are then not divided, and a warning is
+        logged.
     metric_ : str or None
         The metric that was used; None for a graph.
     standardized_ : bool
@@ -102,10 +108,9 @@ class AutoHDBSCAN(HierarchicalClusterer):
         given = self._checked(X, fitting=True)
         if sparse.issparse(given):
             given = dense(given.astype(np.float32))
-        size, width = (len(given), None) if is_graph(given) else given.shape
-        auto = auto_settings(size, width)
-        embed = auto.embed if self.embed == "auto" else self.embed
-        distance = self._chosen_distance(given)._replace(embed=embed)
+        distance, dimensions = self._chosen_distance(given)
+        auto = auto_settings(len(given), dimensions)
+        distance = distance._replace(embed=auto.embed if self.embed == "auto" else self.embed)
         settings = HdbscanSettings(
             None if self.min_cluster_size == "auto" else int(self.min_cluster_size),
             auto.min_samples if self.min_samples == "auto" else int(self.min_samples) - 1,
@@ -117,14 +122,23 @@ class AutoHDBSCAN(HierarchicalClusterer):
             self._keep(X, features, used, fit_hdbscan(features.data, settings, rest))
         self.metric_ = None if is_graph(given) else distance.metric
         self.standardized_ = distance.standardize
+        self.has_structure_ = self._model.levels is None or any(
+            level.score > 0 for level in self._model.levels
+        )
+        if not self.has_structure_:
+            _LOG.warning("No division of these rows is clearer than chance would give.")
         return self
 
-    def _chosen_distance(self, given: Any) -> Distance:
+    def _chosen_distance(self, given: Any) -> tuple[Distance, int | None]:
+        """The distance, and the dimensions that the rows span; None for a graph."""
         weight = self.weight
         if weight == "auto":
-            weight = "weight" if is_graph(given) and has_weights(given, "weight") else None
+            names = WEIGHT_NAMES if is_graph(given) else ()
+            weight = next((name for name in names if has_weights(given, name)), None)
         kind = weight_type_of(weight or "") if self.weight_type == "auto" else self.weight_type
-        if is_graph(given) or self.metric != "auto":
-            return Distance(self.metric, weight=weight, weight_type=kind)
-        metric, standardize = choose_measure(finite_rows(given).of(given))
-        return Distance(metric, weight=weight, standardize=standardize)
+        if is_graph(given):
+            return Distance(self.metric, weight=weight, weight_type=kind), None
+        metric, standardize, dimensions = choose_measure(finite_rows(given).of(given))
+        if self.metric != "auto":
+            return Distance(self.metric, weight=weight), dimensions
+        return Distance(metric, weight=weight, standardize=standardize), dimensions

@@ -27,6 +27,8 @@ _OWN_METRICS: Mapping[str, MetricName] = {
     "cosine": "cosine",
     "haversine": "haversine",
 }
+_ROUNDING = 1e-6
+"""How far below 0 a distance such as 1 - cosine may come out, in float32."""
 _MOST_DENSE_COLUMNS = 64
 """Sparse features with no more columns than this are made dense, and searched by the tree."""
 
@@ -168,8 +170,10 @@ def _checked_distances(matrix: Any) -> Any:
     least = np.min(matrix.data if sparse.issparse(matrix) else matrix, initial=0)
     if np.isnan(least):
         raise ValueError("The precomputed distances hold NaN. Give infinity for a missing one.")
-    if least < 0:
+    if least < -_ROUNDING:
         raise ValueError("Negative values in data: a precomputed distance cannot be negative.")
+    if least < 0:
+        matrix = abs(matrix)
     return matrix.sorted_indices() if sparse.issparse(matrix) else matrix
 
 

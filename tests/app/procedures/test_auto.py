@@ -7,7 +7,7 @@ import pytest
 from sklearn.datasets import make_blobs, make_moons
 from sklearn.metrics import adjusted_rand_score
 
-from densigraph import AutoHDBSCAN
+from densigraph import HDBSCAN, AutoHDBSCAN
 from densigraph.app.procedures.registry import PROCEDURES
 from densigraph.app.schema.errors import Refusal
 from tests.app.procedures.scenes import call, ids_of, snapshot_of
@@ -157,3 +157,38 @@ def test_long_vectors_go_by_direction_unless_their_lengths_tell_them_apart():
         model = AutoHDBSCAN().fit(values)
         assert model.metric_ == metric
         assert adjusted_rand_score(truth, model.labels_) > 0.95
+
+
+def test_borders_between_whole_numbers_do_not_depend_on_the_order_of_rows():
+    values = np.random.default_rng(0).integers(30, size=(1000, 2))
+    order = np.random.default_rng(1).permutation(1000)
+    model = HDBSCAN(10, border_ratio=4)
+    labels = model.fit_predict(values)
+    assert adjusted_rand_score(labels[order], model.fit_predict(values[order])) == 1
+    assert labels.max() > 3
+
+
+@pytest.mark.parametrize("width", [2, 10])
+def test_far_outliers_of_one_blob_are_noise(width):
+    random = np.random.default_rng(0)
+    values = np.vstack([random.normal(size=(500, width)), 1000 * random.normal(size=(5, width))])
+    model = AutoHDBSCAN().fit(values)
+    assert not model.has_structure_
+    assert model.labels_[-5:].tolist() == model.predict(values[-5:] + 1).tolist() == [-1] * 5
+    assert np.count_nonzero(model.labels_ == 0) > 450
+
+
+@pytest.mark.parametrize("width", [2, 5, 20])
+def test_a_column_that_is_wide_because_it_holds_the_clusters_keeps_its_scale(width):
+    values, truth = np.random.default_rng(0).normal(size=(600, width)), np.arange(600) % 3
+    values[:, 0] += 30 * truth
+    assert adjusted_rand_score(truth, AutoHDBSCAN().fit_predict(values)) > 0.95
+
+
+def test_constant_and_implied_columns_do_not_count_as_dimensions():
+    values, truth = moons()
+    wide = np.column_stack([values, np.ones(400), values.sum(axis=1), 2 * values[:, 0]])
+    answer = call(table_of(wide), "auto", {})
+    assert answer.stats["exact"]
+    assert labels(answer) == AutoHDBSCAN().fit_predict(wide).tolist()
+    assert adjusted_rand_score(truth, labels(answer)) > 0.95
