@@ -97,8 +97,12 @@ def _their_bulk(data: tuple[str, Any, bytes, Any]) -> Any:
 
 
 def _alike(data: object, ours: Any, theirs: dict[str, Any]) -> bool:
-    """The peer's tree and its rule for a new point are both approximate."""
-    return all(adjusted_rand_score(ours, labels) > 0.95 for labels in theirs.values())
+    """Where both give a cluster. The peer's tree and its rule for noise are approximate."""
+    for labels in theirs.values():
+        both = (ours >= 0) & (labels >= 0)
+        if both.mean() < 0.5 or adjusted_rand_score(ours[both], labels[both]) < 0.95:
+            return False
+    return True
 
 
 def cells(size: int = MILLION) -> Iterator[Cell]:

@@ -46,6 +46,7 @@ def fit_dbscan(
 ) -> DbscanModel:
     """The exact clusters. With no `eps`, it is the knee of the k-distance curve.
 
+    >>> import numpy as np
     >>> data = Dataset.of_points(np.array([[0.0], [1], [2], [9]]), "euclidean")
     >>> fit_dbscan(data, 1.0, 3, Workers()).labels.tolist()
     [0, 0, 0, -1]

@@ -36,7 +36,8 @@ from densigraph.graph_store.transaction import Transaction
 from densigraph.graph_store.values import type_name
 
 _GREATEST_SEED = 2**53
-_MATCHING_BYTES_A_NODE = 80
+_MATCHING_BYTES_A_NODE = 32
+"""Beyond what the fit's search has freed by then."""
 
 
 class ChangeCounts(Stats):

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field, model_validator
 
-from densigraph.algorithms.hierarchy.prediction import LISTED_AT_ONCE
+from densigraph.algorithms.hierarchy.prediction import LISTED_AT_ONCE, MOST_TIED
 from densigraph.app.models.config import saved_model
 from densigraph.app.models.loaded import LoadedModel
 from densigraph.app.models.new_nodes import score_nodes
@@ -169,8 +169,8 @@ def _memory(config: PredictConfig, snapshot: Snapshot) -> int:
         )
     else:
         dimensions, indexes = saved_model(snapshot, config.model).description["dimensions"], 0
-    lists = 64 * min(count * 1024, LISTED_AT_ONCE)
-    searches = THREADS.get() * min(count << 15, 8 << 20)
+    lists = 48 * min(count * MOST_TIED, LISTED_AT_ONCE)
+    searches = 0 if dimensions else THREADS.get() * min(count << 15, 8 << 20)
     rows = count * (40 * dimensions + (150 if config.points is not None else 600))
     return model_bytes(config, snapshot) + indexes + lists + searches + rows
 

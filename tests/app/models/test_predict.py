@@ -195,3 +195,40 @@ def test_embedded_vectors_are_labelled_by_their_topic_after_a_restart(local):
     assert [row["cluster"] for row in before] == [*of_topic * 10, -1]
     links = local.rows("explain", model="m", nodeId="007")
     assert {int(link["target"]) % 3 for link in links} == {1}
+
+
+@pytest.mark.parametrize("name", ["hdbscan", "dbscan", "auto"])
+def test_a_model_of_an_empty_graph_can_be_refitted_and_no_rows_get_no_answers(local, name):
+    local.save(name, nodeProperty="size")
+    local.restart()
+    with pytest.raises(Refusal, match="no nodes to place"):
+        local.call("predict", model="m", points=[[0]])
+    shops(local).call(name, "write", model="m")
+    assert len(local.labels()) == 13
+    for key in ("points", "nodes"):
+        assert local.rows("predict", model="m", **{key: []}) == []
+    local.add(edges=[{"_from": "a0", "_to": "a1"}]).save(
+        name, nodeProperty=None, metric="structural"
+    )
+    assert local.rows("predict", model="m", edges=[]) == []
+
+
+def test_a_summary_is_of_the_fit_whatever_has_happened_to_the_graph(local):
+    shops(local).save("dbscan", nodeProperty="size", eps=0.1, transform="minmax", minPts=2)
+    before = local.rows("clusterSummary", model="m")
+    assert [(row["size"], row["median"]) for row in before] == [(7, 9.3), (6, 0.25)]
+    local.delete(local.snapshot.node_ids.to_pylist())
+    local.add([{"_id": "a0", "size": "now text"}]).restart()
+    assert local.rows("clusterSummary", model="m") == before
+
+
+def test_a_model_is_counted_in_the_graph_and_its_indexes_once_in_the_cache(local):
+    before = shops(local).snapshot.nbytes
+    local.save(nodeProperty="size")
+    assert local.snapshot.nbytes > before + local.snapshot.model("m").nbytes
+    local.restart()
+    keys = {"model": "m", "points": [[0]]}
+    cold = local.call("predict", "estimate", **keys).stats["requiredBytes"]
+    local.call("predict", **keys)
+    warm = local.call("predict", "estimate", **keys).stats["requiredBytes"]
+    assert cold - warm == local.runner.cache.nbytes > 0
