@@ -37,7 +37,7 @@ from densigraph.graph_store.values import type_name
 
 _GREATEST_SEED = 2**53
 _MATCHING_BYTES_A_NODE = 32
-"""Beyond what the fit's search has freed by then."""
+_FREED_BYTES_A_NODE = 32
 
 
 class ChangeCounts(Stats):
@@ -169,20 +169,20 @@ def changes_table(changes: Changes) -> pa.Table:
 
 
 def saving_bytes(procedure: Procedure[Any], config: Any, snapshot: Snapshot) -> int:
-    """What a model's copies of ids and values take, with the matching of its clusters."""
+    """What a model's copies of ids and values take, beyond what the fit's search has freed."""
     columns = snapshot.node_columns
     names = config.coordinates or (columns if procedure.name == "auto" else ())  # it may choose any
     copied = [columns[name] for name in names if name in columns]
     held = snapshot.node_set.ids.nbytes + sum(column.nbytes for column in copied)
-    return held + _MATCHING_BYTES_A_NODE * snapshot.node_count
+    return max(held - _FREED_BYTES_A_NODE * snapshot.node_count, 0)
 
 
 def _memory(procedure: Procedure[Any], config: Any, snapshot: Snapshot) -> int:
     needed = procedure.memory(config, snapshot)
     if config.model is not None:
-        return needed + saving_bytes(procedure, config, snapshot)
-    if config.seed_property is not None:
-        return needed + _MATCHING_BYTES_A_NODE * snapshot.node_count
+        needed += saving_bytes(procedure, config, snapshot)
+    if config.model is not None or config.seed_property is not None:
+        needed += _MATCHING_BYTES_A_NODE * snapshot.node_count
     return needed
 
 

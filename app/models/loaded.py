@@ -173,7 +173,7 @@ def restored_bytes(saved: SavedModel) -> int:
         copy = 8 * size * dimensions if is_widened else values
         return int(needed + copy + search_bytes(size, dimensions, 0))
     if dimensions:
-        return int(needed + 68 * size * dimensions)
+        return int(needed + 72 * size * dimensions)
     settings = saved.description["settings"]
     copies = 1 + bool(settings.get("minShared")) * 2 + (settings.get("metric") == "structural")
     edge_bytes = 48 if "edgeWeight" in arrays or copies > 1 else 24
