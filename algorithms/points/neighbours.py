@@ -65,7 +65,9 @@ def find_neighbours(
     )
     cost = 128 + min_pts.usual_count + listed * listed // 16
     kind = Search(_run, _written, (1 << 21) // cost)
-    search(index, len(queries.exact), workers, kind, queries, found, min_pts)
+    lightest = 1 if min_pts.weights is None else min_pts.weights.min()
+    is_pooled = bool(listed * lightest < min_pts.least)  # a list may fall short of `min_pts`
+    search(index, len(queries.exact), workers, kind, queries, found, min_pts, is_pooled)
     return found
 
 
@@ -82,20 +84,23 @@ def _run(
     queries: Points,
     found: Neighbours,
     min_pts: MinPts,
+    is_pooled: bool,
     start: int,
     stop: int,
 ) -> None:
     """By weight, no one knows how many points a query needs. So the pool grows on demand."""
     listed, is_weighted = found.position.shape[1], min_pts.weights is not None
     lists = lane_rows(listed), lane_rows(listed, np.int32)
-    room = max(2 * min_pts.usual_count, _LEAST_POOL) if is_weighted or min_pts.least > listed else 0
+    room = max(2 * min_pts.usual_count, _LEAST_POOL) if is_pooled else 0
     while start < stop:
         pool = lane_rows(room), lane_rows(room) if is_weighted else None
         start = _search(index, packet, queries, found, *lists, *pool, min_pts, start, stop)
         room *= 2
 
 
-def _written(queries: Points, found: Neighbours, min_pts: MinPts, start: int, stop: int) -> Parts:
+def _written(
+    queries: Points, found: Neighbours, min_pts: MinPts, is_pooled: bool, start: int, stop: int
+) -> Parts:
     packets = packets_of(start, stop)
     whole = slice(start, padded(stop))
     return [(found.position, packets), (found.rdist, packets), (found.core, whole)]
@@ -216,8 +221,20 @@ def _search(
         for place in range(left_out, listed):
             store(found.rdist[first // LANES], place - left_out, load(best, place))
         if is_pooled:
-            core, _ = _cut_pool(pool, pool_weight, pooled, min_pts.least)
+            store(found.core, first, _cut_pool(pool, pool_weight, pooled, min_pts.least)[0])
+        elif pool_weight is None:
+            store(found.core, first, load(best, max(min_pts.least - 1, 0)))
         else:
-            core = load(best, max(min_pts.least - 1, 0))
-        store(found.core, first, core)
+            _cores_by_weight(best, positions, min_pts, found.core[first:])
     return stop
+
+
+@inline
+def _cores_by_weight(best: Floats, positions: Rows, min_pts: MinPts, core: Floats) -> None:
+    """Each lane's rdist at which its list, which has enough, reaches the weight of `min_pts`."""
+    for lane in range(LANES):
+        total, place = 0.0, 0
+        while total < min_pts.least:
+            total += weight_of(min_pts.weights, positions[place, lane])
+            place += 1
+        core[lane] = best[place - 1, lane]
