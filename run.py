@@ -6,6 +6,7 @@ usage: python3 run.py COMMAND [ARGUMENTS]
   test       run the tests; arguments go to pytest
   lint       check style, types, imports and the Dockerfile
   benchmark  run the benchmarks
+  quality    score the clusters of `auto` against other tools
   install    install extras of pyproject.toml, such as `install browser`
   lock       bring constraints.txt up to date with pyproject.toml; `--upgrade` takes new releases
 
@@ -100,6 +101,11 @@ def benchmark(*arguments):
     become(PYTHON, "-m", "benchmarks", *arguments)
 
 
+def quality(*arguments):
+    install("benchmark", "test")
+    become(PYTHON, "-m", "benchmarks.quality", *arguments)
+
+
 def lock(*arguments):
     """One resolution for every extra, platform and Python. Versions that still fit stay."""
     create_venv()
@@ -112,7 +118,7 @@ def lock(*arguments):
 def main(command="--help", *arguments):
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit(f"Densigraph needs Python 3.11 or newer, and this is {sys.version.split()[0]}.")
-    commands = {f.__name__: f for f in (serve, test, lint, benchmark, install, lock)}
+    commands = {f.__name__: f for f in (serve, test, lint, benchmark, quality, install, lock)}
     if command in ("-h", "--help"):
         print(__doc__)
     elif command in commands:

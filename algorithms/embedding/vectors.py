@@ -119,7 +119,7 @@ def place_new_vectors(
     """Places for new vectors, each on its own, beside fitted ones that do not move.
 
     A new vector takes the place of its best supported neighbour, and is thrown clear of it if it
-    is an outlier there. One that equals a fitted vector has that vector's place and score.
+    is an outlier there. A copy or near copy of a fitted vector has that vector's place and score.
     """
     old_places, spacing = fitted.placement.places, fitted.spacing
     dimensions = old_places.shape[1]
@@ -132,7 +132,7 @@ def place_new_vectors(
             fitted.search.first_rows[lists.rows[start:stop]],
             lists.distances[start:stop],
         )
-        is_known = distances[:, 0] == 0
+        is_known = distances[:, 0] <= 0.1 * spacing.own[rows[:, 0]]
         anchor = best_supported(old_places, rows, _link_weights(distances))
         anchor[is_known] = rows[is_known, 0]
         own = np.where(is_known, spacing.own[anchor], _own_spacing(distances))
@@ -230,7 +230,7 @@ def _growth(distances: NDArray[np.float32]) -> float:
     """
     size, count = distances.shape
     if count < 4:
-        return 0.0
+        return 1.0  # too few to tell, so assume the worst
     sample = distances[:: 1 + size // 10_000, [count // 4 - 1, count // 2 - 1, count - 1]]
     # The lesser of two doublings, since a list may cross a gap in one of them.
     return float(np.median(np.diff(np.log2(sample.clip(1e-30))), axis=0).min())

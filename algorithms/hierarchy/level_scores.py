@@ -22,6 +22,7 @@ _ENOUGH_POINTS = 30
 _LONGEST_LIFETIME = 4.0
 _LINE_LOG_RATIO = 1.1
 _PLANE_UNEVENNESS = 0.105
+_ROUNDED_UNEVENNESS = 0.12
 _UNEVENNESS_RANGE = 0.025, 0.42
 """From that of a random scatter in four dimensions to that of one on a line."""
 
@@ -99,7 +100,7 @@ def modularity_score(ties: Ties, forest: Forest) -> Score:
         if not ties.chance_lifetime or value <= 0:
             return value
         lifetimes = _mean_log_ratios(level, _logs(level.exit_distance, resolution), weights)
-        lifetimes = lifetimes.clip(_TINY, _LONGEST_LIFETIME)
+        lifetimes = np.clip(lifetimes, _TINY, _LONGEST_LIFETIME)
         if np.sum(level.sizes * lifetimes) / row_count <= ties.chance_lifetime:
             return 0.0
         firmness = lifetimes / np.maximum(lifetimes, ties.firm_lifetime)
@@ -145,17 +146,23 @@ def _unevenness(space: Space, forest: Forest, min_samples: int, workers: Workers
     logs = (np.log(fifth[rows]) - np.log(second[rows])).clip(max=3)
     # Near copies have a greater mean than a line's, and must not pass for even.
     centre = min(np.average(logs, weights=weights), _LINE_LOG_RATIO)
-    return float(np.average(np.square(logs - centre), weights=weights).clip(*_UNEVENNESS_RANGE))
+    unevenness = np.average(np.square(logs - centre), weights=weights).clip(*_UNEVENNESS_RANGE)
+    # Rounded data has even distances, but how many rows share each point is as random as ever.
+    is_rounded = np.average(second == 0, weights=forest.node_weights) > 0.02
+    return float(max(unevenness, _ROUNDED_UNEVENNESS) if is_rounded else unevenness)
 
 
 def _resolution(weights: Floats) -> float:
-    """The distance that stands in for 0: twice the usual gap between distinct points.
+    """The distance that stands in for 0: most of a grid's step, or else twice the usual gap.
 
     So rounded or repeated rows are no denser than their surroundings. Among only a few distinct
     points there are no surroundings, and each stack of copies stands out.
     """
     gaps = weights[np.searchsorted(weights, 0.0, "right") :]
-    return 2 * float(gaps[len(gaps) // 2]) if len(gaps) >= _ENOUGH_POINTS else _TINY
+    if len(gaps) < _ENOUGH_POINTS:
+        return _TINY
+    is_grid = gaps[len(gaps) // 4] < 1.001 * gaps[0]
+    return float(0.75 * gaps[0] if is_grid else 2 * gaps[len(gaps) // 2])
 
 
 def _logs(distances: Floats, resolution: float) -> Floats:

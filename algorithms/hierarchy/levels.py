@@ -53,7 +53,9 @@ def find_levels(
     weights = forest.node_weights
     total = space.size if weights is None else int(weights.sum())
     stage = workers.phase("levels", 0.4, 1)
-    tried = stage.map(lambda size: _level(forest, size, selection, score), _sizes(total))
+    tried = stage.map(
+        lambda size: _level(forest, size, selection, score), _sizes(total, min_samples)
+    )
 
     levels = [level for level in tried if level.cluster_count > 1]
     if not any(level.score > 0 for level in levels):
@@ -65,9 +67,12 @@ def find_levels(
     return [level._replace(chosen=level is best) for level in _distinct(levels)]
 
 
-def _sizes(total: int) -> list[int]:
-    """5, 6, 7, 8, 10, 12 and so on, up to a size that no two clusters can have."""
-    smallest, undivided = min(max(total // 4, 2), 5), max(total // 2 + 1, 2)
+def _sizes(total: int, min_samples: int) -> list[int]:
+    """5, 6, 7, 8, 10, 12 and so on, up to a size that no two clusters can have.
+
+    They start lower among very few rows, or where fewer than five rows make a core.
+    """
+    smallest, undivided = max(min(total // 4, min_samples + 1, 5), 2), max(total // 2 + 1, 2)
     per_doubling = 4 if total <= 50_000 else 2
     steps = np.arange(per_doubling * np.log2(undivided / smallest))
     sizes = np.rint(smallest * 2 ** (steps / per_doubling)).astype(np.int64)
