@@ -8,6 +8,7 @@ import io
 import json
 import socket
 import time
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -129,6 +130,19 @@ def preview(name, content):
     )
 
 
+def load_and_drop(name, content):
+    """Make a graph of a file, and drop it if it was made."""
+
+    def send(api):
+        graph = f"/v1/graphs/loaded-{uuid.uuid4().hex}"
+        response = api.post(f"{graph}/load", files=[("files", (name, content()))])
+        if response.status_code == 201:
+            api.delete(graph).raise_for_status()
+        return response
+
+    return send
+
+
 def read_slowly(path):
     """Take the start of an answer, pause, and hang up."""
 
@@ -239,14 +253,23 @@ DEMANDS = {
     "a refit": Demand(post("points/algo/hdbscan/write", {"model": "m"})),
     "a model's changes": Demand(post("points/algo/changes/run", {"model": "m"})),
     "an explanation": Demand(post("points/algo/explain/run", {"model": "m", "nodeId": "1"})),
+    "the changes of the last refit": Demand(get("points/models/m/changes", READ_KEY)),
+    "a prediction by a model": Demand(
+        post("points/algo/predict/run", {"model": "m", "nodes": [{"x": 1, "y": 1}]}, READ_KEY)
+    ),
     "the models": Demand(get("points/models", READ_KEY)),
     "predictions for a table": Demand(post("points/models/m/predict", new_points, CSV)),
     "groups": Demand(procedure("hdbscan", "stats", partitionBy="group")),
     "a preview": Demand(preview("points.csv", new_points)),
     "a preview of gzip members": Demand(preview("many.csv.gz", gzip_members), (413,)),
+    "a load": Demand(load_and_drop("points.csv", new_points), (201,)),
+    "a load of gzip members": Demand(load_and_drop("many.csv.gz", gzip_members), (413,)),
     "labelled nodes": Demand(post("points/labelled/hdbscan", {"nodeProperty": ["x", "y"]})),
     "a map": Demand(post("points/algo/outline/stream", {"nodeProperty": ["x", "y"]}, GEOJSON)),
     "a path": Demand(query("points", "MATCH ({_id: '0'})-[]->{1,50}(b) RETURN count(b)")),
+    "a shortest path": Demand(
+        query("points", "MATCH p = ANY SHORTEST ({_id: '0'})-[]->+({_id: '900'}) RETURN length(p)")
+    ),
     "a run on rows in the body": Demand(
         lambda api: api.post("/v1/algo/hdbscan/stats", content=rows_in_the_body())
     ),
