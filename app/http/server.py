@@ -13,7 +13,7 @@ import uvicorn
 
 from densigraph.app.http.application import create_app
 from densigraph.app.http.connections import Connection, allow_many_connections, close_stalled
-from densigraph.app.pipeline.allocator import share_one_heap
+from densigraph.app.pipeline.allocator import give_back, release_library_pages, share_one_heap
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.settings import Settings, is_loopback
 from densigraph.app.service.engine import Engine
@@ -101,6 +101,8 @@ class _Server(uvicorn.Server):
             self._engine.warm_up(show)
             notice.cancel()
             gc.freeze()  # or each full collection stalls every call to scan the compiler's objects
+            give_back()
+            release_library_pages()
             log.info("Ready at %s", url)
         except Exception:
             log.exception("The kernels could not be compiled")

@@ -2,13 +2,19 @@
 
 import ctypes
 import platform
-from mmap import PAGESIZE
+import re
+from contextlib import suppress
+from mmap import MADV_DONTNEED, PAGESIZE
 from pathlib import Path
 
 import pyarrow as pa
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_UNCHANGED_LIBRARY_PART = re.compile(
+    rb"^(\w+)-(\w+) r-[x-]p .*\.so[.\d]*\n(?:[A-Z].*\n)*?Anonymous: +0 kB$", re.MULTILINE
+)
+"""In /proc/self/smaps, a read-only part of a shared library with no page that differs from it."""
 
 
 def share_one_heap() -> None:
@@ -37,6 +43,18 @@ def give_back() -> None:
     pa.default_memory_pool().release_unused()
     if _GLIBC:
         _GLIBC.malloc_trim(0)
+
+
+def release_library_pages() -> None:
+    """Let go of the libraries' pages. The system maps a page again when it is next used.
+
+    Starting touches much code that never runs again, above all the compiler's.
+    """
+    if _GLIBC:
+        with suppress(OSError):
+            for part in _UNCHANGED_LIBRARY_PART.finditer(Path("/proc/self/smaps").read_bytes()):
+                start, end = (int(address, 16) for address in part.groups())
+                _GLIBC.madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), MADV_DONTNEED)
 
 
 def resident_bytes() -> int:
