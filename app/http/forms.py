@@ -94,9 +94,14 @@ class Form:
         parts, options = self._parts(data)
         files, needed = [], len(data)
         for (path, packed), own in zip(parts, options, strict=True):
-            with naming(path):
-                file = Given(path, content(packed), own, own.rows_are())
-            needed += uploads.decoded_bytes(len(file.data), format_of(path) or "csv")
+            format = format_of(path) or "csv"
+            try:
+                with naming(path):
+                    file = Given(path, content(packed), own, own.rows_are())
+            except allowance.NeedsMemory as more:  # what it has unpacked to must also be read
+                needed += uploads.decoded_bytes(more.needed, format)
+                raise allowance.NeedsMemory(needed) from None
+            needed += uploads.decoded_bytes(len(file.data), format)
             allowance.require(needed)
             files.append(file)
         return files

@@ -27,12 +27,16 @@ class Pacer:
 
     def start(self, task: Task) -> Callable[[], None]:
         """What the task calls at its checkpoints. Call this on the task's thread."""
-        thread, slice_start = get_ident(), thread_time()
+        thread, slice_start, next_look = get_ident(), thread_time(), 0.0
 
         def rest_if_crowded() -> None:
-            nonlocal slice_start
+            nonlocal slice_start, next_look
             if get_ident() != thread or task.writing or task.memory.waiting:
                 return
+            # Reading a thread's clock invites the system to suspend it, with the lock held.
+            if monotonic() < next_look:
+                return
+            next_look = monotonic() + _SLICE_SECONDS
             if (worked := thread_time() - slice_start) < _SLICE_SECONDS:
                 return
             now = self._busy_until[task] = monotonic()

@@ -92,6 +92,8 @@ class Task:
         """Whether it has changed a graph. From then on it may neither wait nor fail."""
         self.durable = keep or mode == "write"
         """Whether the id is given out, so that the record belongs in the journal."""
+        self.journaled = False
+        """Whether the journal has been told of it while it ran."""
         self.writing = False
         """Whether it holds a graph's write lock, and so does not queue for the cores."""
         self.status: Status = "pending"

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from threading import Event, Lock, Thread
 from time import monotonic
 from typing import get_args
@@ -47,6 +48,9 @@ class Tasks:
         self._settings, self._pool, self._on_tick = settings, pool, on_tick
         self._lifetime = timedelta(seconds=settings.result_ttl)
         self._threads = ThreadPoolExecutor(2 * sum(map(self._places, get_args(Lane))), "task")
+        self._starter = ThreadPoolExecutor(1, "task-starter")
+        """Starting a thread waits until it runs, which the event loop must not do."""
+        self._most_active = 0
         self._journal = Journal(settings.data_dir / "tasks.sqlite")
         self._pacer = Pacer(usable_cores())
         self._lock = Lock()
@@ -85,9 +89,15 @@ class Tasks:
             self._in_lane[task.read_only, task.lane] += 1
             self._started += 1
             self._active[task.id] = task
+            needs_thread = len(self._active) > self._most_active
+            self._most_active = max(self._most_active, len(self._active))
         if task.keep:
             self._save(task.record())
-        self._threads.submit(copy_context().run, self._run, task, work)
+        run = partial(copy_context().run, self._run, task, work)
+        if needs_thread:
+            self._starter.submit(self._threads.submit, run)
+        else:
+            self._threads.submit(run)
         return task
 
     def _require_room_for_result(self, task: Task) -> None:
@@ -222,8 +232,8 @@ class Tasks:
         if age > timeout or task.workers.stop.is_set():
             limit = f"the time limit of {timeout:g} s (DENSIGRAPH_TASK_TIMEOUT)"
             task.stop(TimedOut(f"The task was stopped at {limit}."))
-        if age > _TICK_SECONDS and not task.keep and task.lane != "read":
-            task.durable = True
+        if age > _TICK_SECONDS and not (task.keep or task.journaled) and task.lane != "read":
+            task.durable = task.journaled = True
             self._save(task.record())
 
     def _expire(self) -> None:
@@ -250,6 +260,7 @@ class Tasks:
     def close(self) -> None:
         """Stop every task and wait for its end."""
         self.drain(0.0)
+        self._starter.shutdown()
         self._threads.shutdown()
         self._closed.set()
         self._watcher.join()
