@@ -23,10 +23,14 @@ from densigraph.graph_store.values import (
 )
 
 MAX_PROPERTIES = 10_000
+_RETYPING_COPIES = 2
+"""The values that stay, and then the same in their new type."""
 _TEXT_OF = {TIMESTAMP: pa.string(), pa.list_(TIMESTAMP): pa.list_(pa.string())}
 """The types of times, each with the type in which JSON carries them."""
 
 Exist = Callable[[Keys], Mask]
+Reserve = Callable[[int], object]
+"""Told how many bytes a write is about to copy. It may wait for them, or raise to refuse."""
 
 
 def written(
@@ -34,6 +38,7 @@ def written(
     exist: Exist,
     keys: Keys,
     changes: Mapping[str, pa.Array],
+    reserve: Reserve,
     *,
     nulls_remove: bool,
 ) -> dict[str, Column]:
@@ -48,7 +53,7 @@ def written(
             continue
         held = layer.values
         if column.layers and column.type != wide_type(values.type):
-            column = _retyped(name, column, exist, layer.keys, values)
+            column = _retyped(name, column, exist, layer.keys, values, reserve)
             if column.layers:
                 held = held.cast(column.type)
         held = narrowed(held, column.stored_type)
@@ -82,11 +87,18 @@ def put(name: str, column: Column, layer: Layer) -> Column:
     return column.put(layer)
 
 
-def _retyped(name: str, column: Column, exist: Exist, keys: Keys, values: pa.Array) -> Column:
+def _retyped(
+    name: str, column: Column, exist: Exist, keys: Keys, values: pa.Array, reserve: Reserve
+) -> Column:
     """The column in a type that holds the new values too. Only old values that stay count."""
 
     def stay(old: Keys) -> Mask:
         return exist(old) & ~np.isin(old, keys)
+
+    def staying() -> Layer:
+        reserve(_RETYPING_COPIES * column.nbytes)
+        old = column.flat()
+        return old.only(stay(old.keys))
 
     if pa.types.is_null(values.type):
         return column
@@ -94,8 +106,7 @@ def _retyped(name: str, column: Column, exist: Exist, keys: Keys, values: pa.Arr
     if replaced or not column.has_any(stay):
         return Column()
     if _TEXT_OF.get(values.type) == column.type:
-        old = column.flat()
-        old = old.only(stay(old.keys))
+        old = staying()
         if (times := parsed_times(old.values)) is not None:
             return Column([Layer(old.keys, times)])
     values = widened(values)
@@ -119,8 +130,7 @@ def _retyped(name: str, column: Column, exist: Exist, keys: Keys, values: pa.Arr
         )
     if kind == column.type:
         return column
-    old = column.flat()
-    old = old.only(stay(old.keys))
+    old = staying()
     if inexact_row(old.values, kind):
         raise InvalidData(
             f"Row {first_row(values.is_valid())} would turn property {name!r} into floats, but it "

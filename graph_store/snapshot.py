@@ -70,8 +70,8 @@ class Snapshot:
     def write_bytes(self, count: int, names: Iterable[str] | None = None) -> int:
         """About how much of its own data a write of `count` rows may copy to merge layers.
 
-        `names` are the properties that it writes, by default all. Deleting, and changing a
-        property's type, may also copy the columns that they rewrite.
+        `names` are the properties that it writes, by default all. A delete or a change of type
+        asks for its own copies when it makes them.
         """
         columns = self._all_columns
         if names is not None:

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from densigraph.graph_store.backup import refuse_unfinished
 from densigraph.graph_store.batch import check_title
-from densigraph.graph_store.compaction import compacted
 from densigraph.graph_store.database import FILE_NAME, Database, connect, explained
 from densigraph.graph_store.errors import FolderUnusable, NotFound, StorageFull
+from densigraph.graph_store.properties import Reserve
 from densigraph.graph_store.retired import Retired
 from densigraph.graph_store.snapshot import Snapshot
 from densigraph.graph_store.transaction import Transaction
@@ -79,7 +79,11 @@ class Store:
 
     @contextmanager
     def write(
-        self, name: str, waiting: Waiting = lambda: None, receipt: str | None = None
+        self,
+        name: str,
+        waiting: Waiting = lambda: None,
+        receipt: str | None = None,
+        reserve: Reserve = lambda size: None,
     ) -> Iterator[Transaction]:
         """A transaction that is on disk when the block ends, or nowhere if it raises.
 
@@ -87,11 +91,10 @@ class Store:
         """
         with self._writing(name, waiting) as graph:
             before = self._loaded(graph)
-            transaction = Transaction(before)
+            transaction = Transaction(before, reserve)
             yield transaction
+            transaction.compact()
             if (after := transaction.snapshot) is not before:
-                if transaction.has_deleted:
-                    after = compacted(after)
                 try:
                     self._database.save(graph.id, before, after, receipt)
                 except StorageFull:

@@ -12,13 +12,14 @@ from numpy.typing import ArrayLike
 from densigraph.graph_store import batch
 from densigraph.graph_store.batch import FROM, ID, LABEL, LABELS, LABELS_TYPE, TO
 from densigraph.graph_store.column import Column, Keys, Layer, take, valid
+from densigraph.graph_store.compaction import HasRoom, compacted
 from densigraph.graph_store.errors import InvalidData, NotFound, TooLarge, WouldReplace
 from densigraph.graph_store.ids import Numbered, fresh_ids
 from densigraph.graph_store.members import EdgeSet, NodeSet
 from densigraph.graph_store.merging import Replace, check_merge
 from densigraph.graph_store.models import MAX_MODELS, SavedModel, as_stored, check_model_name
 from densigraph.graph_store.origins import Origins
-from densigraph.graph_store.properties import put, written
+from densigraph.graph_store.properties import Reserve, put, written
 from densigraph.graph_store.snapshot import Snapshot
 from densigraph.graph_store.values import from_python, storable, widened
 
@@ -40,9 +41,10 @@ class EdgeCounts(NamedTuple):
 class Transaction:
     """A series of changes. `snapshot` shows them all, and rows are rows of it."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
-        self.snapshot = snapshot
-        self.has_deleted = False
+    def __init__(self, snapshot: Snapshot, reserve: Reserve = lambda size: None) -> None:
+        """`reserve` is asked before a property is copied into another type."""
+        self.snapshot, self._reserve = snapshot, reserve
+        self._has_deleted = False
         self.notes: list[str] = []
         """What the user should know of the changes so far."""
 
@@ -65,7 +67,7 @@ class Transaction:
             notes = check_merge(graph, keys, labels, values, replace)
         if labels is not None:
             graph = _with_labels(graph, keys, labels)
-        self.snapshot = _edited(graph, keys, values, nulls_remove=False)
+        self.snapshot = _edited(graph, keys, values, self._reserve, nulls_remove=False)
         self.notes += notes
         return NodeCounts(created, size - created)
 
@@ -75,7 +77,9 @@ class Transaction:
             return EdgeCounts(0, 0)
         before, columns = self.snapshot, batch.columns_of(table)
         nodes, ends = _with_ids(before.node_set, batch.edge_ends(columns))
-        self.snapshot = _with_edges(_with_nodes(before, nodes), ends[:size], ends[size:], columns)
+        self.snapshot = _with_edges(
+            _with_nodes(before, nodes), ends[:size], ends[size:], columns, self._reserve
+        )
         return EdgeCounts(size, nodes.count - before.node_count)
 
     def add_edges_between(self, sources: ArrayLike, targets: ArrayLike, table: pa.Table) -> None:
@@ -83,17 +87,23 @@ class Transaction:
         graph = self.snapshot
         source_keys, target_keys = (_keys(graph.node_set, rows) for rows in (sources, targets))
         if len(source_keys):
-            self.snapshot = _with_edges(graph, source_keys, target_keys, batch.columns_of(table))
+            self.snapshot = _with_edges(
+                graph, source_keys, target_keys, batch.columns_of(table), self._reserve
+            )
 
     def set_node_properties(self, rows: ArrayLike, values: Values) -> None:
         """Give each row its values. A null removes the property from that node."""
         keys = _keys(self.snapshot.node_set, rows)
-        self.snapshot = _edited(self.snapshot, keys, _node_values(keys, values), nulls_remove=True)
+        self.snapshot = _edited(
+            self.snapshot, keys, _node_values(keys, values), self._reserve, nulls_remove=True
+        )
 
     def set_edge_properties(self, rows: ArrayLike, values: Values) -> None:
         """Give each row its values. A null removes the property from that edge."""
         keys = _keys(self.snapshot.edge_set, rows)
-        self.snapshot = _with_edge_values(self.snapshot, keys, values, nulls_remove=True)
+        self.snapshot = _with_edge_values(
+            self.snapshot, keys, values, self._reserve, nulls_remove=True
+        )
 
     def set_node_labels(self, rows: ArrayLike, labels: pa.Array) -> None:
         """Replace each row's labels."""
@@ -108,7 +118,7 @@ class Transaction:
         if len(keys := _distinct(_keys(edges, rows))):
             sources = edges.sources.put(Layer(keys, pa.nulls(len(keys), pa.int64())))
             self.snapshot = replace(self.snapshot, edge_set=replace(edges, sources=sources))
-            self.has_deleted = True
+            self._has_deleted = True
 
     def patch_node(self, node_id: str, changes: Mapping[str, Any]) -> None:
         """Set one node's properties. None removes one, and `_labels` replaces the labels."""
@@ -119,7 +129,9 @@ class Transaction:
         values = {name: from_python(name, value) for name, value in changes.items()}
         if LABELS in values:
             graph = _relabelled(graph, keys, values.pop(LABELS))
-        self.snapshot = _edited(graph, keys, _node_values(keys, values), nulls_remove=True)
+        self.snapshot = _edited(
+            graph, keys, _node_values(keys, values), self._reserve, nulls_remove=True
+        )
 
     def delete_node(self, node_id: str) -> None:
         """Delete one node, with its edges."""
@@ -155,7 +167,12 @@ class Transaction:
             for name, array in results.items():
                 _check_results(graph, name, keys, array.type)
         columns = written(
-            graph.node_columns, graph.node_set.exist, keys, results, nulls_remove=True
+            graph.node_columns,
+            graph.node_set.exist,
+            keys,
+            results,
+            self._reserve,
+            nulls_remove=True,
         )
         origins = _origins_of_live(graph, results).after_results(keys, results).only(columns)
         self.snapshot = replace(graph, node_columns=columns, origins=origins)
@@ -183,6 +200,11 @@ class Transaction:
         models = {key: model for key, model in self.snapshot.models.items() if model is not dropped}
         self.snapshot = replace(self.snapshot, models=models)
 
+    def compact(self, has_room: HasRoom = lambda size: True) -> None:
+        """Free the values of what has been deleted, where that is due and `has_room` agrees."""
+        if self._has_deleted:
+            self.snapshot, self._has_deleted = compacted(self.snapshot, has_room), False
+
     def _earlier_nodes(self, earlier: Snapshot) -> NodeSet:
         """The nodes of an earlier snapshot, which must be of this graph."""
         if earlier.lineage is not self.snapshot.lineage:
@@ -195,7 +217,7 @@ class Transaction:
             ids = nodes.ids.put(Layer(keys, pa.nulls(len(keys), pa.string())))
             nodes = NodeSet(ids, nodes.count - len(keys), nodes.next_key)
             self.snapshot = _with_nodes(self.snapshot, nodes)
-            self.has_deleted = True
+            self._has_deleted = True
 
 
 def _keys(members: NodeSet | EdgeSet, rows: ArrayLike) -> Keys:
@@ -248,6 +270,8 @@ def _with_labels(graph: Snapshot, keys: Keys, labels: pa.Array) -> Snapshot:
     keys, labels = keys[valid(labels)], labels.drop_null()
     distinct = _distinct(keys)
     old = column.at(distinct).cast(LABELS_TYPE)
+    if len(distinct) == len(keys) and old.equals(Layer.of(keys, labels).values):
+        return graph
     if len(distinct) == len(keys) and old.null_count == len(old):
         return replace(graph, node_labels=put(LABELS, column, Layer.of(keys, labels)))
     both = pa.concat_arrays([old, labels])
@@ -263,7 +287,11 @@ def _relabelled(graph: Snapshot, keys: Keys, labels: pa.Array) -> Snapshot:
 
 
 def _with_edges(
-    graph: Snapshot, sources: Keys, targets: Keys, columns: dict[str, pa.ChunkedArray]
+    graph: Snapshot,
+    sources: Keys,
+    targets: Keys,
+    columns: dict[str, pa.ChunkedArray],
+    reserve: Reserve,
 ) -> Snapshot:
     """The graph with an edge between each pair of nodes' keys."""
     old = graph.edge_set
@@ -278,7 +306,7 @@ def _with_edges(
     if LABEL in columns:
         labels = Layer(keys, batch.single_labels(LABEL, columns.pop(LABEL))).without_nulls()
         graph = replace(graph, edge_labels=put(LABEL, graph.edge_labels, labels))
-    return _with_edge_values(graph, keys, columns, nulls_remove=False)
+    return _with_edge_values(graph, keys, columns, reserve, nulls_remove=False)
 
 
 def _storable(keys: Keys, values: Values) -> dict[str, pa.Array]:
@@ -292,10 +320,12 @@ def _node_values(keys: Keys, values: Values) -> dict[str, pa.Array]:
     return _storable(keys, values)
 
 
-def _edited(graph: Snapshot, keys: Keys, values: Values, nulls_remove: bool) -> Snapshot:
+def _edited(
+    graph: Snapshot, keys: Keys, values: Values, reserve: Reserve, *, nulls_remove: bool
+) -> Snapshot:
     """The graph after a user has given these nodes these storable values."""
     old, origins = graph.node_columns, _origins_of_live(graph, values)
-    new = written(old, graph.node_set.exist, keys, values, nulls_remove=nulls_remove)
+    new = written(old, graph.node_set.exist, keys, values, reserve, nulls_remove=nulls_remove)
     for name in values:
         if origins.is_tracked(name) and name in new:
             origins = origins.after_edit(name, keys, old[name], new[name])
@@ -332,8 +362,10 @@ def check_not_loaded(graph: Snapshot, name: str) -> None:
         raise WouldReplace(f"The property {name!r} holds data that was loaded, not results.")
 
 
-def _with_edge_values(graph: Snapshot, keys: Keys, values: Values, nulls_remove: bool) -> Snapshot:
+def _with_edge_values(
+    graph: Snapshot, keys: Keys, values: Values, reserve: Reserve, *, nulls_remove: bool
+) -> Snapshot:
     batch.check_names(values, (LABELS, FROM, TO, LABEL), "edge")
     changes, exist = _storable(keys, values), graph.edge_set.exist
-    columns = written(graph.edge_columns, exist, keys, changes, nulls_remove=nulls_remove)
+    columns = written(graph.edge_columns, exist, keys, changes, reserve, nulls_remove=nulls_remove)
     return replace(graph, edge_columns=columns)

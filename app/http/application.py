@@ -74,7 +74,7 @@ def create_app(engine: Engine) -> FastAPI:
     """The API of an engine."""
     app = routes()
     app.state.engine, app.state.metrics = engine, Metrics(engine)
-    app.add_middleware(Admission, budget=engine.budget)
+    app.add_middleware(Admission, budget=engine.budget, patience=engine.settings.stall_timeout)
     app.add_middleware(Access, settings=engine.settings)
     app.add_middleware(Observer, metrics=app.state.metrics)
     return app

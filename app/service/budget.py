@@ -118,6 +118,10 @@ class Budget:
             if freed > _TINY_BYTES:
                 self._changed.notify_all()
 
+    def is_in_the_way(self, memory: Reservation) -> bool:
+        """Whether it holds much while others wait for memory. This takes no lock."""
+        return memory.size > _TINY_BYTES and bool(self._wanted)
+
     def graphs_in_use(self) -> set[str | None]:
         """The graphs of the requests that hold memory, such as pages that are being sent."""
         with self._changed:

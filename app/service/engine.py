@@ -10,7 +10,7 @@ from typing import Any
 from densigraph.app.pipeline.modes import Answer, Writer
 from densigraph.app.pipeline.record import Procedure
 from densigraph.app.procedures.warm_up import warm_up
-from densigraph.app.schema.errors import NotFound
+from densigraph.app.schema.errors import Busy, NotFound, TooLarge
 from densigraph.app.schema.models import Config
 from densigraph.app.schema.settings import Settings
 from densigraph.app.service.budget import Budget
@@ -117,11 +117,24 @@ class Engine:
         """A transaction that is refused to a read-only task, and undone if the task is stopped."""
         task.require_write()
         self.snapshot(graph, task)
+
+        def reserve(size: int) -> None:
+            self.budget.hold(task, task.memory.size + size)
+
+        def has_room(size: int) -> bool:
+            """A delete is never refused for want of room to compact."""
+            try:
+                reserve(size)
+            except (Busy, TooLarge):
+                return False
+            return True
+
         task.memory.waiting = True
-        with self.store.write(graph, task.checkpoint, receipt=task.id) as transaction:
+        with self.store.write(graph, task.checkpoint, task.id, reserve) as transaction:
             task.memory.waiting, task.writing = False, True
             try:
                 yield transaction
+                transaction.compact(has_room)
             finally:
                 task.writing = False
             task.workers.phase("committing", 0.0, 1.0)

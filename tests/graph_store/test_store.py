@@ -8,7 +8,9 @@ import pytest
 
 from densigraph.graph_store.database import FILE_NAME
 from densigraph.graph_store.errors import FolderUnusable, InvalidData, NotFound
+from densigraph.graph_store.snapshot import Snapshot
 from densigraph.graph_store.store import Store
+from densigraph.graph_store.transaction import Transaction
 
 
 def add(store, name="g", **columns):
@@ -205,3 +207,16 @@ def test_only_the_latest_committed_writes_leave_receipts(store, folder, monkeypa
     store.close()
     with closing(Store(folder)) as again:
         assert again.receipts() == {"second", "third"}
+
+
+def test_a_delete_with_no_room_to_compact_leaves_that_to_the_next():
+    transaction = Transaction(Snapshot.empty())
+    transaction.add_nodes(pa.table({"_id": range(1000), "x": range(1000)}))
+    transaction.delete_nodes(range(900))
+    transaction.compact(has_room=lambda size: False)
+    uncompacted = transaction.snapshot
+    assert uncompacted.node_count == 100
+    transaction.delete_nodes([0])
+    transaction.compact()
+    assert transaction.snapshot.nbytes < uncompacted.nbytes - 900 * 8
+    assert transaction.snapshot.select_nodes().column("x").to_pylist() == list(range(901, 1000))

@@ -1,9 +1,14 @@
 """No caller keeps another out, whether by tasks, by memory or by connections."""
 
 import gzip
+import re
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
+import numpy as np
+import pyarrow as pa
 import pytest
 
 from densigraph.app.http.connections import (
@@ -11,6 +16,7 @@ from densigraph.app.http.connections import (
     MAX_IDLE_CONNECTIONS,
     allow_many_connections,
 )
+from densigraph.graph_store.files.writers import write_table
 from tests.app.http.test_tasks import GATED, LATER, MIB, NEVER, reaches, unfinished
 from tests.servers import Server, answered, eventually, refused
 
@@ -177,3 +183,63 @@ def test_headers_have_a_limit(keyed):
     with connect(keyed) as connection:
         connection.sendall(HEALTH[:-2] + b"X-Long: " + b"x" * MAX_HEADER_BYTES)
         assert connection.recv(12) == b"HTTP/1.1 400"
+
+
+def reserved(api):
+    return float(re.search(r'use="tasks"} (\S+)', api.get("/metrics").text)[1])
+
+
+def add_table(api, graph, **columns):
+    api.put(f"/v1/graphs/{graph}")
+    body = b"".join(write_table(pa.table(columns), "arrow"))
+    answered(api.post(f"/v1/graphs/{graph}/nodes?format=arrow", content=body))
+
+
+def test_a_slow_reader_is_broken_off_only_when_another_request_needs_its_memory(serve):
+    api = serve(module="tests.gated", stall_timeout=3, example=True, memory_budget="400MiB").api
+    add_table(api, "wide", _id=[f"{n:0512}" for n in range(48 << 10)])
+    narrow = httpx.HTTPTransport(socket_options=[(socket.SOL_SOCKET, socket.SO_RCVBUF, 64 << 10)])
+    with (
+        httpx.Client(base_url=api.base_url, transport=narrow) as reader,
+        reader.stream("POST", "/v1/graphs/wide/algo/gated/stream") as slow,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        chunks = slow.iter_raw(16 << 10)
+
+        def read_slowly(until):
+            while not until():
+                next(chunks)
+                time.sleep(0.025)
+
+        late = time.monotonic() + 6
+        read_slowly(lambda: time.monotonic() > late)
+        assert reserved(api) > 24 * MIB
+        large = pool.submit(api.post, f"{GATED}/stats", json={"memory": 390 * MIB})
+        read_slowly(large.done)
+        answered(large.result())
+        with pytest.raises(httpx.TransportError):
+            list(chunks)
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body"),
+    [
+        ("PATCH", "nodes/0", {"v": [0.5] * 400}),
+        ("POST", "nodes", [{"_id": "0", "v": [0.5] * 400}]),
+        ("POST", "query", {"query": "MATCH (n {_id: '0'}) SET n.v = [0.5]"}),
+        ("POST", "query", {"query": "MATCH (n) WHERE n.rank >= 4000 DELETE n"}),
+    ],
+)
+def test_a_change_that_copies_a_column_waits_for_the_memory(api, method, path, body):
+    numbers = pa.FixedSizeListArray.from_arrays(np.arange(4_000_000) << 30, 400)
+    add_table(api, "copied", _id=range(10_000), rank=range(10_000), v=numbers)
+    holder = holding(api, 345)
+    with ThreadPoolExecutor(1) as pool:
+        change = pool.submit(api.request, method, f"/v1/graphs/copied/{path}", json=body)
+        eventually(lambda: any(task["status"] == "pending" for task in unfinished(api)))
+        with pytest.raises(TimeoutError):
+            change.result(0.3)
+        api.delete(holder)
+        answered(change.result())
+    api.delete("/v1/graphs/copied")
+    eventually(lambda: not reserved(api))
