@@ -4,14 +4,14 @@ import { apiKey, askForKey } from "./key.js";
 
 export const graphPath = (graph) => `v1/graphs/${encodeURIComponent(graph)}`;
 
-/** The response to a request. A `body` that is not a file goes as JSON. */
+/** The response to a request. A `body` that is not a form goes as JSON. */
 export async function request(path, options = {}) {
   const { body, signal, accept = "*/*", method = body ? "POST" : "GET" } = options;
   const key = apiKey();
   const response = await fetch(path, {
     method,
     signal,
-    body: body instanceof Blob ? body : JSON.stringify(body),
+    body: body instanceof FormData ? body : JSON.stringify(body),
     headers: { Accept: accept, ...(key && { Authorization: `Bearer ${key}` }) },
   }).catch((error) => {
     throw signal?.aborted
@@ -21,13 +21,23 @@ export async function request(path, options = {}) {
   if (response.ok) return response;
   const { status } = response;
   const { detail, field } = await response.json().catch(() => ({}));
-  const needsKey = status === 401 || (status === 403 && key && detail?.includes("read-only"));
-  if (needsKey && (await askForKey(key && detail))) return request(path, options);
+  if (status === 401 && (await askForKey())) return request(path, options);
+  const isReadOnly = status === 403 && detail?.includes("read-only");
+  const advice = isReadOnly ? " To give another, choose Key at the top." : "";
   const message = status === 401 ? "This server needs an API key. Reload to enter it." : detail;
-  throw Object.assign(new Error(message ?? `The server answered ${status}.`), { status, field });
+  const error = new Error(`${message ?? `The server answered ${status}.`}${advice}`);
+  throw Object.assign(error, { status, field });
 }
 
 export const json = async (path, options) => (await request(path, options)).json();
+
+/** Like `json`, for values to show: an integer too long for a number keeps its digits. */
+export async function exactJson(path, options) {
+  const isLong = (value, source) => !Number.isSafeInteger(value) && /^-?\d+$/.test(source);
+  return JSON.parse(await (await request(path, options)).text(), (_, value, context) =>
+    isLong(value, context?.source) ? JSON.rawJSON(context.source) : value,
+  );
+}
 
 /** A procedure's rows as columns by name, with its stats and notices. */
 export async function columnsOf(graph, procedure, body, signal) {

@@ -37,13 +37,22 @@ export function table(names, rows, show = brief) {
   return el("table", {}, el("thead", {}, line("th", names)), body);
 }
 
-/** Show how some work went: the words that it returns, or why it failed. */
-export async function report(element, work) {
-  element.className = element.textContent = "";
-  try {
-    element.textContent = (await work()) ?? "";
-  } catch (error) {
-    element.className = "failure";
-    element.textContent = error.message;
-  }
+/** Put a message in an element. `tone` is "failure", "warning" or nothing. */
+export function say(element, text, tone = "") {
+  Object.assign(element, { textContent: text, className: tone });
+}
+
+export const hint = (...parts) => el("p", { className: "hint" }, ...parts);
+
+/** A graph's counts in words. */
+export const sizeOf = ({ nodeCount, edgeCount }) =>
+  counted(nodeCount, "node") + (edgeCount ? `, ${counted(edgeCount, "edge")}` : "");
+
+/** Show the "welcome", "preview" or "workspace" view. */
+export function showView(view) {
+  scrollTo(0, 0);
+  for (const each of ["welcome", "preview", "workspace"]) $(`#${each}`).hidden = each !== view;
+  $("#graph-title").hidden = view !== "workspace";
+  $("#home-link").hidden = view === "welcome";
+  if (view !== "workspace") document.title = "Densigraph";
 }

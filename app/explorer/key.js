@@ -3,19 +3,17 @@
 import { $ } from "./dom.js";
 
 const NAME = "densigraph-key";
+const dialog = $("#key-dialog");
 let asking = null;
 
 export const apiKey = () => sessionStorage.getItem(NAME);
 
-/** Whether the user gave a key. Calls that are refused together share one question. */
-export function askForKey(complaint) {
+/** Whether the user gave a key that works. Calls that are refused together share one question. */
+export function askForKey() {
   return (asking ??= new Promise((resolve) => {
-    const dialog = $("#key-dialog");
-    $("#key-failure").hidden = !complaint;
-    $("#key-failure").textContent = complaint ?? "";
+    $("#key-failure").hidden = true;
     dialog.returnValue = "";
     dialog.onclose = () => {
-      if (dialog.returnValue) sessionStorage.setItem(NAME, $("#key").value.trim());
       $("#key").value = "";
       asking = null;
       resolve(Boolean(dialog.returnValue));
@@ -23,3 +21,23 @@ export function askForKey(complaint) {
     dialog.showModal();
   }));
 }
+
+/** A key replaces the one in use only after the server has accepted it. */
+dialog.querySelector("form").onsubmit = async (event) => {
+  event.preventDefault();
+  const key = $("#key").value.trim();
+  const headers = { Authorization: `Bearer ${key}` };
+  const response = await fetch("v1/tasks?limit=1", { headers }).catch(() => null);
+  if (!response?.ok) {
+    const problem = await response?.json().catch(() => null);
+    $("#key-failure").textContent = problem?.detail ?? "The server does not answer.";
+    $("#key-failure").hidden = false;
+  } else if (dialog.open) {
+    sessionStorage.setItem(NAME, key);
+    $("#change-key").hidden = false;
+    dialog.close("given");
+  }
+};
+$("#key-cancel").onclick = () => dialog.close();
+$("#change-key").onclick = askForKey;
+$("#change-key").hidden = !apiKey();

@@ -1,59 +1,61 @@
-// Storing an example or the user's files as a graph. Files always make a new one.
+// Storing files, or an example, as a new graph. The server does it whole or not at all.
 
-import { graphPath, json, request } from "./api.js";
+import { graphPath, json } from "./api.js";
 import { generate } from "./examples.js";
-import { watched } from "./progress.js";
 
 /** What the readers skipped or assumed, by graph. */
 export const readingNotices = new Map();
 
-export const graphNames = async () => (await json("v1/graphs")).graphs.map(({ name }) => name);
+export const listGraphs = async (signal) => (await json("v1/graphs", { signal })).graphs;
 
-export async function storeExample(example) {
-  const path = graphPath(example.name);
-  const exists = (await graphNames()).includes(example.name);
-  const { nodeCount, edgeCount } = await json(path, { method: exists ? "GET" : "PUT" });
-  const { nodes, edges } = generate(example);
-  if (!nodeCount) await request(`${path}/nodes`, { body: nodes });
-  if (!edgeCount && edges.length) await request(`${path}/edges`, { body: edges });
-  return example.name;
+/** `options` has an object for each of the files. */
+function formOf(files, options) {
+  const form = new FormData();
+  if (options) form.append("options", JSON.stringify(options));
+  for (const file of files) form.append("files", file);
+  return form;
 }
 
-/** Files that come together, such as one of nodes and one of edges, make one graph. */
-export async function storeFiles(files, options) {
-  const stem = files[0].name
-    .split(".")[0]
-    .match(/[\p{L}\p{N}_]+/gu)
-    ?.join("-")
-    .slice(0, 100);
-  const name = unused(stem ?? "graph", await graphNames(), "-");
-  return create(name, async (path, signal) => {
-    const notices = [];
-    for (const file of files) {
-      const query = new URLSearchParams({ ...options, name: file.name, alone: files.length === 1 });
-      notices.push(...(await json(`${path}/files?${query}`, { body: file, signal })).notices);
-    }
-    if (!(await json(path)).nodeCount) throw new Error(`${files[0].name} has no rows.`);
-    readingNotices.set(name, notices);
+export const previewFiles = (files, options, signal) =>
+  json("v1/preview", { body: formOf(files, options), signal });
+
+export async function storeFiles(name, files, options, signal) {
+  const { notices } = await json(`${graphPath(name)}/load`, {
+    body: formOf(files, options),
+    signal,
   });
+  readingNotices.set(name, notices);
+}
+
+/** Store an example, unless it is there already. */
+export async function storeExample(example, signal) {
+  if ((await listGraphs(signal)).some(({ name }) => name === example.name)) return;
+  const { nodes, edges } = generate(example);
+  const files = Object.entries({ nodes, edges })
+    .filter(([, rows]) => rows.length)
+    .map(([name, rows]) => new File([JSON.stringify(rows)], `${name}.json`));
+  try {
+    await storeFiles(example.name, files, null, signal);
+  } catch (error) {
+    if (error.status !== 409) throw error;
+  }
+}
+
+/** A graph's name from a file's: `2024.01.15 sales.csv` gives `2024-01-15-sales`. */
+export function nameFor(fileName) {
+  const stem = fileName.replace(/\.(gz|zip)$/i, "").replace(/\.\p{L}[\p{L}\p{N}]*$/u, "");
+  return (
+    stem
+      .normalize()
+      .match(/[\p{L}\p{N}_]+/gu)
+      ?.join("-")
+      .slice(0, 100) ?? "graph"
+  );
 }
 
 /** The stem, with a number after it if it is taken. */
 export function unused(stem, taken, separator) {
   let name = stem;
   for (let number = 2; taken.includes(name); number++) name = `${stem}${separator}${number}`;
-  return name;
-}
-
-async function create(name, fill) {
-  const path = graphPath(name);
-  const { status } = await request(path, { method: "PUT" });
-  if (status !== 201) throw new Error(`Someone has just made a graph named ${name}. Try again.`);
-  try {
-    await watched(`Loading ${name}`, name, (signal) => fill(path, signal));
-  } catch (error) {
-    await request(path, { method: "DELETE" });
-    throw error;
-  }
   return name;
 }

@@ -1,72 +1,32 @@
-// Which view is shown, and the ways to open a graph.
+// Which view is shown, and the ways to bring files.
 
-import { addressOf, readAddress } from "./address.js";
-import { $, el } from "./dom.js";
-import { storeExample, storeFiles } from "./loading.js";
-import { showWelcome } from "./welcome.js";
-import { closeGraph, openGraph } from "./workspace.js";
+import { $, showView } from "./dom.js";
+import { closePreview, showPreview } from "./preview.js";
+import { current, watchState } from "./state.js";
+import { closeWelcome, complain, showWelcome } from "./welcome.js";
+import { closeGraph, followState, openGraph } from "./workspace.js";
 
-function show(view) {
-  scrollTo(0, 0);
-  $("#welcome").hidden = view !== "welcome";
-  for (const part of ["#workspace", "#graph-title", "#home-link"]) {
-    $(part).hidden = view !== "workspace";
-  }
+function onState({ arrived, dragged }) {
+  if (!arrived) return followState({ dragged });
+  closeViews();
+  const { graph } = current();
+  if (!graph) return showWelcome();
+  openGraph(graph, (error) => {
+    if (error.status === 401) showView("welcome");
+    else showWelcome();
+    const gone = "It is not on this server. Choose another, or open a file.";
+    complain(`The graph ${graph} could not be opened`, error.status === 404 ? gone : error.message);
+  });
 }
 
-function welcome() {
-  closeGraph();
-  show("welcome");
-  document.title = "Densigraph";
-  return showWelcome((example) => attempt(example.title, storeExample(example), example.call));
+function closeViews() {
+  for (const close of [closeWelcome, closePreview, closeGraph]) close();
 }
 
-function complain(title, error) {
-  $("#reread").hidden = true;
-  $("#welcome-failure").replaceChildren(el("strong", {}, title), "\n", error.message);
-  $("#welcome-failure").hidden = false;
-}
-
-async function route() {
-  const { graph, call } = readAddress();
-  $("#welcome-failure").hidden = true;
-  try {
-    if (graph) await openGraph(graph, call, () => show("workspace"));
-    else await welcome();
-  } catch (error) {
-    if (graph && error.status !== 401) welcome().catch(() => {});
-    else show("welcome");
-    const gone = new Error("It is not on this server. Choose another, or open a file.");
-    const title = graph
-      ? `The graph ${graph} could not be opened`
-      : "The graphs could not be listed";
-    complain(title, error.status === 404 ? gone : error);
-  }
-}
-
-/** Open the graph that `storing` gives the name of, or say why there is none. */
-async function attempt(what, storing, call) {
-  try {
-    location.hash = addressOf(await storing, call);
-  } catch (error) {
-    if (error.name === "AbortError") return;
-    if (location.hash) history.pushState(null, "", "#");
-    await welcome().catch(() => {});
-    complain(`${what} could not be opened`, error);
-    $("#reread").hidden = call || error.status !== 422;
-  }
-}
-
-/** A refusal names the option that would settle it, so the form can send the files again. */
-function openFiles(files, options = {}) {
+function openFiles(files) {
   if (!files.length) return;
-  $("#reread").onsubmit = (event) => {
-    event.preventDefault();
-    const given = [...new FormData(event.target)].filter(([, value]) => value);
-    openFiles(files, Object.fromEntries(given));
-  };
-  if (!Object.keys(options).length) $("#reread").reset();
-  attempt(files.map(({ name }) => name).join(", "), storeFiles(files, options));
+  closeViews();
+  showPreview(files);
 }
 
 for (const button of document.querySelectorAll(".opens-file")) {
@@ -84,5 +44,13 @@ for (const type of ["dragover", "dragleave", "drop"]) {
     if (type === "drop") openFiles([...event.dataTransfer.files]);
   });
 }
-addEventListener("hashchange", route);
-route();
+
+/** A double click on a button that changes data counts once, however soon the first is answered. */
+function ignoreRepeat(event) {
+  if (event.detail < 2 || !event.target.closest?.(".primary, #examples button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
+addEventListener("click", ignoreRepeat, { capture: true });
+watchState(onState);

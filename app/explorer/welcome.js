@@ -1,22 +1,53 @@
-// The first view: a card for each example, and a link to each stored graph.
+// The first view: the stored graphs, and a card for each example.
 
-import { addressOf } from "./address.js";
-import { $, el } from "./dom.js";
+import { $, el, showView } from "./dom.js";
 import { EXAMPLES, generate } from "./examples.js";
-import { graphNames } from "./loading.js";
+import { Latest } from "./latest.js";
+import { listGraphs, storeExample } from "./loading.js";
+import { showStored } from "./panels/stored.js";
+import { addressOf, go } from "./state.js";
 import { colourOf, radiusFor, theme } from "./theme.js";
 
-export async function showWelcome(onExample) {
-  if (!$("#examples li")) $("#examples").append(...EXAMPLES.map((each) => card(each, onExample)));
-  const links = (await graphNames()).map((name) => el("a", { href: addressOf(name) }, name));
-  $("#graphs").replaceChildren(...links.map((link) => el("li", {}, link)));
-  $("#stored").hidden = !links.length;
+const listing = new Latest();
+const storing = new Latest("Storing");
+
+export function showWelcome() {
+  if (!$("#examples li")) $("#examples").append(...EXAMPLES.map(card));
+  showView("welcome");
+  list();
 }
 
-function card(example, onExample) {
+export function closeWelcome() {
+  listing.stop();
+  storing.stop();
+}
+
+export function complain(title, message) {
+  $("#welcome-failure").replaceChildren(el("strong", {}, title), "\n", message);
+  $("#welcome-failure").hidden = false;
+}
+
+function list() {
+  $("#welcome-failure").hidden = true;
+  const failed = (title) => (error) => complain(title, error.message);
+  const removal = { onRemoved: list, onFailure: failed("Nothing was removed") };
+  const work = async (signal) => showStored(await listGraphs(signal), signal, removal);
+  listing.start(null, work, () => {}, failed("The graphs could not be listed"));
+}
+
+function open(example) {
+  storing.start(
+    example.name,
+    (signal) => storeExample(example, signal),
+    () => go(addressOf({ graph: example.name, call: example.call })),
+    (error) => complain(`${example.title} could not be opened`, error.message),
+  );
+}
+
+function card(example) {
   const button = el(
     "button",
-    { type: "button", onclick: () => onExample(example) },
+    { type: "button", onclick: () => open(example) },
     thumbnail(generate(example)),
     el("strong", {}, example.title),
     el("span", { className: "tag" }, example.call.algorithm.toUpperCase()),

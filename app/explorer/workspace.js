@@ -1,164 +1,169 @@
-// One open graph: each change of the settings runs a call, and its result fills the panels.
+// One open graph: each change of the state runs its call, and the result fills the panels.
 
-import { addressOf } from "./address.js";
-import { graphPath, json } from "./api.js";
-import { chooseMissing, cluster, labelsFor, layOut, sizesOf, subspacesOf } from "./clustering.js";
-import { firstCall } from "./first_call.js";
+import { isSame } from "./calls.js";
+import { $, showView } from "./dom.js";
+import { describe, examine } from "./graph.js";
+import { Latest } from "./latest.js";
 import { readingNotices } from "./loading.js";
 import { clearCharts, showCharts } from "./panels/charts.js";
-import { clearClusters, showClusters, showSubspaces } from "./panels/clusters.js";
-import { resetConsole } from "./panels/console.js";
-import { offerKeep, resetKeep } from "./panels/keep.js";
-import { markField, readSettings, setParameters, showSettings } from "./panels/settings.js";
+import { clearClusters, showClusters } from "./panels/clusters.js";
+import { closeConsole, resetConsole } from "./panels/console.js";
+import { clearDetail, showDetail } from "./panels/detail.js";
+import { closeKeep, resetKeep, showKeep } from "./panels/keep.js";
+import { clearLevels, showLevels } from "./panels/levels.js";
+import { markField, offerSettings, showSettings } from "./panels/settings.js";
 import { showSnippets } from "./panels/snippets.js";
 import {
   clearSummary,
-  setState,
+  setPhase,
   showGraphTitle,
   showObstacle,
   showSummary,
 } from "./panels/summary.js";
-import { watched } from "./progress.js";
+import { clearOutlines, showOutlines } from "./scatter/outlines.js";
 import { clearScatter, showScatter } from "./scatter/scatter.js";
+import { lackOf, makeScene } from "./scene.js";
+import { current } from "./state.js";
 
-const CHANGES_THE_GRAPH = /\b(insert|set|remove|delete|write)\b/i;
+const KEEPS_CHANGING = {
+  message: "The graph keeps changing, so the picture may not match the clusters.",
+};
+const opening = new Latest("Opening");
+const running = new Latest("Clustering");
+const checking = new Latest();
 
-let graph, layout, subspaceKey, addressTimer;
-/** The controller of the run in flight, and whether a slider has moved since it began. */
-let [running, isStale] = [null, false];
-let visits = 0;
+/** The open graph; what was last drawn of it; and the `[call, subspace]` of the last run begun. */
+let graph, scene, asked;
 
-/** `onOpen` is called once the graph is known to exist. */
-export async function openGraph(name, call, onOpen) {
-  closeGraph();
-  const visit = visits;
-  const described = await json(graphPath(name));
-  call ??= await firstCall(described);
-  if (visit !== visits) return;
-  resetKeep(described);
-  resetConsole(name, (statement) => CHANGES_THE_GRAPH.test(statement) && refresh());
-  onOpen();
-  start(described, call);
+const wanted = () => [current().call, current().subspace];
+
+export function openGraph(name, onFailure) {
+  const work = async (signal) => examine(await describe(name, signal), signal);
+  const onOpen = (examined) => {
+    adopt(examined);
+    resetKeep(graph, checkGraph);
+    resetConsole(name, checkGraph);
+    showView("workspace");
+    followState();
+  };
+  $("#workspace").inert = true;
+  setPhase("running");
+  opening.start(name, work, onOpen, onFailure);
 }
 
 export function closeGraph() {
-  visits++;
-  running?.abort();
-  running = graph = layout = subspaceKey = null;
-  clearTimeout(addressTimer);
-  for (const clear of [clearScatter, clearCharts, clearClusters, clearSummary]) clear();
+  for (const work of [opening, running, checking]) work.stop();
+  graph = scene = asked = null;
+  for (const close of [clearResults, clearScatter, clearSummary, closeKeep, closeConsole]) close();
 }
 
-async function refresh() {
+function clearResults() {
+  for (const clear of [clearCharts, clearClusters, clearDetail, clearLevels, clearOutlines])
+    clear();
+}
+
+/** Bring the page into line with the state. */
+export function followState({ dragged = false } = {}) {
   if (!graph) return;
-  const [visit, wasEmpty] = [visits, !graph.nodeCount];
-  const described = await json(graphPath(graph.name));
-  const call = wasEmpty ? await firstCall(described) : readSettings();
-  if (visit !== visits) return;
-  layout = null;
-  clearCharts();
-  start(described, call);
+  const isCurrent = scene && isSame(scene.call, current().call);
+  showSettings(current().call, isCurrent ? scene.exact : null);
+  showSnippets(graph.name, isCurrent ? scene.runnable : current().call);
+  // A drag lets the run in flight finish, so that the colours keep coming. Anything else stops it.
+  if (!isSame(asked, wanted()) && !(dragged && running.isRunning)) run({ dragged });
+  if (!running.isRunning) showChoice();
+  showKeep(graph);
 }
 
-function start(described, call) {
-  graph = described;
+function adopt(examined) {
+  graph = examined;
+  $("#workspace").inert = false;
   showGraphTitle(graph);
-  showSettings(graph, call, changed);
-  changed();
+  offerSettings(graph);
 }
 
-/** A drag lets the run in flight finish, so that the colours keep coming. Anything else stops it. */
-function changed({ dragged = false } = {}) {
-  if (running && dragged) isStale = true;
-  else attempt(run);
-}
-
-async function attempt(work) {
-  running?.abort();
-  const controller = (running = new AbortController());
-  isStale = false;
-  markField(null);
-  setState("running");
-  try {
-    await watched("Clustering", graph.name, work, controller);
-  } catch (error) {
-    if (running !== controller) return;
-    markField(error.field);
-    if (controller.signal.aborted) {
-      isStale = false;
-      stop("Cancelled", "Nothing was changed. Try other settings, or run these again.", changed);
-    } else if (error.status === 422) stop("These settings cannot run", error.message);
-    else stop("The run failed", error.message, changed);
-  }
-  if (running !== controller) return;
-  running = null;
-  if (isStale) changed();
-}
-
-function stop(title, advice, onRetry) {
-  clearCharts();
-  offerKeep(graph.name, null);
-  showObstacle(title, advice, onRetry);
-}
-
-/** What is missing before a call can run, as a title and advice. */
-function lack({ distance }) {
-  if (!graph.nodeCount) {
-    return ["This graph is empty", "Add nodes with INSERT in the console below, or open a file."];
-  }
-  if (!graph.edgeCount && !/integer|float/.test(Object.values(graph.nodeProperties))) {
-    const advice = "These nodes have no numbers and no edges. Open a file with columns of numbers";
-    return [
-      "There is nothing to measure",
-      `${advice}, or with edges in columns named source and target.`,
-    ];
-  }
-  if (distance.nodeProperty?.length === 0) {
-    return ["Choose the columns", "Under Distance, tick the columns that make two nodes alike."];
-  }
-  if (distance.metric === "haversine" && !(distance.latitude && distance.longitude)) {
-    return ["Choose the coordinates", "Under Distance, choose the latitude and the longitude."];
-  }
-  return null;
-}
-
-async function run(signal) {
-  const call = readSettings();
-  showSnippets(graph.name, call);
-  if (lack(call)) return stop(...lack(call));
-  const chosen = await chooseMissing(graph.name, call, signal);
-  if (chosen) setParameters((call.parameters = chosen));
-  await show(call, await cluster(graph.name, call, signal), signal);
-}
-
-async function show(call, result, signal) {
-  const subspaces = result.subspace ? subspacesOf(result) : [];
-  const subspace = subspaces.find(({ key }) => key === subspaceKey) ?? subspaces[0];
-  const config = { ...call.distance, subspace: subspace?.names };
-  const key = JSON.stringify(config);
-  if (layout?.key !== key) layout = { ...(await layOut(graph.name, config, signal)), key };
+/** Take in any change that the graph has had, and say whether there was one. */
+async function hasChanged(signal) {
+  const described = await describe(graph.name, signal);
   signal.throwIfAborted();
+  if (described.version === graph.version) return false;
+  const examined = await examine(described, signal);
+  signal.throwIfAborted();
+  adopt(examined);
+  return true;
+}
 
-  const sizes = subspace?.sizes ?? sizesOf(result);
+/** Draw the graph afresh if it has changed, whether by this page or by another caller. */
+function checkGraph() {
+  if (!graph) return;
+  const changed = async (signal) => (await describe(graph.name, signal)).version !== graph.version;
+  checking.start(
+    graph.name,
+    changed,
+    (isSo) => isSo && run(),
+    () => run(),
+  );
+}
+
+function run({ dragged = false } = {}) {
+  const [call, subspace] = (asked = wanted());
+  markField(null);
+  setPhase("running");
+  const work = async (signal) => {
+    if (!dragged) await hasChanged(signal);
+    const lack = lackOf(call, graph);
+    if (lack) throw lack;
+    const make = () => makeScene(graph, call, subspace, scene, signal);
+    const made = await make();
+    if (!(await hasChanged(signal))) return made;
+    const again = await make();
+    return { ...again, isBlurred: await hasChanged(signal) };
+  };
+  running.start(graph.name, work, show, fail);
+}
+
+function show(made) {
+  if (made.graph !== scene?.graph) clearResults();
+  scene = made;
+  const { result, layout, isBlurred } = scene;
   const notices = [
     result.stats.notices,
     layout.stats.notices,
     readingNotices.get(graph.name) ?? [],
   ];
-  showSummary(result.stats, notices.flat());
-  showSubspaces(subspaces, subspace, (picked) => {
-    subspaceKey = picked.key;
-    attempt(running ? run : (signal) => show(call, result, signal));
-  });
-  showCharts(graph.name, call, (eps) => {
-    setParameters({ eps });
-    changed();
-  });
-  showClusters(graph.name, call, sizes);
-  showScatter(layout, labelsFor(layout, result, sizes));
-  showSnippets(graph.name, call);
-  offerKeep(graph.name, call);
-  setState("ready");
-  clearTimeout(addressTimer); // browsers limit how often the address may change
-  addressTimer = setTimeout(() => history.replaceState(null, "", addressOf(graph.name, call)), 300);
+  showSummary(result.stats, [...(isBlurred ? [KEEPS_CHANGING] : []), ...notices.flat()]);
+  showScatter(layout, scene.labels);
+  showCharts(scene);
+  showLevels(scene);
+  showOutlines(scene);
+  if (!isSame(asked, wanted())) {
+    showChoice();
+    return run({ dragged: true });
+  }
+  setPhase("ready");
+  followState();
 }
+
+/** Show what is singled out, which takes no new run. */
+function showChoice() {
+  if (!scene) return;
+  showClusters(scene);
+  showDetail(scene);
+}
+
+function fail(error) {
+  const isCancelled = error.name === "AbortError";
+  if (!isCancelled && !isSame(asked, wanted())) return run();
+  [scene, asked] = [null, wanted()];
+  clearResults();
+  markField(error.field);
+  if (error.title) showObstacle(error.title, error.message);
+  else if (isCancelled)
+    showObstacle("Cancelled", "Nothing was changed. Try other settings, or run these again.", () =>
+      run(),
+    );
+  else if (error.status === 422) showObstacle("These settings cannot run", error.message);
+  else showObstacle("The run failed", error.message, () => run());
+  followState();
+}
+
+addEventListener("focus", () => running.isRunning || checkGraph());

@@ -1,12 +1,16 @@
 // The charts under the picture. The server defines each; this only fits it to its card.
 
 import { download, graphPath, json } from "../api.js";
-import { configOf } from "../clustering.js";
+import { configOf, isSame, withParameters } from "../calls.js";
 import { $, el } from "../dom.js";
+import { Latest } from "../latest.js";
 import { watched } from "../progress.js";
+import { current, update } from "../state.js";
 import { expressionInterpreter } from "../vendor/vega-interpreter/vega-interpreter.js";
 
 const SETTLE_MS = 150;
+/** A click this many pixels from the knee, or from its height, takes the knee itself. */
+const [NEAR_DOT, NEAR_HEIGHT] = [14, 2];
 const PADDING = { top: 6, right: 2, bottom: 2, left: 0 };
 const withoutEps = ({ distance, parameters }) => ({ ...distance, minPts: parameters.minPts });
 const CHARTS = {
@@ -17,15 +21,14 @@ const CHARTS = {
 
 let charts = [];
 
-/** Show the charts of a call. `onEps` hears a value that is picked from one. */
-export function showCharts(graph, call, onEps) {
+export function showCharts({ graph, call, exact }) {
   const names = Object.keys(CHARTS).filter((name) => CHARTS[name].of === call.algorithm);
   if (`${names}` !== `${charts.map(({ name }) => name)}`) {
     clearCharts();
-    charts = names.map((name) => new Chart(name, graph, onEps));
+    charts = names.map((name) => new Chart(name, graph.name));
     $("#charts").append(...charts.map(({ figure }) => figure));
   }
-  for (const chart of charts) chart.show(call);
+  for (const chart of charts) chart.show(exact);
 }
 
 export function clearCharts() {
@@ -33,8 +36,9 @@ export function clearCharts() {
 }
 
 class Chart {
-  constructor(name, graph, onEps) {
-    Object.assign(this, { name, graph, onEps }, CHARTS[name]);
+  constructor(name, graph) {
+    Object.assign(this, { name, graph }, CHARTS[name]);
+    this.loading = new Latest(this.title);
     this.path = `${graphPath(graph)}/plot/${name}`;
     this.caption = el("p", { className: "hint" }, "Working…");
     this.body = el("div", this.epsAxis && { className: "picks", title: "Click to choose eps" });
@@ -59,24 +63,29 @@ class Chart {
     this.eps = call.parameters.eps;
     if (this.epsAxis) this.view?.signal("eps", this.eps).runAsync();
     const body = this.config(call);
-    if (JSON.stringify(body) === JSON.stringify(this.asked)) return;
+    if (isSame(body, this.asked)) return;
     this.stop();
     [this.asked, this.figure.ariaBusy] = [body, true];
-    this.timer = setTimeout(() => this.load(body), this.spec ? SETTLE_MS : 0);
+    this.timer = setTimeout(() => this.load(), this.spec ? SETTLE_MS : 0);
   }
 
-  async load(body) {
-    const controller = (this.controller = new AbortController());
-    const work = (signal) => json(`${this.path}?format=vega-lite`, { body, signal });
-    try {
-      this.spec = await watched(this.title, this.graph, work, controller);
-      this.caption.textContent = this.spec.title.subtitle.join(" ");
-    } catch (error) {
-      if (controller !== this.controller) return;
-      [this.spec, this.asked, this.caption.textContent] = [null, null, error.message];
-    }
-    await this.draw();
-    this.figure.ariaBusy = controller !== this.controller;
+  load() {
+    const work = (signal) => json(`${this.path}?format=vega-lite`, { body: this.asked, signal });
+    const finish = async (spec, ...caption) => {
+      this.spec = spec;
+      this.caption.replaceChildren(...caption);
+      const asked = this.asked;
+      await this.draw();
+      if (asked === this.asked) this.figure.ariaBusy = false;
+    };
+    const retry = el("button", { className: "quiet", onclick: () => this.load() }, "Try again");
+    this.figure.ariaBusy = true;
+    this.loading.start(
+      this.graph,
+      work,
+      (spec) => finish(spec, spec.title.subtitle.join(" ")),
+      (error) => finish(null, error.message, retry),
+    );
   }
 
   async draw() {
@@ -102,22 +111,31 @@ class Chart {
   pick(event) {
     if (!this.view) return;
     const [[x, y], [left, top]] = [d3.pointer(event, this.body), this.view.origin()];
-    const along = { x: x - left - PADDING.left, y: y - top - PADDING.top }[this.epsAxis];
-    const eps = this.view.scale(this.epsAxis).invert(along);
-    if (eps > 0) this.onEps(+eps.toPrecision(3));
+    const at = { x: x - left - PADDING.left, y: y - top - PADDING.top };
+    const scale = (axis) => this.view.scale(axis);
+    let eps = +scale(this.epsAxis).invert(at[this.epsAxis]).toPrecision(3);
+    const knee = this.spec.usermeta?.knee;
+    if (knee) {
+      const [across, up] = [scale("x")(knee.rank) - at.x, scale("y")(knee.eps) - at.y];
+      if (Math.hypot(across, up) < NEAR_DOT || Math.abs(up) < NEAR_HEIGHT) eps = knee.eps;
+    }
+    // A chart of an older distance is in other units.
+    const { call } = current();
+    const { minPts, ...distance } = this.asked;
+    if (!(eps > 0) || this.figure.ariaBusy === "true" || !isSame(distance, call.distance)) return;
+    update({ call: withParameters(call, { eps, minPts: call.parameters.minPts ?? minPts }) });
   }
 
   save(format) {
     const [name, path] = [`${this.graph}-${this.name}.${format}`, `${this.path}?format=${format}`];
     watched("Drawing", this.graph, (signal) =>
-      download(name, path, { body: this.asked ?? {}, signal }),
+      download(name, path, { body: this.asked, signal }),
     ).catch((error) => (this.caption.textContent = error.message));
   }
 
   stop() {
     clearTimeout(this.timer);
-    this.controller?.abort();
-    this.controller = null;
+    this.loading.stop();
   }
 
   close() {

@@ -1,16 +1,42 @@
-// The table of clusters, the profile of a chosen one, and SUBCLU's list of subspaces.
+// The table of clusters, and SUBCLU's list of subspaces.
 
-import { graphPath, json } from "../api.js";
-import { configOf } from "../clustering.js";
-import { $, brief, counted, el, percent, table, whole } from "../dom.js";
-import { watched } from "../progress.js";
-import { highlight } from "../scatter/scatter.js";
+import { $, counted, el, percent, whole } from "../dom.js";
+import { mark, singleOut } from "../scatter/scatter.js";
+import { current, update } from "../state.js";
 import { colourOf } from "../theme.js";
+import { summaryOf, textOf } from "./profile.js";
 
 const MOST_ROWS = 100;
-let profiling;
+const SETTLE_MS = 150;
+const body = $("#clusters tbody");
+/** The scene and the text property that the table was made for. */
+let shown = {};
+let timer;
 
-export function showClusters(graph, call, sizes) {
+export function showClusters(scene) {
+  const text = textOf(scene);
+  if (shown.scene !== scene || shown.text !== text) {
+    shown = { scene, text };
+    showRows(scene);
+    showSubspaces(scene);
+    mark({ captions: new Map() });
+    clearTimeout(timer);
+    if (text || scene.exact.distance.via) timer = setTimeout(showCaptions, SETTLE_MS, shown);
+  }
+  const { cluster } = current();
+  for (const button of body.querySelectorAll("button"))
+    button.ariaPressed = +button.value === cluster;
+  singleOut(scene.sizes.has(cluster) ? cluster : null);
+}
+
+export function clearClusters() {
+  shown = {};
+  clearTimeout(timer);
+  body.replaceChildren();
+  $("#subspaces").hidden = true;
+}
+
+function showRows({ call, sizes }) {
   const [total, largest] = [d3.sum(sizes.values()), d3.max(sizes.values())];
   // In one subspace, the nodes outside its clusters may well be clustered in another.
   const nameOf = (cluster) =>
@@ -20,7 +46,6 @@ export function showClusters(graph, call, sizes) {
     .map(([cluster, size]) => {
       const style = { background: colourOf(cluster) };
       const dot = el("i", { className: "dot", style });
-      const button = el("button", { type: "button", "aria-pressed": false }, dot, nameOf(cluster));
       const bar = el("i", {
         style: { ...style, width: `${(100 * size) / largest}%` },
         hidden: !size,
@@ -29,66 +54,53 @@ export function showClusters(graph, call, sizes) {
         "tr",
         {
           onclick: () =>
-            choose(graph, call, button.ariaPressed === "true" ? null : cluster, button),
+            update({ cluster: current().cluster === cluster ? null : cluster, node: null }),
         },
-        el("td", {}, button),
-        el("td", { className: "number" }, whole(size)),
+        el("td", {}, el("button", { type: "button", value: cluster }, dot, nameOf(cluster))),
         el("td", { className: "share" }, bar),
-        el("td", { className: "number" }, percent(size / total || 0)),
+        el("td", { className: "number", title: percent(size / total || 0) }, whole(size)),
       );
     });
   const more = sizes.size - rows.length;
   const note = el(
     "td",
-    { className: "hint", colSpan: 4 },
+    { className: "hint", colSpan: 3 },
     `and ${counted(more, "smaller cluster")}`,
   );
   if (more) rows.splice(-1, 0, el("tr", {}, note));
-  $("#clusters tbody").replaceChildren(...rows);
-  choose(graph, call, null);
+  body.replaceChildren(...rows);
+  $("#share-heading").textContent = "Share";
 }
 
-export function clearClusters() {
-  for (const part of ["#clusters tbody", "#profile"]) $(part).replaceChildren();
-  $("#subspaces").hidden = true;
-}
-
-async function choose(graph, call, cluster, button) {
-  for (const each of document.querySelectorAll("#clusters [aria-pressed]")) {
-    each.ariaPressed = each === button && cluster !== null;
+/** Put each cluster's keywords, or the via nodes that it shares, in place of its bar. */
+async function showCaptions(made) {
+  const rows = await summaryOf(made.scene).catch(() => []); // the profile tells of a failure
+  if (shown !== made || !rows.length) return;
+  const words = new Map(rows.map((row) => [row.cluster, row.keywords ?? row.shared ?? []]));
+  words.delete(-1);
+  for (const button of body.querySelectorAll("button")) {
+    const text = words.get(+button.value)?.join(", ") ?? "";
+    Object.assign(button.parentElement.nextSibling, {
+      className: "words",
+      textContent: text,
+      title: text,
+    });
   }
-  highlight(cluster);
-  profiling?.abort();
-  const say = (text) => el("p", { className: "hint" }, text);
-  $("#profile").replaceChildren(cluster === null ? say("Choose a row to single it out.") : "");
-  if (cluster === null || call.algorithm === "subclu") return;
-  const controller = (profiling = new AbortController());
-  const path = `${graphPath(graph)}/algo/clusterSummary/run`;
-  const work = (signal) => json(path, { body: configOf(call), signal });
-  try {
-    const answer = await watched("Describing", graph, work, controller);
-    const rows = answer.rows.filter((row) => row.cluster === cluster);
-    const values = rows
-      .filter((row) => row.property)
-      .map((row) => [row.property, row.mean, row.median]);
-    const round = (value) => (typeof value === "number" ? d3.format(",.4~r")(value) : brief(value));
-    $("#profile").replaceChildren(
-      values.length ? table(["Property", "Mean", "Median"], values, round) : "",
-      rows.length
-        ? say(`${cluster < 0 ? "Farthest" : "Typical"}: ${rows[0].exemplars.map(brief).join(", ")}`)
-        : "",
-    );
-  } catch (error) {
-    if (!controller.signal.aborted) $("#profile").replaceChildren(say(error.message));
-  }
+  $("#share-heading").textContent = made.text ? "Keywords" : "Shared";
+  const short = ([cluster, all]) => [cluster, all.slice(0, 2).join(", ").slice(0, 30)];
+  if (made.text) mark({ captions: new Map([...words].map(short)) });
 }
 
-export function showSubspaces(subspaces, chosen, onChoose) {
+function showSubspaces({ subspaces, subspace: chosen }) {
   const hadFocus = $("#subspaces").contains(document.activeElement);
   const buttons = subspaces.map((subspace) =>
     el(
       "button",
-      { type: "button", "aria-pressed": subspace === chosen, onclick: () => onChoose(subspace) },
+      {
+        type: "button",
+        "aria-pressed": subspace === chosen,
+        onclick: () => update({ subspace: subspace.names }),
+      },
       subspace.names.join(", "),
       el("span", { className: "hint" }, counted(subspace.sizes.size - 1, "cluster")),
     ),

@@ -10,17 +10,18 @@ export class Slider {
     this.range.oninput = () => {
       this.box.value = this.values[this.range.value];
       this.range.ariaValueText = this.box.value;
-      onDrag();
+      onDrag(+this.box.value);
     };
   }
 
-  /** Offer these values, and the one in the box. */
-  offer(values) {
-    const value = this.box.valueAsNumber;
-    this.values = d3.sort(new Set(value > 0 ? [...values, value] : values));
+  /** Stand at a value. Unless the slider is there already, `around(value)` gives those to offer. */
+  show(value, around) {
+    if (this.values[this.range.value] === value && this.around === around) return;
+    this.around = around;
+    this.values = d3.sort(new Set(value > 0 ? [...around(value), value] : around(1)));
     this.range.max = this.values.length - 1;
     this.range.value = this.values.indexOf(value);
-    this.range.ariaValueText = this.box.value;
+    this.range.ariaValueText = value ?? "";
   }
 }
 

@@ -1,16 +1,22 @@
 // The call on screen as a curl command and as GQL. The key itself is never shown.
 
 import { graphPath } from "../api.js";
-import { configOf } from "../clustering.js";
+import { configOf } from "../calls.js";
 import { $ } from "../dom.js";
 import { apiKey } from "../key.js";
 
 const shellWord = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
-export function gqlCall(call) {
-  const entry = ([key, value]) => `${key}: ${JSON.stringify(value)}`;
-  return `CALL algo.${call.algorithm}({${Object.entries(configOf(call)).map(entry).join(", ")}})`;
+export const gqlName = (name) => `\`${name.replace(/[`\\]/g, "\\$&")}\``;
+
+function gqlValue(value) {
+  if (value?.constructor !== Object) return JSON.stringify(value);
+  const entry = ([key, inner]) =>
+    `${/^\p{L}\w*$/u.test(key) ? key : gqlName(key)}: ${gqlValue(inner)}`;
+  return `{${Object.entries(value).map(entry).join(", ")}}`;
 }
+
+export const gqlCall = (call) => `CALL algo.${call.algorithm}(${gqlValue(configOf(call))})`;
 
 export function showSnippets(graph, call) {
   const config = configOf(call);

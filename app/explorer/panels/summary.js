@@ -1,19 +1,18 @@
 // The words around the picture: the headline, the notices, and what stands in for a result.
 
-import { $, counted, el, percent, whole } from "../dom.js";
+import { $, counted, el, percent, sizeOf, whole } from "../dom.js";
 
 /** `running`, `ready` or `stopped`. */
-export function setState(state) {
-  $("#workspace").dataset.state = state;
-  $("#picture").ariaBusy = state === "running";
-  $("#obstacle").hidden = state !== "stopped";
+export function setPhase(phase) {
+  $("#workspace").dataset.phase = phase;
+  $("#picture").ariaBusy = phase === "running";
+  $("#obstacle").hidden = phase !== "stopped";
 }
 
-export function showGraphTitle({ name, nodeCount, edgeCount }) {
-  const edges = edgeCount ? `, ${counted(edgeCount, "edge")}` : "";
-  $("#graph-name").textContent = name;
-  $("#graph-size").textContent = counted(nodeCount, "node") + edges;
-  document.title = `${name} · Densigraph`;
+export function showGraphTitle(graph) {
+  $("#graph-name").textContent = graph.name;
+  $("#graph-size").textContent = sizeOf(graph);
+  document.title = `${graph.name} · Densigraph`;
 }
 
 export function showSummary(stats, notices) {
@@ -25,7 +24,10 @@ export function showSummary(stats, notices) {
     el("span", {}, noise),
   );
   $("#timing").textContent = `computed in ${whole(Math.ceil(stats.computeTimeMs))} ms`;
-  $("#legend-border").hidden = !("borderCount" in stats);
+  const hasBorder = "borderCount" in stats;
+  $("#legend-core").textContent = hasBorder ? `${whole(stats.coreCount)} core` : "in a cluster";
+  $("#legend-border").textContent = hasBorder ? `${whole(stats.borderCount)} border` : "";
+  $("#legend-border").parentElement.hidden = !hasBorder;
   $("#legend-noise").textContent = where ? "not listed in this subspace" : "noise";
   const messages = new Set(notices.map(({ message }) => message));
   $("#notices").replaceChildren(...[...messages].map((message) => el("li", {}, message)));
@@ -41,5 +43,5 @@ export function showObstacle(title, advice, onRetry) {
   $("#obstacle h2").textContent = title;
   $("#obstacle p").textContent = advice;
   Object.assign($("#retry"), { hidden: !onRetry, onclick: onRetry });
-  setState("stopped");
+  setPhase("stopped");
 }

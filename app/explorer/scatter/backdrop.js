@@ -2,8 +2,11 @@
 
 import { theme } from "../theme.js";
 
-/** Paint the grid and the edges. `xs` and `ys` are the nodes' places, `ratio` times the scales'. */
-export function paintBackdrop(context, layout, { x, y, xs, ys, ratio }) {
+/**
+ * Paint the grid and the edges: with a `focus`, only those within it.
+ * `xs` and `ys` are the nodes' places, `ratio` times the scales'.
+ */
+export function paintBackdrop(context, layout, { x, y, xs, ys, ratio }, focus) {
   const { width, height } = context.canvas;
   context.fillStyle = "white";
   context.fillRect(0, 0, width, height);
@@ -12,12 +15,15 @@ export function paintBackdrop(context, layout, { x, y, xs, ys, ratio }) {
   for (const tick of across) context.fillRect(Math.round(x(tick) * ratio), 0, ratio, height);
   for (const tick of up) context.fillRect(0, Math.round(y(tick) * ratio), width, ratio);
 
+  const edgeCount = focus?.edgeCount ?? layout.edgeCount;
   context.strokeStyle = theme.edge;
-  context.globalAlpha = Math.max(0.1, Math.min(8 / Math.sqrt(layout.edgeCount), 0.6));
-  context.lineWidth = layout.edgeCount > 2000 ? 1 : ratio; // hairlines are far quicker
+  context.globalAlpha = Math.max(0.1, Math.min(8 / Math.sqrt(edgeCount), 0.6));
+  context.lineWidth = edgeCount > 2000 ? 1 : ratio; // hairlines are far quicker
   layout.links?.forEach((others, node) => {
+    if (focus && !focus.mask[node]) return;
     context.beginPath();
     for (const other of others) {
+      if (focus && !focus.mask[other]) continue;
       context.moveTo(xs[node], ys[node]);
       context.lineTo(xs[other], ys[other]);
     }

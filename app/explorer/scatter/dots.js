@@ -30,9 +30,9 @@ function packed(colour) {
 
 /**
  * Stamp the nodes over an opaque image. `xs` and `ys` are in its pixels.
- * Noise goes underneath, and `only`, if it is not null, fades every other cluster.
+ * Noise goes underneath, and so do the nodes outside `focus`, a mask or null, which are faded.
  */
-export function stampDots(image, { xs, ys, cluster, border, radius, only }) {
+export function stampDots(image, { xs, ys, cluster, border, radius, focus }) {
   const { width, height } = image;
   const pixels = new Int32Array(image.data.buffer);
   const colours = Int32Array.from([theme.edge, theme.noise, ...theme.clusters], packed);
@@ -43,13 +43,13 @@ export function stampDots(image, { xs, ys, cluster, border, radius, only }) {
       stampOf(radius * k, width, opacity),
     ),
   ];
-  const isAbove = (label) => (only === null ? label >= 0 : label === only);
+  const isAbove = (node) => (focus ? focus[node] === 1 : cluster[node] >= 0);
   const opacity = xs.length < 1000 ? 1 : 0.8;
   for (const above of [false, true]) {
-    const stamps = stampsAt(above || only === null ? opacity : FADED);
+    const stamps = stampsAt(above || !focus ? opacity : FADED);
     for (let node = 0; node < xs.length; node++) {
       const [x, y, label] = [xs[node], ys[node], cluster[node]];
-      if (isAbove(label) !== above) continue;
+      if (isAbove(node) !== above) continue;
       if (!(x >= margin && y >= margin && x < width - margin && y < height - margin)) continue;
       const stamp = stamps[label < 0 ? label + 2 : 3 - border[node]];
       const colour = colours[2 + (label < 0 ? label : label % theme.clusters.length)];

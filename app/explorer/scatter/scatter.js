@@ -1,10 +1,14 @@
 // The picture of the nodes: fitting, zooming, drawing and pointing.
 
+import { isSame } from "../calls.js";
 import { $ } from "../dom.js";
-import { radiusFor } from "../theme.js";
+import { update } from "../state.js";
+import { radiusFor, theme } from "../theme.js";
 import { gutters, paintBackdrop, writeAxes } from "./backdrop.js";
 import { stampDots } from "./dots.js";
+import { focusOn } from "./focus.js";
 import { centralNodes, writeLabels } from "./labels.js";
+import { drawChain, drawOutlines } from "./overlay.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
 const PADDING = 30;
@@ -14,29 +18,43 @@ const plot = $("#scatter-plot");
 const context = $("#scatter canvas").getContext("2d", { alpha: false, willReadFrequently: true });
 const zoom = d3.zoom().scaleExtent([0.5, 5000]).on("zoom", moved);
 
+const NO_MARKS = { captions: new Map(), outlines: [], chain: [], chosen: null };
+
 let layout, labels, centres, view;
-let [only, hovered, isDue] = [null, null, false];
+let [focus, marks, hovered, isDue] = [null, NO_MARKS, null, false];
 
 /** Show a layout with its labels: `cluster` and `border` for each node, and `describe(node)`. */
 export function showScatter(newLayout, newLabels) {
-  const isNew = newLayout !== layout;
-  [layout, labels] = [newLayout, newLabels];
+  const isElsewhere = !isSame(newLayout.config, layout?.config) || focus;
+  if (newLayout !== layout) view = null;
+  [layout, labels, focus, marks] = [newLayout, newLabels, null, NO_MARKS];
   centres = centralNodes(layout, labels.cluster);
   hover(null);
-  if (isNew) resetView();
+  if (isElsewhere) resetView();
   draw();
 }
 
 export function clearScatter() {
-  layout = view = null;
+  layout = view = focus = null;
   hover(null);
   frame.hidden = true;
 }
 
-/** Fade all but one cluster, or with null none. */
-export function highlight(cluster) {
-  only = cluster;
-  drawSoon();
+/** Fill the picture with one cluster and fade the rest, or with null show all. */
+export function singleOut(cluster) {
+  if (cluster === (focus?.cluster ?? null)) return;
+  focus = cluster === null ? null : focusOn(layout, labels.cluster, cluster);
+  resetView();
+  draw();
+}
+
+/**
+ * Set some of what is drawn over the dots: clusters' `captions` and `outlines`, the `chosen` node's
+ * id, and its `chain` of ids.
+ */
+export function mark(changes) {
+  marks = { ...marks, ...changes };
+  if (view) drawLabels();
 }
 
 function resetView() {
@@ -63,7 +81,7 @@ function makeView() {
     plot.clientHeight,
     Math.min(devicePixelRatio, 2),
   ];
-  const [[x0 = 0, x1 = 0], [y0 = 0, y1 = 0]] = layout.extents;
+  const [[x0 = 0, x1 = 0], [y0 = 0, y1 = 0]] = (focus ?? layout).extents;
   const padding = Math.min(PADDING, width / 20);
   let across = (width - 2 * padding) / (x1 - x0 || 1);
   let up = (height - 2 * padding) / (y1 - y0 || 1);
@@ -78,7 +96,7 @@ function makeView() {
   );
   const y = transform.rescaleY(d3.scaleLinear(around((y0 + y1) / 2, height / up / 2), [height, 0]));
   const crowding = Math.min(Math.sqrt(width / 720), 1.15);
-  const radius = radiusFor(layout.x.length / transform.k) * crowding;
+  const radius = radiusFor((focus?.crowd ?? layout.x.length) / transform.k) * crowding;
   const made = {
     x,
     y,
@@ -89,7 +107,7 @@ function makeView() {
     ys: pixels(layout.y, y, ratio),
   };
   Object.assign(context.canvas, { width: width * ratio, height: height * ratio });
-  paintBackdrop(context, layout, made);
+  paintBackdrop(context, layout, made, focus);
   writeAxes(d3.select("#scatter-axes"), layout, made);
   $("#reset-view").hidden = transform === d3.zoomIdentity;
   return {
@@ -115,7 +133,7 @@ function draw() {
   view ??= makeView();
   const { backdrop, xs, ys, radius, ratio } = view;
   const image = new ImageData(backdrop.data.slice(), backdrop.width);
-  stampDots(image, { xs, ys, ...labels, radius: radius * ratio, only });
+  stampDots(image, { xs, ys, ...labels, radius: radius * ratio, focus: focus?.mask });
   context.putImageData(image, 0, 0);
   drawLabels();
 }
@@ -123,9 +141,25 @@ function draw() {
 const at = (node) => [view.xs[node] / view.ratio, view.ys[node] / view.ratio];
 
 function drawLabels() {
-  const shown = centres.filter(([cluster]) => only === null || cluster === only);
-  const parts = { ids: layout.nodeId, centres: shown, hovered, radius: view.radius, at };
-  writeLabels(d3.select("#scatter-labels"), parts);
+  const isShown = ({ cluster }) => !focus || cluster === focus.cluster;
+  const svg = d3.select("#scatter-labels");
+  const nodesOf = (ids) =>
+    ids.map((id) => layout.place.get(id)).filter((node) => node !== undefined);
+  svg.selectChildren().remove();
+  drawOutlines(svg, marks.outlines.filter(isShown), view);
+  drawChain(svg, nodesOf(marks.chain).map(at));
+  const named = focus
+    ? focus.nodes
+    : layout.nodeId.length <= theme.mostNamed
+      ? [...layout.nodeId.keys()]
+      : [];
+  writeLabels(svg, view, {
+    at,
+    centres: focus ? [] : centres,
+    captions: marks.captions,
+    names: named.length <= theme.mostNamed ? named.map((node) => [node, layout.nodeId[node]]) : [],
+    ringed: [...nodesOf([marks.chosen]), ...(hovered === null ? [] : [hovered])],
+  });
 }
 
 function hover(node) {
@@ -138,10 +172,13 @@ function hover(node) {
   showTooltip(layout.graph, id, labels.cluster[node], labels.describe(node), [x + view.left, y]);
 }
 
+const choose = (node) => update({ node: node === null ? null : layout.nodeId[node] });
+
 function nearest([x, y]) {
   const { xs, ys, ratio } = view;
   let [found, least] = [null, (REACH * ratio) ** 2];
   for (let node = 0; node < xs.length; node++) {
+    if (focus && !focus.mask[node]) continue;
     const away = (xs[node] - x * ratio) ** 2 + (ys[node] - y * ratio) ** 2;
     if (away < least) [found, least] = [node, away];
   }
@@ -155,7 +192,7 @@ function step(by) {
     const node = ((hovered ?? -1) + by * turn + 2 * xs.length) % xs.length;
     const inView =
       xs[node] > 0 && ys[node] > 0 && xs[node] < backdrop.width && ys[node] < backdrop.height;
-    if (inView && (only === null || labels.cluster[node] === only)) return hover(node);
+    if (inView && (!focus || focus.mask[node])) return hover(node);
   }
 }
 
@@ -176,7 +213,11 @@ const KEYS = {
   n: () => view && step(1),
   N: () => view && step(1),
   p: () => view && step(-1),
-  Escape: () => hover(null),
+  Enter: () => choose(hovered),
+  Escape: () => {
+    hover(null);
+    choose(null);
+  },
 };
 
 frame.onkeydown = (event) => {
@@ -185,7 +226,8 @@ frame.onkeydown = (event) => {
   KEYS[event.key]();
 };
 frame.onblur = plot.onpointerleave = () => hover(null);
-plot.onpointermove = plot.onclick = (event) => {
+plot.onclick = (event) => view && choose(nearest(d3.pointer(event, plot)));
+plot.onpointermove = plot.onpointerup = (event) => {
   if (view && !event.buttons) hover(nearest(d3.pointer(event, plot)));
 };
 $("#reset-view").onclick = () => {

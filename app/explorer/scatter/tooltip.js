@@ -1,6 +1,6 @@
 // A node's cluster and properties, beside it.
 
-import { graphPath, json } from "../api.js";
+import { exactJson, graphPath } from "../api.js";
 import { $, brief, el } from "../dom.js";
 import { colourOf } from "../theme.js";
 
@@ -27,7 +27,7 @@ export function showTooltip(graph, id, cluster, role, point) {
   timer = setTimeout(async () => {
     controller = new AbortController();
     const path = `${graphPath(graph)}/nodes/${encodeURIComponent(id)}`;
-    const node = await json(path, { signal: controller.signal }).catch(() => null);
+    const node = await exactJson(path, { signal: controller.signal }).catch(() => null);
     if (node?._id !== id) return;
     const { _id, _labels, ...properties } = node;
     const entries = [
