@@ -5,6 +5,7 @@ import os
 import shutil
 from contextlib import contextmanager
 from importlib.util import find_spec
+from pathlib import Path
 from urllib.parse import urlencode
 
 _FLAGS = ["--disable-gpu", "--disable-quic"]
@@ -61,6 +62,55 @@ class Explorer:
         self.page.wait_for_selector("#picture[aria-busy=false]")
         self.page.wait_for_selector("#charts [aria-busy=true]", state="detached")
         return self.page.inner_text("#summary")
+
+    def shows(self, selector, text):
+        self.page.locator(selector, has_text=text).first.wait_for()
+
+    def enter(self, selector, text):
+        self.page.fill(selector, text)
+        self.page.press(selector, "Enter")
+
+    def bring(self, files):
+        """Choose files, given as text or bytes by name, and wait for their preview."""
+        chosen = [
+            {"name": name, "mimeType": "", "buffer": data.encode() if type(data) is str else data}
+            for name, data in files.items()
+        ]
+        self.page.set_input_files("#file", chosen)
+        return self.previewed()
+
+    def previewed(self):
+        """What the preview says of the files, once it has been read."""
+        self.page.wait_for_selector("#preview[aria-busy=false]")
+        return self.page.inner_text("#preview-status")
+
+    def store(self):
+        """Open the files of the preview."""
+        self.page.click("#preview-open .primary")
+        return self.settled()
+
+    def downloaded(self, format):
+        with self.page.expect_download() as download:
+            self.page.click(f"#downloads [value={format}]")
+        return Path(download.value.path()).read_text()
+
+    @contextmanager
+    def delaying(self, pattern):
+        """Hold back the requests that match, until the block ends. Gives a wait for the first."""
+        held, is_over = [], False
+
+        def wait():
+            for _ in range(1500):
+                if held:
+                    return held
+                self.page.wait_for_timeout(20)
+            raise AssertionError(f"no request matched {pattern}")
+
+        self.page.route(pattern, lambda route: route.continue_() if is_over else held.append(route))
+        yield wait
+        is_over = True
+        for route in held:
+            route.continue_()
 
     def colours(self):
         """The colours that fill at least a dot of the scatter, as `#rrggbb`."""

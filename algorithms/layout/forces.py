@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, ndimage, sparse
 from scipy.sparse import csgraph
+from scipy.spatial import KDTree
 
 from densigraph.algorithms.arrays import Floats, Rows
 from densigraph.algorithms.layout.components import framed, principal_components
@@ -24,6 +25,9 @@ _CELLS = 128
 _PIVOTS = 16
 _ROUNDS = 150
 _MOMENTUM = 0.8
+_ROOM = 0.7
+"""The gap to keep between nodes. Evenly spread ones would be about 3.5 apart."""
+_UNCROWDING_ROUNDS = 12
 
 
 def undirected(node_count: int, source: Rows, target: Rows) -> sparse.csr_array:
@@ -63,7 +67,23 @@ def force_layout(links: sparse.csr_array, workers: Workers) -> Floats:
         longest = 0.1 * places.std() * (1 - done / _ROUNDS)
         velocity *= longest / np.maximum(np.abs(velocity), longest)
         places += velocity
-    return framed(np.column_stack([places.real, places.imag]))
+    plane = framed(np.column_stack([places.real, places.imag]))
+    return plane if push is _exact_push else _uncrowded(plane, workers)
+
+
+def _uncrowded(places: Floats, workers: Workers) -> Floats:
+    """With nodes that lie on each other moved a little apart, as the grid is too coarse to do.
+
+    Accounts with the same devices, for one, are pulled to the very same place.
+    """
+    room = _ROOM * places.std() / np.sqrt(len(places))
+    places = places + np.random.default_rng(0).normal(0, room / 100, places.shape)
+    for _ in range(_UNCROWDING_ROUNDS):
+        workers.checkpoint(1.0)
+        distance, nearest = (each[:, 1:] for each in KDTree(places).query(places, 5))
+        overlap = (room - distance).clip(0) / distance.clip(room / 1000)
+        places += 0.4 * (overlap[..., None] * (places[:, None] - places[nearest])).sum(axis=1)
+    return places
 
 
 def _start(links: sparse.csr_array) -> tuple[Places, Rows]:

@@ -9,6 +9,7 @@ import {
   kindOf,
   listed,
   withParameters,
+  without,
 } from "./calls.js";
 import { NOISE, UNLABELLED } from "./scatter/dots.js";
 
@@ -60,7 +61,7 @@ export async function makeScene(graph, call, subspaceNames, earlier, signal) {
   const exact = exactCall(runnable, result.stats);
   const subspaces = result.subspace ? subspacesOf(result) : [];
   const subspace = subspaces.find(({ names }) => isSame(names, subspaceNames)) ?? subspaces[0];
-  const config = { ...exact.distance, subspace: subspace?.names };
+  const config = { ...without(exact.distance, "partitionBy"), subspace: subspace?.names };
   const layout = isSame(kept?.layout.config, config)
     ? kept.layout
     : await layOut(graph.name, config, signal);

@@ -19,6 +19,7 @@ from densigraph.app.procedures.registry import PROCEDURES
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.service.task import Task
 from densigraph.app.spaces.config import NodesConfig, listed
+from densigraph.graph_store.files.graphs import without_empty_columns
 
 router = APIRouter(prefix="/v1/graphs/{graph}", tags=["files"])
 
@@ -62,7 +63,7 @@ async def labelled_nodes(request: Request, graph: str, procedure: Labelling) -> 
             repeats = 1 + len(results) // max(int(is_kept.sum()), 1)
             needed = (1 + repeats) * nodes.nbytes + 3 * results.nbytes
         with engine.budget.reserve(task, needed):
-            own = nodes.table()
+            own = without_empty_columns(nodes.table())
             is_whole = config.limit < 0 and config.order is None
             return Rows(beside(own, own["_id"], results, keep_order=is_whole))
 

@@ -75,6 +75,7 @@ def subclu_clusters(run: Run, config: Mapping[str, Any]) -> Spec:
 
 def _layout(run: Run, config: Mapping[str, Any], **own: Any) -> Found:
     distance = {key: config[key] for key in keys_of(DistanceConfig) if key in config}
+    distance.pop("partitionBy", None)  # the groups share one frame
     return run("layout", distance | own | {"yield": ["nodeId", "x", "y", "isVia", "links"]})
 
 

@@ -8,6 +8,7 @@ from densigraph.app.pipeline.record import Procedure
 from densigraph.app.plots import clusters, eps, tree
 from densigraph.app.plots.theme import Found, Run, Spec
 from densigraph.app.procedures.registry import find_procedure
+from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.models import Config
 
 PICTURES: Mapping[str, Callable[[Run, Mapping[str, Any]], Spec]] = {
@@ -20,6 +21,7 @@ PICTURES: Mapping[str, Callable[[Run, Mapping[str, Any]], Spec]] = {
     "condensedTree": tree.condensed_tree,
 }
 
+_OF_ONE_GROUP = ("subclu", "kDistance", "epsSweep", "condensedTree")
 _ROW_KEYS = ("limit", "order", "yield")
 
 
@@ -32,4 +34,7 @@ def picture_of(
         procedure = find_procedure(name)
         return execute(procedure, parse_config(procedure, "run", config))
 
+    if config.get("partitionBy") and name in _OF_ONE_GROUP:
+        message = "This picture shows one group. Choose it with where, in place of partitionBy."
+        raise Refusal(message, field="partitionBy")
     return PICTURES[name](run, {key: config[key] for key in config if key not in _ROW_KEYS})

@@ -28,8 +28,6 @@ MOST_POINTS = 200_000
 MOST_GRAPH_NODES = 25_000
 _MOST_PROJECTED = 16
 """Longer vectors are drawn by `embed`, since two principal components keep too little of them."""
-_FREE_ASPECT = 0.75
-"""For places whose shape means little. Screens are wide."""
 _FLATTEST = 5
 """Points that are more than this much wider than tall, or the reverse, are stretched to fit."""
 
@@ -136,7 +134,7 @@ def _embedded(nodes: NodeSpace, kept: Rows, embedding: Embedding, call: Call) ->
     coordinates = nodes.points.encoding.coordinates(values if is_whole else values[kept])
     workers = call.workers.phase("placing", 0.05, 1.0)
     places = embed_vectors(*searchable(coordinates), embedding, workers).placement.places
-    return framed(places[kept] if is_whole else places), None, None, _FREE_ASPECT
+    return framed(places[kept] if is_whole else places), None, None, None
 
 
 def _values(
@@ -219,7 +217,7 @@ def _graph(config: LayoutConfig, call: Call) -> _Placed:
         shown_count=len(rows),
         x_axis=None,
         y_axis=None,
-        aspect=_FREE_ASPECT,
+        aspect=0.75,  # screens are wide, and a graph's shape means little
         kind="graph",
     )
     notices = [

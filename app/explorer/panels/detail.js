@@ -40,9 +40,18 @@ export function showDetail(scene) {
     ({ parts, chain = [] }) => {
       panel.append(...parts);
       mark({ chain });
+      revealRow();
     },
     (error) => panel.append(hint(error.message)),
   );
+}
+
+/** The panel takes room from the table, which must still show the chosen row. */
+function revealRow() {
+  const [list, row] = [$("#clusters .scrolls"), $("#clusters [aria-pressed=true]")];
+  const hidden =
+    row && row.getBoundingClientRect().bottom + 6 - list.getBoundingClientRect().bottom;
+  if (hidden > 0) list.scrollTop += hidden;
 }
 
 export function clearDetail() {
@@ -66,6 +75,8 @@ async function explanationOf(scene, nodeId, signal) {
   else if (nearestCluster !== null) {
     words = `It is noise. It misses the nearest cluster, ${nearestCluster}, by ${brief(missedBy)}.`;
   } else if (cluster < 0) words = "It is noise, and no cluster is in its reach.";
+  const near = nearestCluster ?? cluster;
+  const link = { className: "quiet", onclick: () => update({ cluster: near, node: null }) };
   const hasVia = rows.some(({ through }) => through.length);
   const names = ["Link to", ...(hasVia ? ["Through"] : []), "Distance"];
   const cells = ({ target, through, distance }) => [
@@ -76,7 +87,7 @@ async function explanationOf(scene, nodeId, signal) {
   const more = rows.length - MOST_LINKS;
   return {
     parts: [
-      hint(words),
+      hint(words, " ", near < 0 ? "" : el("button", link, `Show cluster ${near}`)),
       rows.length ? table(names, rows.slice(0, MOST_LINKS).map(cells)) : "",
       more > 0 ? hint(`and ${more} more links`) : "",
     ],

@@ -98,19 +98,15 @@ export class FileCard {
     this.part(".ticks").replaceChildren(...names.map((name) => el("label", {}, box(name), name)));
   }
 
-  /** Show the options that apply. One that has been set stays until the rows are said to differ. */
+  /** Show the options that apply. While it is unknown what the rows are, all but those of events do. */
   arrange() {
     const said = this.fields.rows.value;
+    const isLikely = (kind) =>
+      kind !== "events" && this.headings.length && (this.holds ?? kind) === kind;
     for (const part of this.element.querySelectorAll("[data-for]")) {
-      const isSet =
-        !said &&
-        part.dataset.for !== "events" &&
-        !part.hidden &&
-        part.querySelector("select").value;
-      const isLikely = said
-        ? part.dataset.for === said
-        : part.dataset.for === this.holds && this.headings.length;
-      part.hidden = !isSet && !isLikely;
+      const kind = part.dataset.for;
+      const isSet = !part.hidden && kind !== "events" && part.querySelector("select").value;
+      part.hidden = said ? said !== kind : !isSet && !isLikely(kind);
     }
     const [first, ...others] = this.entities;
     this.part(".entities .hint").textContent = others.length

@@ -92,7 +92,8 @@ async function write(call, name, model, signal) {
   const body = { ...config, db: { property: name, ...(exists && !isOwn && { overwrite: true }) } };
   const answer = await json(`${path}/algo/${call.algorithm}/write`, { body, signal });
   const wrote = `Wrote “${name}” on ${counted(answer.nodesWritten, "node")}`;
-  if (!model) return { words: `${wrote}.` };
+  const renumbered = answer.notices.find(({ code }) => code === "idsPassedOver");
+  if (!model) return { words: `${wrote}. ${renumbered?.message ?? ""}` };
   if (!isRefit) return { words: `${wrote}, and saved the model “${model}”.` };
   const { rows, stats } = await json(`${path}/models/${encodeURIComponent(model)}/changes`, {
     signal,

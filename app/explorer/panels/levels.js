@@ -13,7 +13,7 @@ let asked, size;
 let levels = [];
 
 export function showLevels({ graph, call, exact }) {
-  if (call.algorithm !== "auto") return clearLevels();
+  if (call.algorithm !== "auto" || call.distance.partitionBy) return clearLevels();
   const body = without(configOf(exact), "minClusterSize");
   size = exact.parameters.minClusterSize;
   if (isSame(body, asked)) {

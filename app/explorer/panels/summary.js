@@ -29,12 +29,15 @@ export function showSummary(stats, notices) {
   $("#legend-border").textContent = hasBorder ? `${whole(stats.borderCount)} border` : "";
   $("#legend-border").parentElement.hidden = !hasBorder;
   $("#legend-noise").textContent = where ? "not listed in this subspace" : "noise";
-  const messages = new Set(notices.map(({ message }) => message));
+  // What `auto` left out belongs with the distance, and is no warning.
+  const isAside = ({ code }) => code === "unusedProperties";
+  $("#unused").textContent = notices.find(isAside)?.message ?? "";
+  const messages = new Set(notices.filter((each) => !isAside(each)).map(({ message }) => message));
   $("#notices").replaceChildren(...[...messages].map((message) => el("li", {}, message)));
 }
 
 export function clearSummary() {
-  for (const part of ["#summary", "#timing", "#notices"]) $(part).replaceChildren();
+  for (const part of ["#summary", "#timing", "#notices", "#unused"]) $(part).replaceChildren();
 }
 
 /** Say why there is no result. With `onRetry` there is a button to try again. */

@@ -7,7 +7,8 @@ export const NOISE = -1;
 /** In place of a cluster, for a node that the run has no row for. */
 export const UNLABELLED = -2;
 
-const FADED = 0.1;
+/** The colour of the nodes outside a focus. It is opaque, so that a crowd of them is no darker. */
+const FADED = "#e9ecf0";
 
 /** The offsets and coverage of a disc's pixels, in an image of that width. */
 function stampOf(radius, width, opacity, hole = 0) {
@@ -45,14 +46,15 @@ export function stampDots(image, { xs, ys, cluster, border, radius, focus }) {
   ];
   const isAbove = (node) => (focus ? focus[node] === 1 : cluster[node] >= 0);
   const opacity = xs.length < 1000 ? 1 : 0.8;
+  const stamps = stampsAt(opacity);
   for (const above of [false, true]) {
-    const stamps = stampsAt(above || !focus ? opacity : FADED);
+    const faded = focus && !above ? packed(FADED) : null;
     for (let node = 0; node < xs.length; node++) {
       const [x, y, label] = [xs[node], ys[node], cluster[node]];
       if (isAbove(node) !== above) continue;
       if (!(x >= margin && y >= margin && x < width - margin && y < height - margin)) continue;
       const stamp = stamps[label < 0 ? label + 2 : 3 - border[node]];
-      const colour = colours[2 + (label < 0 ? label : label % theme.clusters.length)];
+      const colour = faded ?? colours[2 + (label < 0 ? label : label % theme.clusters.length)];
       blend(pixels, ((y + 0.5) | 0) * width + ((x + 0.5) | 0), stamp, colour);
     }
   }

@@ -2,7 +2,8 @@
 
 import { UNLABELLED } from "./dots.js";
 
-const MARGIN = 0.12;
+const MARGIN = 0.15;
+const MANY_NODES = 40;
 /** The width, as a share of the whole picture's, that is shown around a cluster in one spot. */
 const LEAST_SHARE = 0.01;
 
@@ -23,9 +24,13 @@ export function focusOn(layout, labels, cluster) {
   eachEdge((node, other) => (edgeCount += mask[node] & mask[other]));
 
   const nodes = d3.range(mask.length).filter((node) => mask[node]);
+  // A placement may draw a few members far away, and they would shrink all the rest.
+  const strays = !layout.stats.xAxis && nodes.length > MANY_NODES ? 0.04 : 0;
   const extents = [layout.x, layout.y].map((values, axis) => {
     if (!nodes.length) return layout.extents[axis];
-    const [low, high] = d3.extent(nodes, (node) => values[node]);
+    const [low, high] = [strays, 1 - strays].map((share) =>
+      d3.quantile(nodes, share, (node) => values[node]),
+    );
     const [least, most] = layout.extents[axis];
     const margin = MARGIN * (high - low) || LEAST_SHARE * (most - least);
     return [low - margin, high + margin];

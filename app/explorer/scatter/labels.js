@@ -4,6 +4,7 @@ import { brief } from "../dom.js";
 import { colourOf, theme } from "../theme.js";
 
 const BADGE = 10;
+const FEW_NODES = 30;
 const LETTER_WIDTH = 6.2;
 
 /** The node nearest the middle of each of the first clusters, with that cluster's `spread` and `top`. */
@@ -38,6 +39,7 @@ export function centralNodes({ x, y }, cluster) {
     cluster: label,
     node,
     top,
+    size,
     spread: Math.sqrt(squares / size),
   }));
 }
@@ -47,10 +49,11 @@ function placeBadges(view, { centres, captions, at }) {
   const placed = [];
   const [width, height] = [view.x.range()[1], view.y.range()[0]];
   const unit = Math.min(view.x(1) - view.x(0), view.y(0) - view.y(1));
-  for (const { cluster, node, top, spread } of centres) {
+  for (const { cluster, node, top, size, spread } of centres) {
     const [x, middle] = at(node);
     const above = Math.max(view.y(top), middle - 4 * BADGE) - view.radius - BADGE - 2;
-    const y = spread * unit < 3 * BADGE ? Math.max(above, Math.min(middle, BADGE + 1)) : middle;
+    const wouldHide = spread * unit < 3 * BADGE || size < FEW_NODES;
+    const y = wouldHide ? Math.max(above, Math.min(middle, BADGE + 1)) : middle;
     const caption = captions.get(cluster) ?? "";
     const length = caption ? LETTER_WIDTH * caption.length + 6 : 0;
     const side = x + BADGE + length > width ? -1 : 1;
@@ -64,9 +67,25 @@ function placeBadges(view, { centres, captions, at }) {
   return placed;
 }
 
+/** Where each node's id goes: below it, or else above it, or nowhere if both would cover another. */
+function placeNames({ radius }, { names, at }) {
+  const placed = [];
+  for (const [node, id] of names) {
+    const [[x, middle], text] = [at(node), brief(id).slice(0, 20)];
+    const half = (LETTER_WIDTH * text.length) / 2;
+    const isClear = (y) =>
+      placed.every(
+        (other) => Math.abs(other.x - x) > half + other.half || Math.abs(other.y - y) > 11,
+      );
+    const y = [middle + radius + 9, middle - radius - 9].find(isClear);
+    if (y !== undefined) placed.push({ x, y, half, text });
+  }
+  return placed;
+}
+
 /** `at` gives a node's place, `names` are pairs of a node and its id, and `ringed` are nodes. */
 export function writeLabels(svg, view, parts) {
-  const { at, names, ringed } = parts;
+  const { at, ringed } = parts;
   const placed = (node) => `translate(${at(node)})`;
   const badges = svg.selectAll().data(placeBadges(view, parts)).join("g").attr("class", "badge");
   badges.attr("transform", ({ x, y }) => `translate(${x},${y})`);
@@ -81,9 +100,8 @@ export function writeLabels(svg, view, parts) {
     .text(({ caption }) => caption);
   captions.attr("class", ({ side }) => `name ${side > 0 ? "after" : "before"}`);
   captions.attr("x", ({ side }) => side * (BADGE + 4));
-  const ids = svg.selectAll().data(names).join("text").attr("class", "name");
-  ids.text(([, id]) => brief(id).slice(0, 20)).attr("y", view.radius + 9);
-  ids.attr("transform", ([node]) => placed(node));
+  const ids = svg.selectAll().data(placeNames(view, parts)).join("text").attr("class", "name");
+  ids.text(({ text }) => text).attr("transform", ({ x, y }) => `translate(${x},${y})`);
   const rings = svg.selectAll().data(ringed).join("circle").attr("class", "ring");
   rings.attr("r", view.radius + 3).attr("transform", placed);
 }

@@ -10,7 +10,7 @@ export function drawOutlines(svg, outlines, { x, y }) {
   );
   const paths = svg.selectAll().data(outlines).join("path").attr("class", "outline");
   paths.attr("d", ({ rings }) => rings.map((ring) => `${line(ring)}Z`).join(""));
-  paths.attr("color", ({ cluster }) => colourOf(cluster));
+  paths.attr("color", ({ cluster }) => d3.color(colourOf(cluster)).darker(0.8));
 }
 
 /** `points` are in pixels. */

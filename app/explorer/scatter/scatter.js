@@ -16,7 +16,7 @@ const REACH = 14;
 const frame = $("#scatter");
 const plot = $("#scatter-plot");
 const context = $("#scatter canvas").getContext("2d", { alpha: false, willReadFrequently: true });
-const zoom = d3.zoom().scaleExtent([0.5, 5000]).on("zoom", moved);
+const zoom = d3.zoom().scaleExtent([0.02, 5000]).on("zoom", moved);
 
 const NO_MARKS = { captions: new Map(), outlines: [], chain: [], chosen: null };
 

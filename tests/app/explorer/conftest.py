@@ -1,6 +1,10 @@
 import pytest
 
 from tests.browser import Explorer, chromium, missing
+from tests.servers import answered
+
+CHAINS = [{"x": x, "y": y} for y in (0, 5) for x in range(3)] + [{"x": 10, "y": 10}]
+XY = {"nodeProperty": ["x", "y"]}
 
 
 @pytest.fixture(scope="module")
@@ -24,5 +28,30 @@ def page(browser):
 
 
 @pytest.fixture
-def explorer(page, server):
+def explorer(page, server, only_its_own_graphs):
     return Explorer(page, server.url)
+
+
+@pytest.fixture
+def only_its_own_graphs(api):
+    """The page stores graphs, which the shared server must not keep."""
+
+    def names():
+        return {graph["name"] for graph in answered(api.get("/v1/graphs"))["graphs"]}
+
+    before = names()
+    yield
+    for name in names() - before:
+        api.delete(f"/v1/graphs/{name}")
+
+
+@pytest.fixture
+def chains(api, graph, explorer):
+    answered(
+        api.post(
+            f"{graph}/nodes",
+            json=[{"_id": id} | at for id, at in zip("abcdefg", CHAINS, strict=True)],
+        )
+    )
+    explorer.open(graph, algorithm="dbscan", distance=XY, parameters={"eps": 1.5, "minPts": 2})
+    return graph

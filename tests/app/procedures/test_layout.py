@@ -111,6 +111,12 @@ def test_communities_are_drawn_apart_in_any_order_of_insertion(size):
     assert (laid_out(snapshot_of(edges=edges[::-1]))[0] == places).all()
 
 
+def test_nodes_with_the_same_neighbours_do_not_hide_each_other():
+    edges = [(f"a{node}", f"d{node // 10}-{each}") for node in range(600) for each in range(3)]
+    places, *_ = laid_out(snapshot_of(edges=edges))
+    assert pdist(places).min() > np.ptp(places[:, 0]) / 1000
+
+
 def test_links_are_the_edges_among_the_chosen_nodes():
     nodes = {"_id": list("abcd"), "_labels": [["user"], ["user"], ["device"], ["shop"]]}
     snapshot = snapshot_of(nodes, ["ac", "ca", "cb", "aa", "ad"])
