@@ -203,6 +203,9 @@ def _grow(
             for ends in (source, target):
                 prefetch(link, ends[edge + 2 * _AHEAD])
                 prefetch(link, max(link[ends[edge + _AHEAD]], 0))
+                if group_weight is not None:
+                    prefetch(group_weight, ends[edge + _AHEAD])
+                    prefetch(group_weight, max(link[ends[edge + _AHEAD]], 0))
         if weight[edge] != weight[tier]:
             tier = edge
         density = 1 / max(weight[edge], floor)

@@ -22,7 +22,8 @@ def noise_notices(nodes: NodeSpace, labels: Rows, needed: int, advice: str) -> l
         )
         return [Notice(code="tooFewNodes", message=message)]
     explained = any(notice.code == "noEdges" for notice in nodes.notices)
-    if not count or noise < _MOST * count or explained:
+    seeks_rings = bool(nodes.data.graph and nodes.data.graph.min_shared)  # which few are in
+    if not count or (seeks_rings and noise < count) or noise < _MOST * count or explained:
         return []
     message = f"{noise:,} of {count:,} nodes are noise: little is dense enough. {advice}"
     return [Notice(code="mostlyNoise", message=message)]
@@ -38,7 +39,8 @@ def dominance(nodes: NodeSpace, sizes: Rows) -> str | None:
 def one_cluster_notice(config: DistanceConfig, cause: str, advice: str) -> Notice:
     """For a cluster that is no more than everything in reach."""
     if config.via and not config.embed:
-        advice = "A via node that many share may link them: try minShared or maxDegree. " + advice
+        remedy = "give maxDegree" if config.min_shared else "try minShared or maxDegree"
+        advice = f"Via nodes that many share, such as public addresses, may link them: {remedy}."
     elif not (config.coordinates or config.weight or config.metric or config.embed):
         advice = (
             "Hop counts tie too often to part communities: try the procedure auto, or a weight. "

@@ -8,6 +8,8 @@ import math
 
 import numpy as np
 
+from densigraph.algorithms.arrays import Mask
+from densigraph.algorithms.dbscan import DensityClusters, density_clusters
 from densigraph.algorithms.graphs.adjacency import degrees
 from densigraph.algorithms.graphs.space import GraphSpace
 from densigraph.algorithms.workers import Workers
@@ -17,41 +19,60 @@ from densigraph.app.spaces.names import labelled
 from densigraph.app.spaces.subgraph import subgraph_of
 from densigraph.graph_store.snapshot import Snapshot
 
-_LEAST_CAP = 100
-_PUBLIC_SHARE = 0.1
-"""No ring is this large a share of all the nodes."""
+_LINK_HOPS, _RING_SIZE = 2, 6
+_LARGE_CAP, _LARGE_SHARE = 100, 0.1
+"""No ring is so large that hubs of over 100 nodes give it a tenth of all the nodes."""
 _KEPT_SHARE = 0.75
 """Public nodes that only complete a few links of true rings leave more of the cores than this."""
-_LINK_HOPS, _RING_SIZE = 2, 6
+_SMALL_CAP, _SMALL_SHARE = 10, 0.5
+_CHAINED_HUBS = 5
+"""A cluster that is as large as this many of the largest hub is a chain of them."""
 
 
 def public_caps(config: DistanceConfig, snapshot: Snapshot, workers: Workers) -> dict[str, int]:
     """A `maxDegree` for each via label whose hubs are public, if the clusters hang on those.
 
     A hub has more neighbours than the square root of the number of nodes, since two such hubs
-    have some in common by chance.
+    have some in common by chance. Among few nodes a ring's own devices are hubs too, so small
+    hubs are capped only where they chain a fifth of the nodes together.
     """
     graph = subgraph_of(config, snapshot, workers)
     rows, size, source, target = graph.rows, graph.size, graph.source, graph.target
-    cap = max(math.isqrt(size), _LEAST_CAP)
-    is_hub = degrees(len(rows), source, target) > cap
-    is_hub[:size] = False
-    caps, is_public = {}, np.zeros(len(rows), np.bool_)
-    for label in sorted(listed(config.via)):
-        hubs = is_hub & labelled(snapshot, (label,), "via")[rows]
-        users = np.union1d(source[hubs[target]], target[hubs[source]])
-        if np.count_nonzero(users < size) > _PUBLIC_SHARE * size:
-            caps[label], is_public = cap, is_public | hubs
-    if not caps:
-        return {}
+    degree = degrees(len(rows), source, target)
+    degree[:size] = 0
 
-    def core_count(kept: slice | np.ndarray) -> int:
-        ends, spare = (source[kept], target[kept]), spare_bytes(config, snapshot)
+    def widely_used(least_cap: int, share: float) -> tuple[dict[str, int], Mask]:
+        """The caps of the labels whose hubs touch that share of the nodes, and those hubs."""
+        cap, caps, all_hubs = max(math.isqrt(size), least_cap), {}, np.zeros(len(rows), np.bool_)
+        for label in sorted(listed(config.via)):
+            hubs = (degree > cap) & labelled(snapshot, (label,), "via")[rows]
+            users = np.union1d(source[hubs[target]], target[hubs[source]])
+            if np.count_nonzero(users < size) > share * size:
+                caps[label], all_hubs = cap, all_hubs | hubs
+        return caps, all_hubs
+
+    def rings_without(hubs: Mask) -> DensityClusters:
+        kept = ~(hubs[source] | hubs[target])
+        spare = spare_bytes(config, snapshot)
         space = GraphSpace(
-            len(rows), *ends, size=size, min_shared=config.min_shared, spare_bytes=spare
+            len(rows),
+            source[kept],
+            target[kept],
+            size=size,
+            min_shared=config.min_shared,
+            spare_bytes=spare,
         )
-        return int(np.count_nonzero(space.dbscan(_LINK_HOPS, _RING_SIZE, workers).is_core))
+        return density_clusters(space, _LINK_HOPS, _RING_SIZE, workers)
 
-    with_public = core_count(slice(None))
-    without_public = core_count(~(is_public[source] | is_public[target]))
-    return caps if without_public < _KEPT_SHARE * with_public else {}
+    large_caps, large_hubs = widely_used(_LARGE_CAP, _LARGE_SHARE)
+    small_caps, _ = widely_used(_SMALL_CAP, _SMALL_SHARE)
+    if not large_caps and not small_caps:
+        return {}
+    uncapped = rings_without(np.zeros(len(rows), np.bool_))
+    if (
+        large_caps
+        and rings_without(large_hubs).is_core.sum() < _KEPT_SHARE * uncapped.is_core.sum()
+    ):
+        return large_caps
+    is_chained = uncapped.sizes.max(initial=0) > max(_CHAINED_HUBS * degree.max(), size / 5)
+    return small_caps if is_chained else {}

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from examples.generate import payments, write_payments
+from tests.definitions import same_partition
 
 ENTITIES = ["--entities", "account_id,device_id,ip,card", "--min-shared", "2"]
 
@@ -36,3 +37,16 @@ def test_a_ring_larger_than_the_cap_on_public_addresses_is_kept(command, public)
     done = command("cluster", "pay.csv", *ENTITIES, "-o", "rings.csv")
     assert pd.read_csv("rings.csv")["cluster"].tolist() == [0] * 150 + [-1] * 2850
     assert ("--max-degree" in done.stderr) == public
+
+
+@pytest.mark.parametrize("honest_count", [0, 400])
+def test_a_small_pool_of_addresses_does_not_chain_everyone_together(command, honest_count):
+    random = Random(0)
+    rows = [(n, f"burner{n // 20}", f"stolen{n // 20}") for n in range(60)]
+    rows += [(n, f"phone{n}", f"card{n}") for n in range(60, 60 + honest_count)]
+    pool = [f"ip{n}" for n in range(40)] if honest_count else [""]
+    days = [(n, device, random.choice(pool), card) for n, device, card in rows * 3]
+    pd.DataFrame(days, columns=ENTITIES[1].split(",")).to_csv("pay.csv", index=False)
+    command("cluster", "pay.csv", *ENTITIES, "-o", "rings.csv")
+    found = pd.read_csv("rings.csv").sort_values("account_id")["cluster"]
+    assert same_partition(found, [n // 20 for n in range(60)] + [-1] * honest_count)
