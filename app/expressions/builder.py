@@ -37,6 +37,12 @@ def _checked(clauses: list[Clause]) -> syntax.Query:
                 "MATCH, MERGE and CALL cannot follow DELETE. Put the DELETE last, or send two "
                 "statements."
             )
+        if deleted and (pattern := next(syntax.subqueries_in(clause), None)):
+            raise QueryError(
+                "A pattern cannot follow DELETE, since it would still match what was deleted. "
+                "Send two statements.",
+                pattern.start_pos,
+            )
         deleted |= isinstance(clause, syntax.Delete)
     changes = any(isinstance(clause, syntax.Change) for clause in every)
     calls = [clause for clause in every if isinstance(clause, syntax.Call)]
@@ -44,7 +50,7 @@ def _checked(clauses: list[Clause]) -> syntax.Query:
         if not calls or any(isinstance(clause, syntax.Match) for clause in every[1:]):
             raise QueryError("This statement has no result. End it with RETURN.")
         clauses = [*clauses, syntax.Projection([], star=True, returns=True)]
-    return syntax.Query(clauses, changes, changes or any(call.writes for call in calls))
+    return syntax.Query(clauses, changes or any(call.writes for call in calls))
 
 
 def _returning(value: Expression) -> syntax.Projection:
@@ -67,6 +73,9 @@ class Builder(ExpressionBuilder):
     def describe_algo(self, name: list[Any]) -> Command:
         subject = ".".join(part.value for part in name)
         return Command("describe algo", spanning("literal", tuple(name), subject))
+
+    def create_index(self, *_: Any) -> Command:
+        return Command("create index")
 
     def show_tasks(self) -> Command:
         return Command("show tasks")

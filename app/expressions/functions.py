@@ -80,7 +80,7 @@ _JOIN = Form(_TEXTS, STRING, _arrow(lambda *texts: pc.binary_join_element_wise(*
 _REMAINDER = _numeric(2, _arrow(pc.remainder_checked))
 _POWER = [Form((FLOAT, FLOAT), FLOAT, _power)]
 _LENGTH = _unary(STRING, lambda texts: pc.utf8_length(texts).cast(INTEGER), INTEGER)
-_FROM, _FOR = (
+_SECOND, _THIRD = (  # a position or a length in a string, as the operand at that place
     f"CASE WHEN {number} < 0 THEN error('a position or a length is negative') "
     f"WHEN {number} > 2000000000 THEN 2000000000 ELSE {number} END"
     for number in ("{1}", "{2}")
@@ -204,11 +204,11 @@ FUNCTIONS = {
     "reverse": _unary(STRING, pc.utf8_reverse),
     "size": _LENGTH,
     "isempty": _unary(STRING, lambda texts: pc.equal(texts, ""), BOOLEAN),
-    "left": [Form((STRING, INTEGER), STRING, "left({}, CAST({} AS INTEGER))")],
-    "right": [Form((STRING, INTEGER), STRING, "right({}, CAST({} AS INTEGER))")],
+    "left": [Form((STRING, INTEGER), STRING, f"left({{0}}, {_SECOND})")],
+    "right": [Form((STRING, INTEGER), STRING, f"right({{0}}, {_SECOND})")],
     "substring": [
-        Form((STRING, INTEGER), STRING, f"substring({{0}}, {_FROM} + 1)"),
-        Form((STRING, INTEGER, INTEGER), STRING, f"substring({{0}}, {_FROM} + 1, {_FOR})"),
+        Form((STRING, INTEGER), STRING, f"substring({{0}}, {_SECOND} + 1)"),
+        Form((STRING, INTEGER, INTEGER), STRING, f"substring({{0}}, {_SECOND} + 1, {_THIRD})"),
     ],
     "replace": [Form((STRING, STRING, STRING), STRING, "replace({}, {}, {})")],
     "split": [

@@ -43,10 +43,12 @@ _UNSUPPORTED = {
         "LOAD CSV",
         "Use `densigraph import`, or send the rows as a parameter to UNWIND $rows.",
     ),
-    r".*\n?(?:CONSTRAINTS?|INDEX(?:ES)?)\n": (
-        "An index or a constraint",
-        "None is needed for MATCH or MERGE, and `_id` is always unique.",
+    r".*\n?CONSTRAINTS?\n": (
+        "A constraint",
+        "Only `_id` is kept unique. Leave this statement out, and store the key as `_id` or "
+        "load with MERGE.",
     ),
+    r".*\n?INDEX(?:ES)?\n": ("This statement about indexes", "MATCH and MERGE need none."),
     r".*\nUSE\n": ("USE", "A statement runs on the graph that it is sent to."),
     r"}\nIN\n": ("IN TRANSACTIONS", "Leave it out: a statement is one transaction."),
     r".*\n(START|BEGIN|COMMIT|ROLLBACK|SESSION)\n": ("", "Each statement is one transaction."),
@@ -59,7 +61,7 @@ _UNSUPPORTED = {
 _OPENING, _CLOSING = ("(", "[", "{"), (")", "]", "}")
 _BEFORE_BRACKETS = ("REDUCER", "FOREACH", "SUBQUERY")
 _WITH_PIPES = ("COMPREHENSION", "PATTERN_LIST", "REDUCER", "FOREACH")
-_NAME_BEFORE = dict.fromkeys(("PATH", "PATHS", "TRAIL"), frozenset("="))
+_NAME_BEFORE = dict.fromkeys(("PATH", "PATHS", "TRAIL", "INDEX", "RANGE", "TEXT"), frozenset("="))
 _NAME_BEFORE["ALL"] = frozenset([*"=),.", "AS", "WHERE"])
 """Keywords that are also common names, each with the tokens before which it is a name."""
 _SHORTEST = ("SHORTESTPATH", "ALLSHORTESTPATHS")

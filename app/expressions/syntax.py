@@ -242,6 +242,8 @@ class Projection(NamedTuple):
     limit: Expression | None = None
     where: Expression | None = None
     returns: bool = False
+    follows_sort: bool = False
+    """Whether an earlier ORDER BY gave its rows their order. The plan sets it."""
 
 
 class Union(NamedTuple):
@@ -276,10 +278,8 @@ class Subquery(NamedTuple):
 
 class Query(NamedTuple):
     clauses: list[Clause]
-    changes: bool
-    """Whether a clause other than CALL changes the graph."""
     writes: bool
-    """Whether any clause does."""
+    """Whether any clause may change the graph."""
 
 
 class Command(NamedTuple):
@@ -308,6 +308,15 @@ def flattened(clauses: list[Clause]) -> Iterator[Clause]:
             yield from flattened(clause.clauses)
         else:
             yield clause
+
+
+def subqueries_in(part: object) -> Iterator[Expression]:
+    """The outermost subqueries, and patterns within expressions, in any part of a syntax tree."""
+    if isinstance(part, Expression):
+        yield from (each for each in part.walk() if each.operator == "subquery")
+    elif isinstance(part, list | tuple):
+        for member in part:
+            yield from subqueries_in(member)
 
 
 def names_in(part: object) -> Iterator[str]:

@@ -50,6 +50,8 @@ def command_table(
             return _tasks([engine.tasks.cancel(name, read_only=task.read_only)])
         case "show graphs":
             return pa.table({"name": pa.array(engine.store.names(), pa.string())})
+        case "create index":  # accepted so that a script written for Neo4j goes on
+            return pa.table({"created": [False], "reason": ["MATCH and MERGE need no index."]})
         case "show models":
             return _models(evaluator.snapshot)
     task.require_write()

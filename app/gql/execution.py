@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, nullcontext
 from functools import lru_cache, partial
+from time import monotonic
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -15,7 +16,6 @@ from densigraph.app.expressions.rows import ONE_ROW, gathered
 from densigraph.app.gql import results
 from densigraph.app.gql.calls import Calls
 from densigraph.app.gql.commands import command_table
-from densigraph.app.gql.deletion import Deletions
 from densigraph.app.gql.lookup import Lookup, lookup_of
 from densigraph.app.gql.plan import Needs, Step, plan
 from densigraph.app.gql.run import TaskLimits
@@ -100,6 +100,8 @@ class _Execution:
         self.engine, self.graph, self.text, self.task = engine, graph, text, task
         self.parameters, self.before_commit = parameters, before_commit
         self.snapshot, self.calls = snapshot, Calls(engine, task)
+        self._seconds_left = engine.settings.query_timeout
+        """Of the statement's time, which all its attempts share."""
 
     def evaluator(self) -> Evaluator:
         """For what is computed before the clauses run."""
@@ -162,14 +164,16 @@ class _Execution:
             self.task.workers.phase("querying", 0.0, 1.0)
             transaction = opened or Transaction(self.snapshot)
             limits = stack.enter_context(closing(self._limits(size)))
-            table = self._table(
-                query, steps, Steps(self.text, self.parameters, transaction, limits)
-            )
+            limits.deadline = monotonic() + self._seconds_left
+            run = Steps(self.text, self.parameters, transaction, limits, self.calls.step)
+            try:
+                table = self._table(query, steps, run)
+            finally:
+                self._seconds_left = limits.deadline - monotonic()
             self.before_commit(table)
             return table
 
     def _table(self, query: syntax.Query, steps: list[Step], run: Steps) -> pa.Table:
-        run.call, run.deletions = self.calls.step, Deletions()
         batches = run.rows(steps, iter([ONE_ROW]))
         table = None
         if syntax.returns(query.clauses):

@@ -26,10 +26,16 @@ _NUMBERS = (INTEGER, FLOAT, NULL)
 
 
 class Groups:
-    """The groups of rows that have the same keys."""
+    """The groups of rows that have the same keys.
 
-    def __init__(self, keys: list[Expression], rows: Rows, outer: Rows | None) -> None:
-        self.outer, self.has_keys = outer, bool(keys)
+    Groups, and the items of `collect(DISTINCT …)`, are sorted by value. With `keeps_order` they
+    are in the order of their first rows instead.
+    """
+
+    def __init__(
+        self, keys: list[Expression], rows: Rows, outer: Rows | None, keeps_order: bool
+    ) -> None:
+        self.outer, self.has_keys, self.keeps_order = outer, bool(keys), keeps_order
         self.keys: dict[str, Expression] = {}
         self.calls: dict[str, Expression] = {}
         self._names: dict[object, str] = {}
@@ -61,16 +67,23 @@ class Groups:
         return replace(expression, operands=tuple(map(self.rewritten, operands, scopes)))
 
     def rows(self, run: Run, batches: Batches) -> Rows:
-        """A row for each group, in the order of the keys, with its keys and aggregates."""
+        """A row for each group, with its keys and aggregates."""
         operands = [*self.keys.values(), *map(_operand, self.calls.values())]
         inputs = _of_one_type(run, self._inputs(run, operands, batches))
         first = next(inputs)
         types = [array.type for array in first]
         keys = [f"c{place}" for place in range(len(self.keys))]
-        aggregates = [
-            _aggregate(run, call, f"c{place}", types[place], f"c{len(operands)}")
-            for place, call in enumerate(self.calls.values(), len(keys))
-        ]
+        number = f"c{len(operands)}"
+        aggregates, marks = [], []
+        for place, call in enumerate(self.calls.values(), len(keys)):
+            column = f"c{place}"
+            if self.keeps_order and call.operator == "distinct" and _is_collect(call):
+                # Each value is collected from its first row in the group, and is null in the rest.
+                peers = f"PARTITION BY {', '.join([*keys, column])}"
+                is_first = f"{number} = min({number}) OVER ({peers})"
+                marks.append(f"CASE WHEN {is_first} THEN {column} END AS first_{column}")
+                call, column = replace(call, operator="function"), f"first_{column}"
+            aggregates.append(_aggregate(run, call, column, types[place], number))
         if not operands:
             return Rows(1, {})
         if not keys:
@@ -78,8 +91,11 @@ class Groups:
             if second is None and (totals := _totals(list(self.calls.values()), first)):
                 return Rows(1, dict(zip(self.calls, totals, strict=True)))
             inputs = chain([second] if second else [], inputs)
-        sql = f"SELECT {', '.join([*keys, *(sql for sql, _ in aggregates)])} FROM t"
-        sql += f" GROUP BY {', '.join(keys)} ORDER BY {', '.join(keys)}" if keys else ""
+        source = f"(SELECT *, {', '.join(marks)} FROM t)" if marks else "t"
+        sql = f"SELECT {', '.join([*keys, *(sql for sql, _ in aggregates)])} FROM {source}"
+        if keys:
+            order = [f"min({number})", *keys] if self.keeps_order else keys
+            sql += f" GROUP BY {', '.join(keys)} ORDER BY {', '.join(order)}"
         batches_in = chain([first], inputs, self._empty_groups(types))
         results = [*types[: len(keys)], *(type for _, type in aggregates)]
         arrays = database.select(sql, batches_in, results, run.limits)
@@ -93,7 +109,7 @@ class Groups:
         self, run: Run, operands: list[Expression], batches: Batches
     ) -> Iterator[list[pa.Array]]:
         """The operands for each batch. If order matters, the rows' numbers come last."""
-        is_ordered = any(call.detail.startswith("collect") for call in self.calls.values())
+        is_ordered = self.keeps_order or any(map(_is_collect, self.calls.values()))
         count = 0
 
         def computed(rows: Rows) -> list[pa.Array]:
@@ -113,6 +129,10 @@ class Groups:
         if self.outer is not None and not self.has_keys:
             size = self.outer.size
             yield [pa.array(np.arange(size)), *(pa.nulls(size, type) for type in types[1:])]
+
+
+def _is_collect(call: Expression) -> bool:
+    return bool(_SYNONYMS.get(call.detail, call.detail) == "collect")
 
 
 def _totals(calls: list[Expression], arrays: list[pa.Array]) -> list[pa.Array] | None:

@@ -106,6 +106,8 @@ class Matcher:
     def _add_step(self) -> None:
         turned = [link.reversed() for link in self.links]
         ready = [link for link in (*self.links, *turned) if link.near not in self.unbound]
+        if NODE in map(self.types.get, self.unbound):
+            ready = [link for link in ready if link.outer_variables().isdisjoint(self.unbound)]
         if not ready:
             return self._add_start()
         link = min(ready, key=lambda link: (link.hops is not None, link.far in self.unbound))

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from densigraph.app.expressions import elements, values
+from densigraph.app.expressions.errors import BadValue
 from densigraph.app.expressions.rows import Rows, Shared
 from densigraph.app.expressions.values import EDGE, Indices, Mask
 from densigraph.app.gql.adjacency import adjacency_of
@@ -44,8 +45,8 @@ def search(run: Run, link: Link, with_edges: bool, rows: Rows) -> Batches:
     """Each row with the shortest path, or paths, to its far node or else to every node."""
     yield _with_paths(link, rows, *_none(with_edges))
     _allowed(run, link, rows.slice(0, 0), np.empty(0, np.uint32))
-    read = frozenset[str]().union(*(test.variables for test in link.tests)) - {link.variable}
-    for part in rows.batches(1) if read & rows.columns.keys() else [rows]:
+    varies_by_row = not link.outer_variables().isdisjoint(rows.columns)
+    for part in rows.batches(1) if varies_by_row else [rows]:
         if not part.size:
             continue
         targets = integers(part, link.far) if link.far in part.columns else None
@@ -110,8 +111,8 @@ def _longer(run: Run, link: Link, rows: Rows, found: Trails) -> Iterator[Trails]
         )
         kept = (before != edges[:, None]).all(axis=1)
         if link.tests:
-            read = frozenset[str]().union(*(test.variables for test in link.tests))
-            kept &= _allowed(run, link, rows.only(read).take(longer.owners), edges)
+            read = rows.only(link.outer_variables()).take(longer.owners)
+            kept &= _allowed(run, link, read, edges)
         yield longer.where(kept)
 
 
@@ -135,11 +136,39 @@ def _usable(run: Run, link: Link, rows: Rows) -> Mask | None:
     usable = np.ones(run.snapshot.edge_count, np.bool_)
     if link.labels:
         usable &= elements.labelled(run.snapshot, EDGE, link.labels, slice(None))
-    read = rows.only(frozenset[str]().union(*(test.variables for test in link.tests)))
-    for start, stop in run.ranges(len(usable)):
-        edges = start + np.flatnonzero(usable[start:stop])
-        usable[edges] = _allowed(run, link, read.take(np.zeros(len(edges), np.int32)), edges)
+    try:
+        for start, stop in run.ranges(len(usable)):
+            edges = start + np.flatnonzero(usable[start:stop])
+            usable[edges] = _allowed_in_first_row(run, link, rows, edges)
+    except BadValue:  # perhaps from an edge that the search cannot reach
+        return _usable_within_reach(run, link, rows)
     return usable
+
+
+def _usable_within_reach(run: Run, link: Link, rows: Rows) -> Mask:
+    """Like `_usable`, but it tests only the edges that it meets, going out a hop at a time."""
+    assert link.hops
+    adjacency = adjacency_of(run.snapshot, link)
+    usable = np.zeros(run.snapshot.edge_count, np.bool_)
+    is_seen = np.zeros(run.snapshot.node_count, np.bool_)
+    frontier, depth = np.unique(integers(rows, link.near)), 0
+    while len(frontier) and depth != link.hops.most:
+        is_seen[frontier] = True
+        starts, counts = adjacency.spans(frontier)
+        reached = []
+        for owners, steps in run.spread(counts):
+            places = starts[owners] + steps
+            places = places[_allowed_in_first_row(run, link, rows, adjacency.edges[places])]
+            usable[adjacency.edges[places]] = True
+            reached.append(adjacency.far[places])
+        ends = np.unique(np.concatenate(reached))
+        frontier, depth = ends[~is_seen[ends]], depth + 1
+    return usable
+
+
+def _allowed_in_first_row(run: Run, link: Link, rows: Rows, edges: Indices) -> Mask:
+    first_row = rows.only(link.outer_variables()).take(np.zeros(len(edges), np.int32))
+    return _allowed(run, link, first_row, edges)
 
 
 def _lists(edges: Indices) -> pa.Array:

@@ -33,6 +33,10 @@ class Link(NamedTuple):
     is_reversed: bool = False
     """Whether it is followed from right to left."""
 
+    def outer_variables(self) -> frozenset[str]:
+        """The variables that its tests read, other than its own edge."""
+        return frozenset[str]().union(*(test.variables for test in self.tests)) - {self.variable}
+
     def reversed(self) -> "Link":
         turned = self._replace(near=self.far, far=self.near, direction=_OPPOSITE[self.direction])
         return turned._replace(is_reversed=not self.is_reversed)

@@ -37,7 +37,7 @@ class Step(NamedTuple):
 def plan(clauses: list[Clause], last: Needs) -> list[Step]:
     """The steps in order. A FILTER straight after a MATCH becomes part of it."""
     steps = []
-    for clause in reversed(_joined(clauses)):
+    for clause in reversed(_with_sorts_marked(_joined(clauses))):
         steps.append(Step(clause, last))
         last = _needs_of(clause, last)
     return steps[::-1]
@@ -72,6 +72,17 @@ def _joined(clauses: list[Clause]) -> list[Clause]:
     return joined
 
 
+def _with_sorts_marked(clauses: list[Clause]) -> list[Clause]:
+    """The clauses, with `follows_sort` set on each projection after an ORDER BY."""
+    marked, is_sorted = [], False
+    for clause in clauses:
+        if isinstance(clause, syntax.Projection):
+            clause = clause._replace(follows_sort=is_sorted)
+            is_sorted |= bool(clause.ordering)
+        marked.append(clause)
+    return marked
+
+
 def _needs_of(clause: Clause, after: Needs) -> Needs:
     """What a clause, with all that follows it, needs of the rows that it is given."""
     match clause:
@@ -91,7 +102,7 @@ def _needs_of_projection(clause: syntax.Projection, after: Needs) -> Needs:
     if is_grouped(clause):
         calls = [call for call in _aggregates_of(clause) if call.operator != "distinct"]
         return Needs(
-            order=any(call.detail.startswith("collect") for call in calls),
+            order=clause.follows_sort or any(call.detail.startswith("collect") for call in calls),
             duplicates=is_random or any(call.detail not in ("min", "max") for call in calls),
             variables=read,
         )

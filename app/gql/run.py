@@ -90,6 +90,12 @@ class Run(Evaluator):
             yield from in_parts(batch, lambda rows: rows.where(self.passes(condition, rows)))
 
 
+def prefixed(first: Rows, batches: Batches) -> Batches:
+    """A batch that was already taken, and then the rest that have rows."""
+    yield first
+    yield from (batch for batch in batches if batch.size)
+
+
 def numbered(rows: Rows, name: str) -> Rows:
     """The rows, each with its number as a variable."""
     return rows.defining({name: pa.array(np.arange(rows.size))})

@@ -4,13 +4,15 @@ A step that only reads is lazy, and takes a batch when it is asked for one. A ch
 all its rows, so that no earlier step sees it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from densigraph.app.expressions import syntax, values
 from densigraph.app.expressions.errors import QueryError, unknown
+from densigraph.app.expressions.limits import Limits
 from densigraph.app.expressions.rows import Rows, Shared, gathered, in_parts
 from densigraph.app.expressions.syntax import Expression
 from densigraph.app.gql.deletion import Deletions
@@ -22,6 +24,7 @@ from densigraph.app.gql.projection import project
 from densigraph.app.gql.run import OUTER_ROW, Batches, Run, integers, numbered, without
 from densigraph.app.gql.starts import equal_pairs
 from densigraph.app.gql.updates import update
+from densigraph.graph_store.transaction import Transaction
 
 Caller = Callable[[Run, syntax.Call, Rows], Batches]
 
@@ -29,8 +32,17 @@ Caller = Callable[[Run, syntax.Call, Rows], Batches]
 class Steps(Run):
     """A run that can take clauses, and so also the subqueries in its expressions."""
 
-    call: Caller
-    deletions: Deletions
+    def __init__(
+        self,
+        text: str,
+        parameters: Mapping[str, Any],
+        transaction: Transaction,
+        limits: Limits,
+        call: Caller | None = None,
+    ) -> None:
+        """`call` runs procedures. A statement that has no CALL needs none."""
+        super().__init__(text, parameters, transaction, limits)
+        self.call, self.deletions = call, Deletions()
 
     def rows(self, steps: list[Step], batches: Batches, outer: Rows | None = None) -> Batches:
         """The rows after these steps. `outer` has the rows around a subquery."""
@@ -91,6 +103,7 @@ class Steps(Run):
             case syntax.Union():
                 return self._union(clause, rows, outer)
             case syntax.Call():
+                assert self.call
                 return self.call(self, clause, rows)
             case syntax.Insert():
                 rows = insert(self, clause.paths, rows)

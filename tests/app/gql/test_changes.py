@@ -276,3 +276,22 @@ def test_a_list_of_nulls_is_stored_whole(gql):
     gql("CREATE ({xs: [1]}) CREATE ({xs: [null, null]})")
     gql.engine.store.evict(2**40)
     assert gql("MATCH (n) RETURN n.xs") == [([None] * 3,), ([1],), ([None] * 2,)]
+
+
+def test_a_pattern_after_delete_is_refused_since_it_would_see_the_deleted(people):
+    with pytest.raises(Refusal, match="A pattern cannot follow DELETE"):
+        people("MATCH ()-[e:knows]->(n) DELETE e WITH n WHERE NOT (n)--() DELETE n")
+    assert people.snapshot.edge_count == 4
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "CREATE INDEX by_age FOR (n:user) ON (n.age)",
+        "create text index if not exists for (n:user) on (n.name)",
+        "CREATE RANGE INDEX km IF NOT EXISTS FOR ()-[e:knows]-() ON (e.km, e.since);",
+        "CREATE INDEX ON :user(age)",
+    ],
+)
+def test_a_plain_index_is_accepted_as_needless(gql, text):
+    assert gql(text) == [(False, "MATCH and MERGE need no index.")]

@@ -81,7 +81,7 @@ def test_stopping_the_task_interrupts_the_match_and_undoes_the_statement(crowd):
         ("RETURN reduce(s = 'x', i IN range(1, 60) | s + s)", "of memory"),
         ("RETURN reduce(s = [1], i IN range(1, 60) | s + s)", "of memory"),
         ("RETURN reduce(s = 'xx', i IN range(1, 60) | replace(s, 'x', s))", "of memory"),
-        ("RETURN " + "1 + " * 90 + "1 AS a ORDER BY a" + " + 1" * 90, "100 deep"),
+        ("RETURN " + "1 + " * 90 + "1 AS a HAVING a" + " + 1" * 90, "100 deep"),
         ("RETURN $big AS a ORDER BY [" + "a, " * 5000 + "a]", "of memory"),
     ],
 )
@@ -162,3 +162,19 @@ def test_edges_are_inserted_without_copying_their_ends_ids(gql, reserved):
     gql("MATCH (n) UNWIND range(1, 20000) AS k INSERT (n)-[:r]->(n)")
     assert gql.snapshot.edge_count == 20_000
     assert max(reserved) == LARGE_BYTES
+
+
+def test_the_attempts_of_a_statement_share_its_time(gql, monkeypatch):
+    """A first attempt uses up the time, and then runs out of memory."""
+    hold, timeout = Limits.hold, gql.engine.settings.query_timeout
+
+    def slow_hold(limits, needed):
+        if needed > limits.bytes:
+            limits.deadline -= timeout
+        hold(limits, needed)
+
+    text = "UNWIND range(1, 2000000) AS i RETURN count(*)"
+    assert gql(text) == [(2_000_000,)]
+    monkeypatch.setattr(Limits, "hold", slow_hold)
+    with pytest.raises(QueryError, match="stopped after"):
+        gql(text)

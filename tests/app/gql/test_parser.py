@@ -35,8 +35,8 @@ def test_syntax_errors(text, message):
     ("text", "feature"),
     [
         ("LOAD CSV WITH HEADERS FROM 'a.csv' AS row RETURN row", "LOAD CSV"),
-        ("CREATE INDEX by_age FOR (n:user) ON (n.age)", "An index or a constraint"),
-        ("CREATE CONSTRAINT FOR (n:user) REQUIRE n.k IS UNIQUE", "An index or a constraint"),
+        ("CREATE VECTOR INDEX near FOR (n:user) ON (n.at)", "This statement about indexes"),
+        ("CREATE CONSTRAINT FOR (n:user) REQUIRE n.k IS UNIQUE", "A constraint"),
         ("MATCH (n) CALL (n) { DELETE n } IN TRANSACTIONS", "IN TRANSACTIONS"),
         ("RETURN 1 EXCEPT RETURN 2", "EXCEPT"),
         ("EXPLAIN MATCH (n) RETURN n", "EXPLAIN"),

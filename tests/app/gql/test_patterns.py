@@ -6,6 +6,7 @@ import random
 import pyarrow as pa
 import pytest
 
+from densigraph.app.expressions.errors import QueryError
 from densigraph.app.gql import expansion, run
 
 ARROWS = {"right": "-[%s]->", "left": "<-[%s]-", "any": "-[%s]-"}
@@ -190,3 +191,19 @@ def test_a_where_narrows_cyphers_search_and_tests_the_result_of_gqls(gql, test):
     assert gql(f"MATCH p = shortestPath({pattern}) {rest}") == [(3,)]
     assert gql(f"MATCH p = {pattern} {rest}") == [(3,)]
     assert gql(f"MATCH p = ANY SHORTEST {pattern} {rest}") == []
+
+
+def test_a_repeated_edges_test_may_read_either_end(people):
+    from_start = "MATCH (a)-[e:knows*1..3 WHERE e.km < a.age - 20]->(b {_id: '7'}) RETURN a._id"
+    assert people(from_start) == [("a",)]
+    from_end = "MATCH ({_id: 'a'})-[e:knows*1..3 WHERE e.km < b.age - 20]->(b) RETURN b._id"
+    assert people(from_end) == [("7",)]
+
+
+def test_a_search_raises_no_error_for_an_edge_out_of_its_reach(gql):
+    gql("INSERT ({_id: 'a'})-[{w: 1}]->({_id: 'b'})-[{w: 2}]->({_id: 'c'})-[{w: 0}]->({_id: 'd'})")
+    text = "MATCH ({{_id: 'a'}})-[e WHERE {}]->{}(n) RETURN DISTINCT n._id"
+    assert gql(text.format("2 / e.w > 0", "{1,2}")) == [("b",), ("c",)]
+    assert gql(text.format("2 / e.w > 1", "+")) == [("b",)]
+    with pytest.raises(QueryError, match="Division by zero"):
+        gql(text.format("2 / e.w > 0", "+"))

@@ -2,6 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from densigraph.app.expressions.errors import QueryError
+
 VALUES = {
     "2 ^ 3 ^ 2": 64.0,
     "1 < 2 < 2": False,
@@ -117,3 +119,9 @@ def test_a_datetime_parameter_is_a_datetime(gql):
     assert gql(recent("$since"), since=tagged[1]) == [(1,)]
     assert gql(recent("$since"), since=tagged[1]["$timestamp"]) == [(1,)]
     assert gql(recent("$given.since"), given={"since": tagged[1]}) == [(1,)]
+
+
+@pytest.mark.parametrize("function", ["left", "right", "substring"])
+def test_a_negative_length_is_refused(gql, function):
+    with pytest.raises(QueryError, match="negative"):
+        gql(f"RETURN {function}('abc', -1)")
