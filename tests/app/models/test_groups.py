@@ -94,3 +94,23 @@ def test_a_device_that_two_groups_share_leads_to_the_new_nodes_own(local):
         assert [row["cluster"] for row in local.rows("predict", model="m", **rows)] == [1, 0, -1]
     [link] = local.rows("explain", model="m", nodeId="FR3")
     assert (link["target"], link["through"], link["cluster"]) == ("FR0", ["phone"], 1)
+
+
+@pytest.mark.parametrize("keys", [{}, {"minShared": 2}, {"embed": True}])
+def test_a_saved_model_s_summary_is_that_of_its_run(local, keys):
+    accounts = [{"_id": f"a{n}", "land": n % 2, "w": 1 + n % 3} for n in range(48)]
+    devices = [{"_id": f"d{n}", "_labels": ["Device"]} for n in range(8)]
+    uses = [
+        {"_from": f"a{n}", "_to": f"d{device}"}
+        for n in range(48)
+        for device in (n // 16 * 2, n // 16 * 2 + 1, *[6 + n % 2] * (n < 12))
+    ]
+    keys = keys | {"via": "Device", "partitionBy": "land", "nodeWeight": "w"}
+    local.add(accounts + devices, uses).save(**keys)
+    local.restart()
+    run, saved = (local.call("clusterSummary", **given) for given in (keys, {"model": "m"}))
+    clusters = [row for row in run.table.to_pylist() if row["cluster"] >= 0]
+    assert len(clusters) > 1
+    assert all(row["shared"] and row["strength"] and row["weight"] for row in clusters)
+    assert [row for row in saved.table.to_pylist() if row["cluster"] >= 0] == clusters
+    assert saved.stats["exact"] == run.stats["exact"] == ("embed" not in keys)
