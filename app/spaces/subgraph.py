@@ -1,6 +1,7 @@
 """Which nodes and edges are in a run. Every procedure chooses them here."""
 
 from collections.abc import Collection, Hashable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from densigraph.algorithms.graphs.adjacency import degrees
 from densigraph.algorithms.hierarchy.numbering import look_up
 from densigraph.algorithms.workers import Workers
 from densigraph.app.expressions.condition import Condition
+from densigraph.app.expressions.syntax import Expression
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.models import Notice
 from densigraph.app.schema.validation import unknown
@@ -176,10 +178,20 @@ def _with_via_nodes(config: DistanceConfig, snapshot: Snapshot) -> tuple[Rows, i
     chosen = _chosen(config, snapshot, crossed)
     assert chosen is not None
     if test := config.node_test:  # a via node that lacks what the test reads stays
-        outcome = test.evaluate(snapshot, np.flatnonzero(crossed))
+        lenient = replace(test, expression=_unknown_where_missing(test.expression))
+        outcome = lenient.evaluate(snapshot, np.flatnonzero(crossed))
         crossed[crossed] = np.asarray(outcome.fill_null(True))
     order = snapshot.id_order
     return np.concatenate([order[chosen[order]], order[crossed[order]]]), int(chosen.sum())
+
+
+def _unknown_where_missing(test: Expression) -> Expression:
+    """The test, with `IS NULL` and `IS NOT NULL` null for a missing value, as comparisons are."""
+    if test.operator == "IS NULL":
+        return test.made("AND", test, test.literal(None))
+    if test.operator in ("AND", "OR", "XOR", "NOT"):
+        return replace(test, operands=tuple(map(_unknown_where_missing, test.operands)))
+    return test
 
 
 def _degree_caps(config: DistanceConfig, snapshot: Snapshot, rows: Rows, size: int) -> Rows:

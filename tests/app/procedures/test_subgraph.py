@@ -71,6 +71,19 @@ def test_a_via_node_stays_unless_it_fails_the_test():
     assert clusters(ring(), where="n:Account OR NOT n.public") == [-1] * 6
 
 
+@pytest.mark.parametrize(
+    "where",
+    [
+        "n.country IS NOT NULL",
+        "exists(n.country) AND NOT n:Proxy",
+        "NOT (n.country IS NULL OR n.country = 'XX')",
+        "n.country IS NULL OR n.country <> 'XX'",
+    ],
+)
+def test_a_via_node_stays_if_it_lacks_a_property_that_must_be_there(where):
+    assert clusters(ring(), where=where) == clusters(ring()) == [0] * 6
+
+
 def test_with_via_a_plain_cap_is_for_the_via_nodes():
     assert clusters(ring(34), maxDegree=30) == [0] * 6
     assert clusters(ring(34), maxDegree=5) == [-1] * 6
