@@ -275,7 +275,10 @@ class Builder(ExpressionBuilder):
 
     def group(self, left: Pattern, edge: Pattern, right: Pattern, *parts: Any) -> Pattern:
         """`((x)-[e]->(y) WHERE …){1,3}` as an edge whose test reads its two ends."""
-        where, repeats = parts
+        *more, where, repeats = parts
+        if more:
+            advice = "To compare an edge with the next, name the path and test relationships(p)."
+            raise unsupported("A repeated path of several edges", more[0].at, advice)
         if edge.hops or left.properties or right.properties or left.variable == right.variable:
             raise unsupported("This repeated path", edge.at, "Put its tests in its WHERE.")
         tests = [test for test in (edge.where, left.where, right.where, where) if test]

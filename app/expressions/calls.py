@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from densigraph.app.expressions import elements, functions, lists, times, values
-from densigraph.app.expressions.errors import QueryError, unknown
+from densigraph.app.expressions.errors import QueryError, unknown, unsupported
 from densigraph.app.expressions.lists import Lists
 from densigraph.app.expressions.rows import Rows, Shared
 from densigraph.app.expressions.syntax import AGGREGATES, RANDOM, Expression
@@ -57,6 +57,13 @@ _OF_ELEMENTS: dict[str, tuple[pa.DataType, Callable[["Evaluator", pa.Array], pa.
 }
 _OTHERS = ("coalesce", "nullif", "range", "keys", "properties", "timestamp", "exists", *RANDOM)
 NAMES = (*AGGREGATES, *functions.FUNCTIONS, *SYNONYMS, *_OF_LISTS, *_OF_ELEMENTS, *_OTHERS)
+_UNSUPPORTED = {
+    "apoc": "The Expressions section of the GQL manual lists the functions.",
+    "gds": "A procedure yields ids, so MATCH (n {_id: nodeId}) finds the node.",
+    "point": "Keep coordinates as numbers, and compute with haversin() or sqrt().",
+    **dict.fromkeys(("time", "localtime"), "Use datetime(), and its parts such as .hour."),
+}
+"""Advice for Neo4j's functions, by the first part of their name."""
 
 
 def reads_clock(part: Expression) -> bool:
@@ -76,6 +83,8 @@ def call(evaluator: "Evaluator", expression: Expression, rows: Rows) -> pa.Array
     if name == "a slice":
         ends = (evaluator.value(end, rows) for end in arguments[1:])
         return evaluator.lists(arguments[0], rows).slice(*ends)
+    if advice := _UNSUPPORTED.get(family := name.partition(".")[0]):
+        raise unsupported(f"{family}()" if family == name else f"{family}.*", None, advice)
     if name not in NAMES:
         raise unknown("function", name, dict.fromkeys(NAMES), None)
     if name in _OF_LISTS and len(arguments) == 1:

@@ -193,7 +193,19 @@ class Evaluator:
             beside_time = arrays[1 - place].type in (TIME, DATE)
             if beside_time and side.operator in CONSTANTS and arrays[place].type == STRING:
                 arrays[place] = times.parse_times(arrays[place])
+        for side, own, other in zip((left, right), arrays, reversed(arrays), strict=True):
+            if side.operator == "property" and own.type != other.type:
+                self._check_comparable(side.detail, own.type, other.type)
         return arrays
+
+    def _check_comparable(self, name: str, type: pa.DataType, other: pa.DataType) -> None:
+        """Name the property in the error, since its type may come from another label's nodes."""
+        try:
+            values.common([type, other], "compare", None)
+        except QueryError as error:
+            if type in (self.snapshot.node_types.get(name), self.snapshot.edge_types.get(name)):
+                rule = f"A property has one type for all labels, and {name!r} is {describe(type)}."
+                raise QueryError(f"{error} {rule}") from None
 
     def _constant_array(self, expression: Expression) -> pa.Array:
         key = expression.detail if expression.operator == "parameter" else expression
@@ -275,7 +287,13 @@ class Evaluator:
         values.check_keys(names, None)
         for name in names:
             is_named = pc.equal(keys, name).fill_null(False)
-            result = self.either(is_named, self.member(owners, name), result)
+            member = self.member(owners, name)
+            if not (values.is_nested(member.type) or _agree(member.type, result.type)):
+                raise QueryError(
+                    f"These keys give both {describe(result.type)} and {describe(member.type)}, "
+                    "and a column has one type. Return them as one map, as with properties(n)."
+                )
+            result = self.either(is_named, member, result)
         return result
 
     def _operation(self, expression: Expression, operands: list[pa.Array]) -> pa.Array:
@@ -327,6 +345,10 @@ def _as_test(array: pa.Array, expression: Expression) -> pa.Array:
         message = f"A condition is true or false, but this is {describe(array.type)}."
         raise QueryError(message, expression.start_pos)
     return values.cast(array, BOOLEAN)
+
+
+def _agree(one: pa.DataType, other: pa.DataType) -> bool:
+    return values.fits(one, other) or values.fits(other, one)
 
 
 def _checked(array: pa.Array) -> pa.Array:

@@ -50,6 +50,9 @@ _UNSUPPORTED = {
     ),
     r".*\n?INDEX(?:ES)?\n": ("This statement about indexes", "MATCH and MERGE need none."),
     r".*\nUSE\n": ("USE", "A statement runs on the graph that it is sent to."),
+    r"OPTIONAL\nCALL\n": ("OPTIONAL CALL", "Use OPTIONAL MATCH within CALL { }."),
+    r"IS\n:\n:": ("A test of a value's type", "A property has one type in the whole graph."),
+    r":\n\$\n\(": ("A computed label", "Write the label out."),
     r"}\nIN\n": ("IN TRANSACTIONS", "Leave it out: a statement is one transaction."),
     r".*\n(START|BEGIN|COMMIT|ROLLBACK|SESSION)\n": ("", "Each statement is one transaction."),
     r".*\n?(EXCEPT|INTERSECT|OTHERWISE|SELECT|ALTER|UPSERT|WALK|REPEATABLE|KEEP|EXPLAIN|PROFILE|"

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from densigraph.app.expressions import values
-from densigraph.app.expressions.errors import BadValue, QueryError, unknown
+from densigraph.app.expressions.errors import BadValue, QueryError, unknown, unsupported
 from densigraph.app.expressions.values import DATE, DURATION, FLOAT, INTEGER, NULL, STRING, TIME
 
 _NAIVE = pa.timestamp("us")
@@ -70,7 +70,11 @@ def parse_times(texts: pa.Array) -> pa.Array:
 
 
 def _parse_time(text: str) -> datetime:
-    moment = datetime.fromisoformat(text.strip().partition("[")[0])
+    """A zone's name in brackets, as Neo4j writes it after the offset, adds nothing to that."""
+    written, _, zone = text.strip().partition("[")
+    moment = datetime.fromisoformat(written)
+    if zone and moment.tzinfo is None:
+        raise BadValue("A zone's name is not supported. Give its offset, as in 09:30:00+01:00.")
     return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
 
 
@@ -92,6 +96,9 @@ def to_date(times: pa.Array) -> pa.Array:
 
 def time_from_map(maps: pa.Array) -> pa.Array:
     """From `{year, month, day, hour, minute, second}`, `{epochSeconds}` or `{epochMillis}`."""
+    if "timezone" in maps.type.names:
+        advice = "Times are in UTC. For a local time, add its offset: t + duration('PT1H')."
+        raise unsupported("A time zone", None, advice)
     fields = _numeric_fields(maps, [*_CALENDAR, *_EPOCH_UNITS], (INTEGER, NULL))
     for name in fields.keys() & _EPOCH_UNITS:
         return in_range(pc.multiply_checked(fields[name], _EPOCH_UNITS[name]).view(TIME))

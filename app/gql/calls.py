@@ -114,6 +114,7 @@ class Calls:
 
 def _configs(evaluator: Evaluator, call: Call, rows: Rows) -> list[dict[str, Any]]:
     """The config for each row, or one for all of them. A CALL's two maps merge."""
+    _check_name(call)
     is_varying = any(argument.variables for argument in call.arguments)
     if is_varying and rows.size > 100 * MAX_CONFIGS:
         raise QueryError("A config that reads variables may have 100,000 rows. Aggregate first.")
@@ -129,6 +130,17 @@ def _configs(evaluator: Evaluator, call: Call, rows: Rows) -> list[dict[str, Any
             config |= given
         configs += [config] * row.size
     return configs
+
+
+def _check_name(call: Call) -> None:
+    prefix, *rest = call.procedure
+    is_algorithm = prefix.lower() == "algo" and len(rest) in (1, 2)
+    if not is_algorithm and ".".join(call.procedure) not in _SCHEMA:
+        raise QueryError(
+            "Call a procedure as algo.NAME or algo.NAME.MODE; SHOW ALGOS lists them. There are "
+            f"also {', '.join(_SCHEMA)}.",
+            call.at,
+        )
 
 
 def _python_value(evaluator: Evaluator, expression: Expression, row: Rows) -> Any:
@@ -147,13 +159,7 @@ def _python_value(evaluator: Evaluator, expression: Expression, row: Rows) -> An
 
 def _request(call: Call, config: dict[str, Any]) -> Request:
     """What a CALL asks for. Its YIELD chooses the columns to compute."""
-    prefix, *rest = call.procedure
-    if prefix.lower() != "algo" or len(rest) not in (1, 2):
-        raise QueryError(
-            "Call a procedure as algo.NAME or algo.NAME.MODE; SHOW ALGOS lists them. There are "
-            f"also {', '.join(_SCHEMA)}.",
-            call.at,
-        )
+    _, *rest = call.procedure
     procedure = procedure_named(rest[0], call.at)
     mode = rest[1] if len(rest) == 2 else "run"
     if mode not in modes.modes_of(procedure):
@@ -172,8 +178,8 @@ def _no_rows(call: Call) -> pa.Table:
     """What a CALL yields when there is no row to call it for."""
     if call.yields:
         return pa.table({yielded.variable: pa.nulls(0) for yielded in call.yields})
-    if call.procedure[0].lower() != "algo" or len(call.procedure) < 2:
-        return pa.table({})
+    if listing := _SCHEMA.get(".".join(call.procedure)):
+        return pa.table({listing[0]: pa.nulls(0)})
     columns = procedure_named(call.procedure[1], call.at).columns
     return pa.table({column.name: pa.nulls(0) for column in columns if column.default})
 

@@ -93,7 +93,8 @@ def _checked(path: Path) -> list[Pattern]:
         raise unsupported("A shortest path of another shape", path.elements[0].at, advice)
     start, edge, end = path.elements
     if edge.hops and edge.hops.least > 1:
-        raise unsupported("A shortest path with a least length above 1", edge.at)
+        advice = "Match p = (a)-[*2..6]->(b), and ORDER BY length(p) LIMIT 1."
+        raise unsupported("A shortest path with a least length above 1", edge.at, advice)
     return [start, edge._replace(hops=edge.hops or Hops(1, 1)), end]
 
 
