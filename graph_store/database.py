@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from densigraph.graph_store import schema
 from densigraph.graph_store.encoding import Stream
-from densigraph.graph_store.entries import Place, entries_of, new_streams, snapshot_of
+from densigraph.graph_store.entries import Difference, Place, difference, new_streams, snapshot_of
 from densigraph.graph_store.errors import FolderUnusable, NotFound, StorageFull
 from densigraph.graph_store.schema import Checksums, Damage, damage_found, pragma
 from densigraph.graph_store.snapshot import Snapshot
@@ -83,10 +83,11 @@ class Database:
 
     def create(self, name: str, content: Snapshot, receipt: str | None) -> int:
         """Store a new graph with all its content in one commit, and give its id."""
+        everything = difference(Snapshot.empty(), content)
         with self._transaction() as sql:
             graph = sql.execute("INSERT INTO graphs (name) VALUES (?)", (name,)).lastrowid or 0
             schema.record_name(sql, graph, name)
-            checksums = _write(sql, graph, Snapshot.empty(), content, {}, receipt)
+            checksums = _write(sql, graph, content, everything, {}, receipt)
         self._checksums[graph] = checksums
         return graph
 
@@ -99,10 +100,10 @@ class Database:
         self._checksums.pop(graph, None)
         self._shrink()
 
-    def save(self, graph: int, before: Snapshot, after: Snapshot, receipt: str | None) -> None:
-        """Store what `after` does not share with `before`, which is the graph's last commit."""
+    def save(self, graph: int, after: Snapshot, change: Difference, receipt: str | None) -> None:
+        """Store a snapshot by its difference from the graph's last commit."""
         with self._transaction() as sql:
-            checksums = _write(sql, graph, before, after, self._checksums[graph], receipt)
+            checksums = _write(sql, graph, after, change, self._checksums[graph], receipt)
         self._checksums[graph] = checksums
 
     def receipts(self) -> set[str]:
@@ -187,24 +188,24 @@ class Database:
 def _write(
     sql: sqlite3.Connection,
     graph: int,
-    before: Snapshot,
     after: Snapshot,
+    change: Difference,
     stored: Checksums,
     receipt: str | None,
 ) -> Checksums:
     """Write what differs between two snapshots, and give the checksums that follow `stored`."""
-    old, new = entries_of(before), entries_of(after)
-    checksums = {place: stored.get(place, []) for place in new}
-    if list(stored) != list(new):
+    if list(stored) == change.places:
+        checksums = dict(stored)
+    else:
+        checksums = {place: stored.get(place, []) for place in change.places}
         sql.execute("DELETE FROM columns WHERE graph = ?", (graph,))
-        rows = [(graph, position, *place) for position, place in enumerate(new)]
+        rows = [(graph, position, *place) for position, place in enumerate(change.places)]
         sql.executemany("INSERT INTO columns VALUES (?, ?, ?, ?)", rows)
-    for place in old | new:
-        if old.get(place) is not new.get(place):
-            kept, streams = new_streams(old.get(place), new.get(place))
-            added = _replace_streams(sql, (graph, *place), kept, streams)
-            if place in new:
-                checksums[place] = [*checksums[place][:kept], *added]
+    for place, (old, new) in change.changed.items():
+        kept, streams = new_streams(old, new)
+        added = _replace_streams(sql, (graph, *place), kept, streams)
+        if new is not None:
+            checksums[place] = [*checksums[place][:kept], *added]
     next_keys = after.node_set.next_key, after.edge_set.next_key
     schema.record_content(sql, graph, next_keys, checksums)
     sql.execute("UPDATE graphs SET memory_bytes = ? WHERE id = ?", (after.nbytes, graph))

@@ -6,6 +6,7 @@ as a series of byte streams: one for each layer of a column, or for each part of
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -45,6 +46,25 @@ def entries_of(graph: Snapshot) -> dict[Place, Entry]:
     }
     entries |= {(UNRECORDED, name): _NO_LAYERS for name in sorted(graph.unrecorded)}
     return entries | {(MODEL, name): model for name, model in graph.models.items()}
+
+
+class Difference(NamedTuple):
+    """What a commit changes."""
+
+    places: list[Place]
+    """Those of all the entries after it, in order."""
+    changed: dict[Place, tuple[Entry | None, Entry | None]]
+    """The old and the new entry, wherever they are not the same."""
+
+
+def difference(before: Snapshot, after: Snapshot) -> Difference:
+    """The entries that two snapshots do not share."""
+    old, new = entries_of(before), entries_of(after)
+    changed: dict[Place, tuple[Entry | None, Entry | None]] = {}
+    for place, entry in new.items():
+        if (earlier := old.pop(place, None)) is not entry:
+            changed[place] = earlier, entry
+    return Difference(list(new), {place: (entry, None) for place, entry in old.items()} | changed)
 
 
 def new_streams(old: Entry | None, new: Entry | None) -> tuple[int, Iterator[Stream]]:

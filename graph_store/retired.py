@@ -4,8 +4,7 @@ import weakref
 from collections.abc import Iterator
 
 from densigraph.graph_store.column import Column
-from densigraph.graph_store.entries import Entry, entries_of
-from densigraph.graph_store.snapshot import Snapshot
+from densigraph.graph_store.entries import Difference, Entry
 
 _WORTH_COUNTING = 1 << 16
 
@@ -20,11 +19,10 @@ class Retired:
     def nbytes(self) -> int:
         return sum(self._sizes.copy().values())
 
-    def add(self, old: Snapshot, new: Snapshot | None = None) -> None:
-        """Count the parts of `old` that `new`, which takes its place, does not share."""
-        staying = entries_of(new) if new else {}
-        for place, entry in entries_of(old).items():
-            if (successor := staying.get(place)) is entry:
+    def add(self, change: Difference) -> None:
+        """Count the parts of each old entry that the one in its place does not share."""
+        for entry, successor in change.changed.values():
+            if entry is None:
                 continue
             shared = successor.layers if isinstance(successor, Column) else ()
             for part, size in _parts(entry):

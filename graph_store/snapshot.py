@@ -235,6 +235,12 @@ class Snapshot:
         properties = {name: value for name, value in row.items() if value is not None}
         return {ID: node_id, LABELS: self.node_labels.get(key).as_py() or [], **properties}
 
+    def node_bytes(self, node_id: str) -> int:
+        """About how much memory one node's values take, at most."""
+        keys = np.array([self.key_of(node_id)])
+        columns = (self.node_labels, *self.node_columns.values())
+        return sum(column.bytes_at(keys) for column in columns)
+
     def describe(self) -> dict[str, Any]:
         """Counts, labels with their counts, and properties with the names of their types."""
         return {

@@ -11,6 +11,7 @@ from pathlib import Path
 from densigraph.graph_store.backup import refuse_unfinished
 from densigraph.graph_store.batch import check_title
 from densigraph.graph_store.database import FILE_NAME, Database, connect, explained
+from densigraph.graph_store.entries import difference
 from densigraph.graph_store.errors import FolderUnusable, NotFound, StorageFull
 from densigraph.graph_store.properties import Reserve
 from densigraph.graph_store.retired import Retired
@@ -95,15 +96,16 @@ class Store:
             yield transaction
             transaction.compact()
             if (after := transaction.snapshot) is not before:
+                change = difference(before, after)
                 try:
-                    self._database.save(graph.id, before, after, receipt)
+                    self._database.save(graph.id, after, change, receipt)
                 except StorageFull:
                     raise
                 except BaseException:
                     self._unload(graph)  # Only the file knows whether it has the write.
                     raise
                 graph.snapshot = after
-                self._retired.add(before, after)
+                self._retired.add(change)
 
     def receipts(self) -> set[str]:
         """The receipts of the last 1,000 writes that had one. They outlast a crash."""
@@ -143,7 +145,7 @@ class Store:
         snapshot, graph.snapshot = graph.snapshot, None
         if not snapshot:
             return 0
-        self._retired.add(snapshot)
+        self._retired.add(difference(snapshot, Snapshot.empty()))
         return snapshot.nbytes
 
     def _graph(self, name: str) -> _Graph:

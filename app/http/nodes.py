@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Annotated
 
-import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 from starlette.convertors import PathConvertor, register_url_convertor
 
@@ -96,10 +95,8 @@ async def get_node(request: Request, graph: str, id: str) -> Response:
 
 def _node(engine: Engine, task: Task, snapshot: Snapshot, id: str) -> Document:
     """A node as JSON, whose memory stays reserved."""
-    snapshot.key_of(id)
-    row = snapshot.select_nodes(snapshot.rows_of(pa.array([id]))).without_empty()
     before = task.memory.size
-    engine.budget.hold(task, before + _OBJECT_EXPANSION * row.nbytes)
+    engine.budget.hold(task, before + _OBJECT_EXPANSION * snapshot.node_bytes(id))
     document = Document(to_json(snapshot.node(id)))
     engine.budget.count(task.memory, before + document.nbytes)
     return document
