@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from benchmarks import (
+    communities,
     counting,
     embeddings,
     filters,
@@ -25,7 +26,7 @@ from densigraph.app.procedures.warm_up import warm_up
 PAGES = Path(__file__).parents[1] / "docs" / "performance"
 TOPICS = {
     "points": [points],
-    "auto": [embeddings],
+    "auto": [embeddings, communities],
     "graphs": [graphs],
     "procedures": [procedures, counting, filters],
     "queries": [queries],

@@ -6,7 +6,7 @@ from densigraph.algorithms.errors import InvalidInput
 
 MOST_NEIGHBOURS = 200
 MOST_DIMENSIONS = 64
-_MOST_PLAIN_DIMENSIONS = 3
+MOST_PLAIN_DIMENSIONS = 3
 
 
 class Embedding(NamedTuple):
@@ -46,5 +46,5 @@ def auto_settings(size: int, dimensions: int | None) -> AutoSettings:
     AutoSettings(embed=False, min_samples=5, method='eom', border_ratio=4.0)
     """
     min_samples = min(max(size // 6, 1), 5)
-    embed = dimensions is None or dimensions > _MOST_PLAIN_DIMENSIONS
+    embed = dimensions is None or dimensions > MOST_PLAIN_DIMENSIONS
     return AutoSettings(embed, min_samples, "eom", 4.0)

@@ -7,6 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from densigraph.algorithms.arrays import Floats
+from densigraph.algorithms.embedding.settings import MOST_PLAIN_DIMENSIONS, auto_settings
+from densigraph.algorithms.models.dataset import Dataset
+from densigraph.algorithms.models.hdbscan import HdbscanSettings, fit_hdbscan
+from densigraph.algorithms.workers import Workers
 
 WEIGHT_NAMES = ("weight", "strength", "length", "distance")
 """An edge property with one of these names is used unasked."""
@@ -18,6 +22,8 @@ _UNLIKE_SPREADS_AMONG_MANY = 100
 _ALIKE_LENGTHS = 2
 _GAP = 20
 _LEAST_VARIANCE = 1e-8
+_MOST_TRIED_NUMBERS = 100_000
+"""An exact run on a table of this many numbers takes about a second at most."""
 _NUMBERS_AT_ONCE = 1 << 20
 _LENGTH_NAMES = re.compile(r"length|dist|cost|duration|time|delay|^(km|m|mi|miles|met(er|re)s)$")
 
@@ -26,7 +32,10 @@ class Measure(NamedTuple):
     metric: Literal["euclidean", "cosine"]
     standardize: bool
     dimensions: int
-    """How many the points really span: no constant column counts, nor one that others imply."""
+    """How many the points really span: no constant column counts, nor one that others imply.
+
+    It is at most 3 where the clusters are plain to see, so that they are not placed first.
+    """
 
 
 def choose_measure(points: NDArray[Any]) -> Measure:
@@ -58,12 +67,30 @@ def choose_measure(points: NDArray[Any]) -> Measure:
     if varying < _MANY_COLUMNS:
         columns = points[:, spreads > 0].astype(np.float64)
         is_unlike = spreads_differ(spreads) and spreads_differ(_spreads_without_gaps(columns))
-        return Measure("euclidean", is_unlike, _rank(columns, spreads[spreads > 0]))
+        spreads = spreads[spreads > 0]
+        rank = _rank(columns, spreads)
+        is_tried = rank > MOST_PLAIN_DIMENSIONS and columns.size <= _MOST_TRIED_NUMBERS
+        if is_tried and np.isfinite(spreads).all():
+            shifted = columns - columns.min(axis=0)
+            if _is_plainly_divided(shifted / (spreads if is_unlike else spreads.max())):
+                rank = MOST_PLAIN_DIMENSIONS
+        return Measure("euclidean", is_unlike, rank)
     if 2 * zero_count > points.size and points.min() >= 0 and lengths[-1] > 0:
         return Measure("cosine", False, varying)
     if spreads_differ(spreads, _UNLIKE_SPREADS_AMONG_MANY):
         return Measure("euclidean", True, varying)
     return Measure("euclidean" if _fall_into_groups(lengths) else "cosine", False, varying)
+
+
+def _is_plainly_divided(points: Floats) -> bool:
+    """Whether exact HDBSCAN finds clear clusters that hold nearly every row, and not in one.
+
+    A placement could then only do harm, by tearing a long or curved cluster.
+    """
+    settings = HdbscanSettings(None, auto_settings(*points.shape).min_samples)
+    model = fit_hdbscan(Dataset.of_points(points, "euclidean"), settings, Workers())
+    shares = model.clusters.sizes / len(points)
+    return len(shares) > 1 and bool(shares.sum() >= 0.97 and shares[0] <= 0.95)
 
 
 @np.errstate(over="ignore", invalid="ignore")

@@ -22,7 +22,8 @@ class AutoConfig(HdbscanConfig):
     min_samples: MinSamples | None = None  # type: ignore[assignment]
     """As for `hdbscan`. Unset: 5, or less among very few nodes."""
     embed: bool | EmbedConfig | None = None  # type: ignore[assignment]
-    """As for `hdbscan`. Unset: true for a graph, and for more than three coordinates."""
+    """As for `hdbscan`. Unset: true for a graph, and for more than three coordinates unless
+    their clusters are plain without it."""
     border_ratio: float | None = Field(None, ge=0)  # type: ignore[assignment]
     """As for `hdbscan`. Unset: chosen along with `embed`."""
 

@@ -38,7 +38,8 @@ class AutoHDBSCAN(HierarchicalClusterer):
         "auto" is cosine for embeddings. Otherwise it is Euclidean, and columns whose spreads
         differ widely are standardized.
     embed : bool, dict or "auto", default="auto"
-        As for `HDBSCAN`. "auto" is True for a graph, and for more than three columns.
+        As for `HDBSCAN`. "auto" is True for a graph, and for more than three columns
+        unless their clusters are plain without it.
     weight : str or None, default="auto"
         For a graph, the edge attribute to use. "auto" is "weight", "strength", "length" or
         "distance", if every edge has it.

@@ -21,6 +21,8 @@ def blobs(sizes, dimensions):
     random = np.random.default_rng(0)
     truth = np.repeat(np.arange(len(sizes)), sizes)
     centres = random.normal(size=(len(sizes), dimensions))
+    if dimensions == 10:
+        centres *= 2  # or some of forty would overlap
     if dimensions == 2:
         centres = 6.0 * np.column_stack(np.divmod(np.arange(len(sizes)), 3)) @ [[1, -1], [1, 1]]
     return centres[truth] + 0.3 * random.normal(size=(len(truth), dimensions)), truth
@@ -49,11 +51,25 @@ def test_long_thin_blobs_are_not_torn(size, dimensions):
     random, truth = np.random.default_rng(0), np.arange(3 * size) % 3
     spreads = 2 * 0.5 ** np.arange(dimensions)
     points = 20 * random.normal(size=(3, dimensions))[truth]
-    assert agreement(points + spreads * random.normal(size=points.shape), truth) > 0.97
+    points += spreads * random.normal(size=points.shape)
+    assert adjusted_rand_score(truth, AutoHDBSCAN(embed=True).fit_predict(points)) > 0.97
 
 
-def test_curved_shapes_are_whole():
-    assert agreement(*make_moons(800, noise=0.07, random_state=0)) > 0.97
+@pytest.mark.parametrize("dimensions", [2, 8])
+def test_curved_shapes_are_whole(dimensions):
+    random, (points, truth) = np.random.default_rng(0), make_moons(800, random_state=0)
+    turned = points @ np.linalg.qr(random.normal(size=(dimensions, dimensions))).Q[:2]
+    assert agreement(turned + random.normal(0, 0.06, turned.shape), truth) > 0.97
+
+
+@pytest.mark.parametrize("size", [3, 4, 5])
+def test_groups_below_six_are_found_with_fewer_samples(size):
+    labels = AutoHDBSCAN(min_samples=size).fit_predict(nx.ring_of_cliques(10, size))
+    assert adjusted_rand_score(np.arange(10 * size) // size, labels) == 1
+
+
+def test_random_whole_numbers_have_no_clusters():
+    assert AutoHDBSCAN().fit_predict(np.random.default_rng(0).integers(0, 30, (5000, 2))).max() == 0
 
 
 def test_touching_blobs_keep_their_borders_and_far_points_stay_noise():

@@ -49,7 +49,7 @@ def labels(answer):
     ("make", "chosen"),
     [
         (topics, {"nodeProperty": "v", "metric": "cosine", "embed": True}),
-        (customers, {"transform": "standardize", "embed": True}),
+        (customers, {"transform": "standardize", "embed": False}),
         (moons, {"nodeProperty": ["x0", "x1"], "embed": False}),
     ],
 )
