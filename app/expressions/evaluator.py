@@ -194,18 +194,20 @@ class Evaluator:
             if beside_time and side.operator in CONSTANTS and arrays[place].type == STRING:
                 arrays[place] = times.parse_times(arrays[place])
         for side, own, other in zip((left, right), arrays, reversed(arrays), strict=True):
-            if side.operator == "property" and own.type != other.type:
-                self._check_comparable(side.detail, own.type, other.type)
+            self.check_comparable(side, own.type, other.type)
         return arrays
 
-    def _check_comparable(self, name: str, type: pa.DataType, other: pa.DataType) -> None:
-        """Name the property in the error, since its type may come from another label's nodes."""
+    def check_comparable(self, side: Expression, type: pa.DataType, other: pa.DataType) -> None:
+        """Name a property in the error, since its type may come from another label's nodes."""
+        if side.operator != "property" or type == other:
+            return
+        name = side.detail
         try:
             values.common([type, other], "compare", None)
         except QueryError as error:
             if type in (self.snapshot.node_types.get(name), self.snapshot.edge_types.get(name)):
                 rule = f"A property has one type for all labels, and {name!r} is {describe(type)}."
-                raise QueryError(f"{error} {rule}") from None
+                raise QueryError(f"{error} {rule}", side.start_pos) from None
 
     def _constant_array(self, expression: Expression) -> pa.Array:
         key = expression.detail if expression.operator == "parameter" else expression

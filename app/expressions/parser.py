@@ -64,7 +64,9 @@ _UNSUPPORTED = {
 _OPENING, _CLOSING = ("(", "[", "{"), (")", "]", "}")
 _BEFORE_BRACKETS = ("REDUCER", "FOREACH", "SUBQUERY")
 _WITH_PIPES = ("COMPREHENSION", "PATTERN_LIST", "REDUCER", "FOREACH")
-_NAME_BEFORE = dict.fromkeys(("PATH", "PATHS", "TRAIL", "INDEX", "RANGE", "TEXT"), frozenset("="))
+_NAME_BEFORE = dict.fromkeys(
+    ("PATH", "PATHS", "TRAIL", "INDEX", "RANGE", "TEXT", "BTREE"), frozenset("=")
+)
 _NAME_BEFORE["ALL"] = frozenset([*"=),.", "AS", "WHERE"])
 """Keywords that are also common names, each with the tokens before which it is a name."""
 _SHORTEST = ("SHORTESTPATH", "ALLSHORTESTPATHS")

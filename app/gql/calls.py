@@ -144,7 +144,7 @@ def _check_name(call: Call) -> None:
 
 
 def _python_value(evaluator: Evaluator, expression: Expression, row: Rows) -> Any:
-    """A value for a config, whose maps and lists may mix types. A node stands for its id."""
+    """A value for a config, whose maps and lists may mix types."""
     parts = [_python_value(evaluator, operand, row) for operand in expression.operands
              if expression.operator in ("map", "list")]  # fmt: skip
     match expression.operator:
@@ -154,7 +154,7 @@ def _python_value(evaluator: Evaluator, expression: Expression, row: Rows) -> An
             return dict(zip(expression.detail, parts, strict=True))
         case "list":
             return parts
-    return results.with_ids(evaluator, evaluator.value(expression, row))[0].as_py()
+    return results.for_config(evaluator, evaluator.value(expression, row))[0].as_py()
 
 
 def _request(call: Call, config: dict[str, Any]) -> Request:

@@ -37,9 +37,15 @@ def counts_of(run: Run) -> pa.Table:
     return pa.table({name: [run.counts[name]] for name in COUNTS})
 
 
-def with_ids(evaluator: Evaluator, array: pa.Array) -> pa.Array:
-    """Values as a procedure's config takes them, where a node is its id."""
-    return _shown(array, lambda nodes: evaluator.member(nodes, "_id"))
+def for_config(evaluator: Evaluator, array: pa.Array) -> pa.Array:
+    """Values as a procedure's config takes them: a node is its id, and an edge is its flat row."""
+
+    def show(held: pa.Array) -> pa.Array:
+        if held.type == NODE:
+            return evaluator.member(held, "_id")
+        return elements.whole(evaluator.snapshot, held, evaluator.limits)
+
+    return _shown(array, show)
 
 
 def _shown(array: pa.Array, show: Callable[[pa.Array], pa.Array]) -> pa.Array:

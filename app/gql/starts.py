@@ -136,13 +136,12 @@ class Nodes:
         run, nodes = self.run, self._candidates
         run.limits.hold(32 * len(nodes))
         every = Rows(len(nodes), {self.start.variable: pa.array(nodes, NODE)})
-        sides = [
-            values.unified(
-                [run.column(other, rows), run.column(own, every)], "compare", own.start_pos
-            )
-            for own, other in self.start.equalities
-            if other.variables
-        ]
+        sides = []
+        for own, other in self.start.equalities:
+            if other.variables:
+                wanted, stored = run.column(other, rows), run.column(own, every)
+                run.check_comparable(own, stored.type, wanted.type)
+                sides.append(values.unified([wanted, stored], "compare", own.start_pos))
         of_rows, of_nodes = zip(*sides, strict=True)
         sought, held = equality.row_codes(of_rows, of_nodes, run.limits)
         return ((owners, nodes[found]) for owners, found in equal_pairs(run, sought, held))

@@ -15,6 +15,7 @@ from densigraph.app.expressions.errors import QueryError
         ),
         ("RETURN datetime({year: 2026, timezone: 'Europe/Berlin'})", "A time zone is not"),
         ("MATCH (n:device) WHERE n.name = 1 RETURN n", "all labels, and 'name' is a string"),
+        ("UNWIND [1, 2] AS k MERGE (:device {name: k})", "all labels, and 'name' is a string"),
         ("MERGE (:device {name: 1})", "all labels, and 'name' is a string"),
         ("MATCH (n {_id: 'b'}) UNWIND keys(n) AS k RETURN toString(n[k])", r"properties\(n\)"),
         ("MATCH (a) OPTIONAL CALL (a) { RETURN 1 AS x } RETURN x", "OPTIONAL CALL is not"),

@@ -94,3 +94,17 @@ def test_models_are_made_listed_and_dropped(people):
     assert people("DROP MODEL rings") == [("rings", True)]
     assert people("DROP MODEL IF EXISTS rings") == [("rings", False)]
     assert people("SHOW MODELS") == []
+
+
+def test_edges_in_a_config_are_their_flat_rows(gql):
+    gql("""UNWIND ['p', 'q'] AS device CREATE (d:device {_id: device})
+           FOREACH (i IN range(1, 4) | CREATE (:user {_id: device + i})-[:uses]->(d))""")
+    gql("""CALL algo.dbscan.write({via: 'device', eps: 2, minPts: 3},
+                                  {model: 'rings', db: {property: 'ring'}})""")
+    gql("MATCH (d {_id: 'q'}) CREATE (:user {_id: 'new'})-[:uses {at: datetime()}]->(d)")
+    [(ring,)] = gql("MATCH (n {_id: 'q1'}) RETURN n.ring")
+    assert ring >= 0
+    text = """MATCH ({_id: 'new'})-[e]->() WITH collect(e) AS edges
+              CALL algo.predict({model: 'rings', edges: edges}) YIELD nodeId, cluster
+              RETURN nodeId, cluster"""
+    assert gql(text) == [("new", ring)]
