@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from densigraph.algorithms.dbscan import dbscan
+from densigraph.algorithms.graphs.space import GraphSpace
 from densigraph.algorithms.points.space import PointSpace
 from densigraph.algorithms.workers import Workers
 from densigraph.app.models.ids import places_of_sorted
@@ -24,6 +25,8 @@ _DISTANCES: dict[str, dict[str, Any]] = {
     "points": {"nodeProperty": ["x", "y"]},
     "long vectors": {"nodeProperty": "vector", "metric": "cosine"},
     "shared via nodes": {"via": "via", "minShared": 2},
+    "points with node weights": {"nodeProperty": ["x", "y"], "nodeWeight": "copies"},
+    "paths with node weights": {"weight": "length", "via": "via", "nodeWeight": "copies"},
 }
 _KEYS: dict[str, Any] = {"minSamples": 2, "assignNoise": True}
 """Given to each procedure that takes them."""
@@ -58,6 +61,8 @@ def warm_up(workers: Workers, on_step: Callable[[str, int, int], None]) -> None:
     places_of_sorted(snapshot.node_ids[:1], snapshot.node_ids[:1])
     many = np.random.default_rng(0).random((20_000, 2))  # enough to be split between threads
     dbscan(PointSpace(many), 0.01, 5, workers)
+    users, hubs = np.divmod(np.arange(120, dtype=np.int32), 3)  # all share all three via nodes
+    dbscan(GraphSpace(43, users, hubs + 40, size=40, min_shared=2), 2, 5, workers)
 
 
 def _sample() -> Snapshot:
@@ -66,6 +71,7 @@ def _sample() -> Snapshot:
     vectors = random.normal(size=(len(rows), 40)) + 10 * random.normal(size=(3, 40))[rows // 40]
     labels = [["via"] if row < 3 else [] for row in rows]
     nodes = {"_id": rows, "_labels": labels, "x": vectors[:, 0], "y": vectors[:, 1]}
+    nodes["copies"] = 1 + rows % 2
     ring = rows[:-1]
     ends = {"_from": ring, "_to": ring // 40 * 40 + (ring + 1) % 40}
     transaction = Transaction(Snapshot.empty())

@@ -26,6 +26,11 @@ DISTANCES = [
     {"nodeProperty": "v3", "metric": "manhattan"},
     {"nodeProperty": "v9"},
     {"nodeProperty": "v70", "metric": "cosine"},
+    {"nodeWeight": "x"},
+    {"weight": "real", "via": "link", "nodeWeight": "y"},
+    {"via": "link", "minShared": 2},
+    {"nodeProperty": "v3", "metric": "manhattan", "nodeWeight": "x"},
+    {"nodeProperty": "v70", "nodeWeight": "y"},
 ]
 
 
