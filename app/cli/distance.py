@@ -73,7 +73,7 @@ def with_file_case(config: dict[str, Any], graph: Snapshot) -> dict[str, Any]:
 
     return config | {
         key: in_case(config[key], list(graph.edge_types if key == "weight" else graph.node_types))
-        for key in (DISTANCE_KEYS | {"time", "nodeWeight"}) & config.keys()
+        for key in (DISTANCE_KEYS | {"time", "nodeWeight", "partitionBy"}) & config.keys()
     }
 
 

@@ -15,6 +15,7 @@ from densigraph.app.cli.distance import (
     with_distance,
     with_file_case,
 )
+from densigraph.app.cli.event_groups import copy_to_first_entity
 from densigraph.app.cli.options import fields_of
 from densigraph.app.cli.plot import save_plot
 from densigraph.app.cli.ranking import is_rankable, ranked_clusters, with_ranking
@@ -27,6 +28,7 @@ from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.naming import free_name
 from densigraph.app.schema.settings import Settings
 from densigraph.app.service.runner import Runner
+from densigraph.app.spaces.config import listed
 from densigraph.graph_store.files import detection
 from densigraph.graph_store.files.events import Events
 from densigraph.graph_store.files.graphs import (
@@ -74,6 +76,10 @@ def prepare_job(
         loaded = [detection.with_row_numbers(loaded[0])]
     transaction = Transaction(Snapshot.empty())
     counts = detection.add_all(transaction, loaded, overwrite=options.overwrite)
+    is_as_saved = leaves_it_to_model(config, saved)
+    if events:
+        keys = saved.description["config"] if saved and is_as_saved else config
+        copy_to_first_entity(transaction, listed(keys.get("partitionBy")))
     graph = models.with_model(transaction.snapshot, saved)
     for note in [*(note for file in loaded for note in file.notes), *transaction.notes]:
         say(note)
@@ -82,7 +88,6 @@ def prepare_job(
     edges = f" and {counts['edges']:,} edges" if counts["edges"] else ""
     merged = f", after merging {counts['merged']:,} rows by id" if counts["merged"] else ""
     say(f"Read {graph.node_count:,} nodes{edges}{merged}.")
-    is_as_saved = leaves_it_to_model(config, saved)
     if events and not is_as_saved:
         config = via_entities(config, FIELDS[procedure.name], graph, events)
     if procedure.name == "auto" or is_as_saved:

@@ -10,7 +10,7 @@ from densigraph.algorithms.workers import Workers
 from densigraph.app.cli.terminal import say
 from densigraph.app.pipeline.modes import parse_config
 from densigraph.app.pipeline.record import Procedure
-from densigraph.app.procedures.cluster_summary import CLUSTER_SUMMARY
+from densigraph.app.procedures.registry import PROCEDURES
 from densigraph.app.schema.naming import free_name
 from densigraph.app.schema.validation import keys_of
 from densigraph.app.service.runner import Runner
@@ -41,8 +41,9 @@ def ranked_clusters(
     transaction.set_node_properties(rows, {name: labels["cluster"].combine_chunks()})
     distance = {key: config[key] for key in keys_of(DistanceConfig) if key in config}
     keys = distance | {"clusterProperty": name, "yield": _COLUMNS}
-    parsed = parse_config(CLUSTER_SUMMARY, "run", keys)
-    summary = runner.call(transaction.snapshot, CLUSTER_SUMMARY, "run", parsed, workers).table
+    procedure = PROCEDURES["clusterSummary"]
+    parsed = parse_config(procedure, "run", keys)
+    summary = runner.call(transaction.snapshot, procedure, "run", parsed, workers).table
     assert summary is not None
     clusters = summary.select(_COLUMNS).filter(pc.field("cluster") >= 0)
     return clusters.sort_by([("strength", "descending"), ("cluster", "ascending")])
