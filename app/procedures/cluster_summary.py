@@ -1,12 +1,11 @@
 """The `clusterSummary` procedure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pydantic import Field
 
 from densigraph.algorithms.analysis.profile import first_rows, mean_and_median
@@ -15,27 +14,22 @@ from densigraph.algorithms.arrays import Floats, Longs
 from densigraph.app.pipeline.record import Call, Column, Procedure, Result
 from densigraph.app.procedures import profiles
 from densigraph.app.procedures.clustering import Labels, LabelsConfig, clustering_bytes, labels_of
+from densigraph.app.procedures.edge_profiles import edge_profiles
 from densigraph.app.procedures.per_node import ClusterStats, node_ids, to_arrow
-from densigraph.app.procedures.profiles import Columns, Groups
+from densigraph.app.procedures.profiles import NOT_NUMBERS, Columns, Described, Membership
 from densigraph.app.procedures.saved_clustering import (
     saved_clustering,
     saved_clustering_bytes,
     with_saved_distance,
 )
+from densigraph.app.schema.models import Notice
 from densigraph.app.spaces.config import Names, listed
 from densigraph.app.spaces.memory import shape_of, width_of
-from densigraph.app.spaces.names import as_floats, edge_values, node_values
+from densigraph.app.spaces.names import node_values, stray_word
 from densigraph.app.spaces.node_space import NodeSpace, node_space_of
 from densigraph.app.spaces.points import read_numbers
-from densigraph.app.spaces.subgraph import subgraph_of
-from densigraph.graph_store.batch import LABEL
 from densigraph.graph_store.snapshot import Snapshot
 from densigraph.graph_store.values import TIMESTAMP
-
-_NOT_NUMBERS = (pa.string(), pa.bool_(), TIMESTAMP)
-
-_Described = tuple[str | None, str | None, Columns]
-"""A property's name, the label of its edges, and its columns."""
 
 
 class ClusterSummaryConfig(LabelsConfig):
@@ -66,9 +60,9 @@ class _Summary:
     call: Call
 
     @cached_property
-    def groups(self) -> Groups:
+    def groups(self) -> Membership:
         labels, count = self.found.labels, len(self.found.names)
-        return Groups(
+        return Membership(
             np.where(labels >= 0, labels, count + ~self.found.known).astype(np.int32), count + 2
         )
 
@@ -76,13 +70,13 @@ class _Summary:
     def sizes(self) -> Longs:
         return np.bincount(self.groups.of_row, minlength=self.groups.total)
 
-    def per_property(self) -> Iterator[_Described]:
+    def per_property(self) -> Iterator[Described]:
         """The node properties, and then those of the edges."""
         config, snapshot, rows = self.config, self.call.snapshot, self.nodes.rows
         workers = self.call.workers.phase("describing", 0.95, 1.0)
         for name in _properties(config, snapshot):
             values = node_values(snapshot, name, "properties")
-            if values.type in _NOT_NUMBERS:
+            if values.type in NOT_NUMBERS and not stray_word(values):
                 yield (
                     name,
                     None,
@@ -101,7 +95,12 @@ class _Summary:
                     profiles.number_profile(numbers, self.groups, is_longitude=is_longitude),
                 )
         if config.edge_properties:
-            yield from self._per_edge_property()
+            members = Membership(
+                np.full(snapshot.node_count, self.groups.total - 1, np.int32), self.groups.total
+            )
+            members.of_row[rows] = self.groups.of_row
+            names = listed(config.edge_properties)
+            yield from edge_profiles(names, config, members, config.value_count, self.call)
 
     def per_cluster(self) -> Columns:
         """The columns that describe a whole cluster, of those that the call will read."""
@@ -177,37 +176,6 @@ class _Summary:
             "sharedCounts": profiles.counts_of(ranked),
         }
 
-    def _per_edge_property(self) -> Iterator[_Described]:
-        """Labels stay apart, since one event may have given an edge of each."""
-        snapshot = self.call.snapshot
-        graph = subgraph_of(self.config, snapshot, self.call.workers.alone())
-        group = np.full(snapshot.node_count, self.groups.total - 1, np.int32)
-        group[self.nodes.rows] = self.groups.of_row
-        group = group[graph.rows]
-        one, other = group[graph.source], group[graph.target]
-        between = np.flatnonzero(one != other)  # such an edge counts for both of its ends
-        used = np.flatnonzero(graph.edges)
-        edges, touched = np.append(used, used[between]), np.append(one, other[between])
-        labels = snapshot.select_edges(edges, [LABEL]).column(LABEL)
-        for name in dict.fromkeys(listed(self.config.edge_properties)):
-            values = edge_values(snapshot, name, "edgeProperties").take(edges)
-            for label in pc.unique(labels.filter(values.is_valid())).sort().to_pylist():
-                self.call.workers.checkpoint(0.0)
-                chosen = (
-                    labels.is_null() if label is None else pc.equal(labels, label).fill_null(False)
-                )
-                groups = Groups(touched[np.asarray(chosen)], self.groups.total)
-                yield name, label, self._edge_profile(values.filter(chosen), name, groups)
-
-    def _edge_profile(self, values: pa.Array, name: str, groups: Groups) -> Columns:
-        if values.type in _NOT_NUMBERS:
-            return profiles.other_profile(values, groups, self.config.value_count)
-        numbers = as_floats(values, name, "edgeProperties")
-        order = np.argsort(numbers)  # so that no sum depends on the order of insertion
-        numbers, groups = numbers[order], groups._replace(of_row=groups.of_row[order])
-        total = np.bincount(groups.of_row, np.where(np.isfinite(numbers), numbers, 0), groups.total)
-        return profiles.number_profile(numbers, groups) | {"sum": to_arrow(total)}
-
 
 def _properties(config: ClusterSummaryConfig, snapshot: Snapshot) -> list[str]:
     types = snapshot.node_types
@@ -242,7 +210,21 @@ def _compute(config: ClusterSummaryConfig, call: Call) -> Result:
         ):
             parts = [each.get(column.name, pa.nulls(total, column.type)) for each in profiled]
             columns[column.name] = pa.concat_arrays(parts).take(place * total + group)
-    return Result(pa.table(columns), found.stats(nodes), found.notices)
+    return Result(
+        pa.table(columns), found.stats(nodes), found.notices + _label_notices(config, labels)
+    )
+
+
+def _label_notices(config: ClusterSummaryConfig, labels: Sequence[str | None]) -> list[Notice]:
+    """Without their labels, the rows of one event's edges look like repeats."""
+    count = len(set(labels) - {None})
+    if count < 2 or not config.yield_ or "edgeLabel" in config.yield_:
+        return []
+    message = (
+        f"Each cluster has a row for each of {count:,} edge labels, so a total over the rows may "
+        "count an event several times. Yield edgeLabel to tell them apart."
+    )
+    return [Notice(code="rowsByEdgeLabel", message=message)]
 
 
 def _memory(config: ClusterSummaryConfig, snapshot: Snapshot) -> int:
@@ -251,7 +233,7 @@ def _memory(config: ClusterSummaryConfig, snapshot: Snapshot) -> int:
     else:
         size, clustering = snapshot.node_count, saved_clustering_bytes(config.model, snapshot)
     names = _properties(config, snapshot)
-    others = [name for name in names if snapshot.node_types.get(name) in _NOT_NUMBERS]
+    others = [name for name in names if snapshot.node_types.get(name) in NOT_NUMBERS]
     widths = [width_of(snapshot, name) for name in names if name not in others]
     needed = size * (8 * max(widths, default=0) + 20 * sum(widths))
     needed += sum(64 * size + 3 * snapshot.stored_node_property(name).nbytes for name in others)

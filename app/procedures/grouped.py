@@ -25,7 +25,7 @@ from densigraph.app.spaces.cache import Cache
 from densigraph.app.spaces.config import NodesConfig
 from densigraph.app.spaces.groups import Groups, group_names, groups_of
 from densigraph.app.spaces.memory import THREADS, shape_of
-from densigraph.app.spaces.subgraph import reads_clock
+from densigraph.app.spaces.subgraph import filter_notices, reads_clock
 from densigraph.graph_store.snapshot import Snapshot
 
 _MOST_LISTED = 1000
@@ -81,6 +81,7 @@ def _compute(
     if _reads_model(procedure, config):
         return _of_saved_groups(procedure, config, call)
     settled, notices = grouping.settle(config, call.snapshot)
+    notices = filter_notices(config, call.snapshot) + notices
     groups = groups_of(settled, call.snapshot)
     if not len(groups.names):
         result = _without_groups(procedure, _for_one_group(procedure, settled), call, groups)
@@ -121,12 +122,12 @@ def _without_groups(
         nulls = pa.nulls(len(result.table), groups.names.type if groups else GROUP.type)
         columns = {name: result.table[name] for name in result.table.column_names}
         result = replace(result, table=pa.table(columns | {"group": nulls}))
+    notices = [] if _reads_model(procedure, config) else filter_notices(config, call.snapshot)
     counts = [getattr(result.stats, name) for name in ("node_count", "skipped_count")]
     if config.where and call.snapshot.node_count and not any(counts):
         message = "No node passes where. A node that lacks a property which it reads does not pass."
-        notice = Notice(code="nothingPasses", message=message)
-        return replace(result, notices=[notice, *result.notices])
-    return result
+        notices.append(Notice(code="nothingPasses", message=message))
+    return replace(result, notices=notices + result.notices)
 
 
 def _reads_model(procedure: Procedure[Any], config: Any) -> bool:

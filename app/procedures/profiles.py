@@ -15,6 +15,9 @@ from densigraph.app.schema.errors import Refusal
 from densigraph.app.spaces.measurements import words_of
 from densigraph.graph_store.values import TIMESTAMP, type_name
 
+NOT_NUMBERS = (pa.string(), pa.bool_(), TIMESTAMP)
+"""The types that `other_profile` describes."""
+
 _LONGITUDE = re.compile(r"\b(longitude|lon|lng)\b")
 _MOST_CHARACTERS = 2000
 """Of a text, for its keywords."""
@@ -24,14 +27,19 @@ _MOST_TEXTS = 1000
 Columns = dict[str, pa.Array]
 """Each has one entry for each group."""
 
+Described = tuple[str | None, str | None, Columns]
+"""A property's name, the label of its edges, and its columns."""
 
-class Groups(NamedTuple):
+
+class Membership(NamedTuple):
+    """The group that each row is in, counting from 0."""
+
     of_row: Rows
     total: int
     """How many groups there are."""
 
 
-def number_profile(values: Floats, groups: Groups, *, is_longitude: bool = False) -> Columns:
+def number_profile(values: Floats, groups: Membership, *, is_longitude: bool = False) -> Columns:
     """The mean and the median."""
     describe = mean_and_median_longitude if is_longitude else mean_and_median
     mean, median = describe(groups.of_row, groups.total, values)
@@ -43,7 +51,7 @@ def is_named_longitude(name: str, values: Floats) -> bool:
     return bool(_LONGITUDE.search(words_of(name))) and not (np.abs(values) > 360).any()
 
 
-def other_profile(values: pa.Array, groups: Groups, most: int) -> Columns:
+def other_profile(values: pa.Array, groups: Membership, most: int) -> Columns:
     """The span of timestamps, or the commonest values of text or booleans."""
     if values.type == TIMESTAMP:
         table = pa.table({"group": groups.of_row, "at": values})
@@ -58,7 +66,7 @@ def other_profile(values: pa.Array, groups: Groups, most: int) -> Columns:
     return {"commonest": names_of(ranked, names), "commonestCounts": counts_of(ranked)}
 
 
-def keywords_of(texts: pa.Array, name: str, groups: Groups, most: int) -> pa.Array:
+def keywords_of(texts: pa.Array, name: str, groups: Membership, most: int) -> pa.Array:
     """The words that set each group's texts apart, from an even sample of a large group."""
     if texts.type != pa.string():
         kind = type_name(texts.type)

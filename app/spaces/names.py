@@ -11,6 +11,12 @@ from densigraph.graph_store.snapshot import Snapshot
 from densigraph.graph_store.values import type_name
 
 _MOST_NAMED = 5
+_COPY_IT = " Edges have it. Copy it to the nodes first."
+_IF_EDGES_HAVE_IT = {
+    "nodeProperty": " Edges have it: did you mean weight?",
+    "nodeWeight": " Edges have it: did you mean weight?",
+    "properties": " Edges have it: did you mean edgeProperties?",
+}
 
 
 def node_values(snapshot: Snapshot, name: str, key: str) -> pa.Array:
@@ -19,7 +25,7 @@ def node_values(snapshot: Snapshot, name: str, key: str) -> pa.Array:
         return snapshot.stored_node_property(name)
     if not snapshot.node_count:
         return pa.array([], pa.int64())
-    hint = " Edges have it: did you mean weight?" if name in snapshot.edge_types else ""
+    hint = _IF_EDGES_HAVE_IT.get(key, _COPY_IT) if name in snapshot.edge_types else ""
     raise Refusal(f"{key}: {unknown('node property', name, snapshot.node_types)}{hint}", field=key)
 
 
@@ -29,7 +35,8 @@ def edge_values(snapshot: Snapshot, name: str, key: str) -> pa.Array:
         return snapshot.edge_property(name)
     if not snapshot.node_count:
         return pa.array([], pa.int64())
-    hint = " Nodes have it: did you mean nodeProperty?" if name in snapshot.node_types else ""
+    meant = "properties" if key == "edgeProperties" else "nodeProperty"
+    hint = f" Nodes have it: did you mean {meant}?" if name in snapshot.node_types else ""
     raise Refusal(f"{key}: {unknown('edge property', name, snapshot.edge_types)}{hint}", field=key)
 
 

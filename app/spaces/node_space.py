@@ -69,5 +69,17 @@ def _read(key: Hashable, config: DistanceConfig, context: Context) -> NodeSpace:
         data = Batch.of_grouped_points(coordinates, weights, group)
     else:
         data = points_dataset(coordinates, weights, config.embedding, workers)
-    notices = skipped_notices(snapshot, points.skipped, metric)
+    notices = skipped_notices(snapshot, points.skipped, metric) + _time_notices(config)
     return NodeSpace(replace(data, key=key), points.rows, points.skipped, notices, points)
+
+
+def _time_notices(config: DistanceConfig) -> list[Notice]:
+    """Beside other coordinates, the worth of a second decides the clusters."""
+    if config.time is None or config.time_scale or len(config.coordinates) == 1:
+        return []
+    unit = "metre" if config.latitude else "unit of the other coordinates"
+    message = (
+        f"A second counts as one {unit}. For timeScale, divide the distance that you call near by "
+        "the seconds that you call near."
+    )
+    return [Notice(code="timeScaleAssumed", message=message)]

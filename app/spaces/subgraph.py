@@ -1,6 +1,6 @@
 """Which nodes and edges are in a run. Every procedure chooses them here."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -96,6 +96,12 @@ def reads_clock(config: NodesConfig) -> bool:
     return any(test.reads_clock for test in _tests(config))
 
 
+def filter_notices(config: NodesConfig, snapshot: Snapshot) -> list[Notice]:
+    """One for each filter that reads a property which nothing has, as a slip of the pen would."""
+    messages = (_unknown_property(test, snapshot) for test in _tests(config) if snapshot.node_count)
+    return [Notice(code="unknownProperty", message=message) for message in messages if message]
+
+
 def via_components(count: int, source: Rows, target: Rows) -> Rows:
     """A number for each of `count` via nodes, shared by those that their own edges connect."""
     if not len(source):
@@ -114,7 +120,7 @@ def _chosen_edges(config: DistanceConfig, snapshot: Snapshot, among: Mask) -> Ma
     if config.edge_labels:
         among &= labelled(snapshot, listed(config.edge_labels), "edgeLabels")
     if test := config.edge_test:
-        return _passing(test, snapshot, None if among.all() else among, snapshot.edge_types)
+        return _passing(test, snapshot, None if among.all() else among)
     return among
 
 
@@ -141,13 +147,11 @@ def _chosen(config: NodesConfig, snapshot: Snapshot, crossed: Mask | None = None
     if config.node_labels:
         chosen = labelled(snapshot, listed(config.node_labels), "nodeLabels")
     if test := config.node_test:
-        return _passing(test, snapshot, chosen, snapshot.node_types)
+        return _passing(test, snapshot, chosen)
     return chosen
 
 
-def _passing(
-    test: Condition, snapshot: Snapshot, among: Mask | None, known: Collection[str]
-) -> Mask:
+def _passing(test: Condition, snapshot: Snapshot, among: Mask | None) -> Mask:
     """Which of `among` pass. If none does for want of a property, that is refused."""
     rows = None if among is None else np.flatnonzero(among)
     key = snapshot, test, None if among is None else np.packbits(among).tobytes()
@@ -157,10 +161,20 @@ def _passing(
     else:
         passing = among.copy()
         passing[rows] = outcome
-    absent = test.properties.difference(known)
-    if absent and len(passing) and not passing.any():
-        raise Refusal(f"{test.field}: {unknown('property', min(absent), known)}", field=test.field)
+    if len(passing) and not passing.any() and (message := _unknown_property(test, snapshot)):
+        raise Refusal(message, field=test.field)
     return passing
+
+
+def _unknown_property(test: Condition, snapshot: Snapshot) -> str | None:
+    """What to say if the test reads a property that none of its nodes, or of its edges, has."""
+    own, others, hint = snapshot.node_types, snapshot.edge_types, " Edges have it: use edgeWhere."
+    if test.variable == "e":
+        own, others, hint = others, own, " Nodes have it: use where."
+    if not (absent := test.properties.difference(own)):
+        return None
+    name = min(absent)
+    return f"{test.field}: {unknown('property', name, own)}{hint if name in others else ''}"
 
 
 def _with_via_nodes(config: DistanceConfig, snapshot: Snapshot) -> tuple[Rows, int]:

@@ -88,3 +88,15 @@ def test_refusals(name, config, cause):
     nodes = {"_id": ids, "name": ids, "x": np.arange(2000), "plan": ["a"] * 2000, "typo": typo}
     with pytest.raises(Refusal, match=cause):
         call(snapshot_of(nodes), name, config)
+
+
+def test_a_time_beside_other_coordinates_says_what_a_second_counts_as():
+    graph = snapshot_of({"_id": list("abc"), "x": [0, 1, 2], "at": [0, 60, 120]})
+
+    def is_told(**config):
+        notices = call(graph, "hdbscan", {"time": "at"} | config).notices
+        return "timeScaleAssumed" in [notice.code for notice in notices]
+
+    assert is_told(nodeProperty="x")
+    assert not is_told(nodeProperty="x", timeScale=1)
+    assert not is_told()

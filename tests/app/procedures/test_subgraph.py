@@ -84,6 +84,28 @@ def test_a_via_node_stays_if_it_lacks_a_property_that_must_be_there(where):
     assert clusters(ring(), where=where) == clusters(ring()) == [0] * 6
 
 
+@pytest.mark.parametrize("keys", [{}, {"partitionBy": "country"}])
+def test_a_misspelt_property_is_named_though_some_nodes_pass(keys):
+    def notices(where):
+        found = call(ring(), "hdbscan", {"via": "Device", "where": where} | keys).notices
+        return [notice.message for notice in found if notice.code == "unknownProperty"]
+
+    [message] = notices("n.country = 'DE' OR n.contry = 'FR'")
+    assert "Did you mean 'country'" in message
+    assert not notices("n.country = 'DE' OR n.country = 'FR'")
+
+
+def test_a_property_of_the_edges_gets_advice_that_fits_the_key():
+    graph = snapshot_of({"_id": ["a", "b"]}, {"_from": ["a"], "_to": ["b"], "amount": [5]})
+    for config, advice in (
+        ({"where": "n.amount > 1"}, "use edgeWhere"),
+        ({"partitionBy": "amount"}, "Copy it to the nodes"),
+        ({"properties": "amount"}, "did you mean edgeProperties"),
+    ):
+        with pytest.raises(Refusal, match=advice):
+            call(graph, "clusterSummary", config)
+
+
 def test_with_via_a_plain_cap_is_for_the_via_nodes():
     assert clusters(ring(34), maxDegree=30) == [0] * 6
     assert clusters(ring(34), maxDegree=5) == [-1] * 6
@@ -111,6 +133,7 @@ def test_a_cached_answer_follows_the_filter_s_property_and_the_clock():
     ("config", "cause"),
     [
         ({"where": "n.contry = 'DE'"}, "Did you mean 'country'"),
+        ({"edgeWhere": "e.country = 'DE'"}, "Nodes have it: use where"),
         ({"where": "m.country = 'DE'"}, "column 1"),
         ({"edgeWhere": "e.w >"}, "Expected an expression"),
         ({"maxDegree": {"Devise": 3}}, "Did you mean 'Device'"),

@@ -152,3 +152,11 @@ def test_a_saved_model_is_described_after_its_nodes_have_changed(stored):
         (0, 4, 1.5, ["near"]),
         (1, 3, 51, ["far"]),
     ]
+
+
+def test_rows_by_edge_label_are_pointed_out_where_the_label_is_not_yielded():
+    edges = {"_from": ["a", "a"], "_to": ["b", "c"], "_label": ["card", "ip"], "amount": [5, 5]}
+    graph = snapshot_of({"_id": list("abc")}, edges)
+    for columns, is_told in ((["sum"], True), (["edgeLabel", "sum"], False)):
+        answer = call(graph, "clusterSummary", {"edgeProperties": "amount", "yield": columns})
+        assert ("rowsByEdgeLabel" in [notice.code for notice in answer.notices]) == is_told
