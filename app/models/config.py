@@ -1,5 +1,6 @@
 """The keys `model` and `seedProperty`, and the config that a saved model brings."""
 
+import json
 from typing import Any, TypeVar
 
 from densigraph.algorithms.models.stored import check_format
@@ -64,7 +65,8 @@ def with_saved_config(procedure: str, config: ConfigT, snapshot: Snapshot) -> Co
             raise Refusal(
                 f"The model {config.model!r} was fitted with {key}, and this config has none. Give "
                 "model alone to use its saved config, or a whole config to replace it, with "
-                f'"{key}": null if that is meant.',
+                f'"{key}": null if that is meant. The saved config is '
+                f"{json.dumps(saved['config'], ensure_ascii=False)}.",
                 field=key,
             )
     keys = (given or saved["config"]) | config.model_dump(include=_NOT_OF_THE_FIT)

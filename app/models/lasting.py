@@ -21,7 +21,7 @@ from densigraph.algorithms.models.lasting_ids import (
     LastingIds,
     keep_ids,
 )
-from densigraph.app.models.config import LastingKeys, fit_keys, saved_model, with_saved_config
+from densigraph.app.models.config import Keys, LastingKeys, fit_keys, saved_model, with_saved_config
 from densigraph.app.models.ids import places_of_sorted
 from densigraph.app.models.saving import in_id_order, model_of, with_ids
 from densigraph.app.pipeline.record import Call, Fit, Procedure, Renumbered, Result
@@ -84,8 +84,24 @@ class Run:
 
     def model(self) -> SavedModel:
         """The model, which still lacks its clusters' ids."""
-        keys = {key: value for key, value in fit_keys(self.config).items() if value is not None}
-        return model_of(self.fits, keys, self.rows, self.node_ids, self.snapshot)
+        return model_of(self.fits, self._keys, self.rows, self.node_ids, self.snapshot)
+
+    def config_notices(self, name: str | None, saved: SavedModel | None) -> list[Notice]:
+        """A notice of the keys in which this run differs from the model's last fit, if any."""
+        if saved is None:
+            return []
+        old = saved.description["config"] | {"procedure": saved.description["procedure"]}
+        new = self._keys | {"procedure": self.procedure.name}
+        changed = ", ".join(key for key in old | new if old.get(key) != new.get(key))
+        has = "now has" if self.targets else "would have"
+        message = (
+            f"The model {name!r} {has} this config, which differs from its last in: {changed}."
+        )
+        return [Notice(code="configChanged", message=message)] if changed else []
+
+    @property
+    def _keys(self) -> Keys:
+        return {key: value for key, value in fit_keys(self.config).items() if value is not None}
 
     @cached_property
     def fits(self) -> Sequence[Fit]:
@@ -200,7 +216,8 @@ def _compute(procedure: Procedure[Any], stats: Any, config: Any, call: Call) -> 
     ids = np.append(kept.ids, NOISE)[table["cluster"].to_numpy()]
     table = table.set_column(table.column_names.index("cluster"), "cluster", pa.array(ids))
     counted = stats(**dict(run.result.stats), changes=kept.changes.counts())
-    return replace(run.result, table=table, stats=counted)
+    notices = [*run.result.notices, *run.config_notices(config.model, saved)]
+    return replace(run.result, table=table, stats=counted, notices=notices)
 
 
 def _renumber(
@@ -212,6 +229,7 @@ def _renumber(
         return Renumbered(kept.ids, {"changes": kept.changes.counts()}, [])
     name, snapshot = run.config.model, transaction.snapshot
     earlier = saved_model(snapshot, name) if name in snapshot.models else None
+    _check_properties_are_free(run, earlier, snapshot)
     kept = run.keep_ids(earlier, run.config.seed_property, taken)
     counts, now = kept.changes.counts(), datetime.now(UTC).isoformat(timespec="seconds")
     model = with_ids(
@@ -231,7 +249,7 @@ def _renumber(
     if earlier:
         _clear_leavers(transaction, earlier, model)
     transaction.put_model(name, model)
-    return Renumbered(kept.ids, {"changes": counts}, _config_notices(name, earlier, model))
+    return Renumbered(kept.ids, {"changes": counts}, run.config_notices(name, earlier))
 
 
 def _clear_leavers(transaction: Transaction, earlier: SavedModel, model: SavedModel) -> None:
@@ -257,13 +275,18 @@ def _clear_leavers(transaction: Transaction, earlier: SavedModel, model: SavedMo
             transaction.write_back(snapshot, [], nothing, rows)
 
 
-def _config_notices(name: str, earlier: SavedModel | None, model: SavedModel) -> list[Notice]:
-    if earlier is None:
-        return []
-    old, new = (
-        {**one.description["config"], "procedure": one.description["procedure"]}
-        for one in (earlier, model)
-    )
-    changed = ", ".join(key for key in old | new if old.get(key) != new.get(key))
-    message = f"The model {name!r} now has this config, which differs from its last in: {changed}."
-    return [Notice(code="configChanged", message=message)] if changed else []
+def _check_properties_are_free(run: Run, earlier: SavedModel | None, snapshot: Snapshot) -> None:
+    """Refuse to take up a property that another model writes on any of the same nodes."""
+    own = earlier.description["properties"].values() if earlier else ()
+    wanted = set(run.targets.values()).difference(own)
+    if not wanted or run.config.db.get("overwrite"):
+        return
+    for name in sorted(snapshot.models.keys() - {run.config.model}):
+        other = snapshot.model(name)
+        shared = wanted.intersection(other.description["properties"].values())
+        if shared and (places_of_sorted(other.arrays["nodeIds"], run.node_ids) >= 0).any():
+            raise Refusal(
+                f"The model {name!r} writes {min(shared)!r} on some of these nodes. Write to "
+                'another property, delete that model, or give "overwrite": true in db.',
+                field="db",
+            )

@@ -10,14 +10,19 @@ from densigraph.algorithms.arrays import Floats, Longs, Mask, Rows
 from densigraph.algorithms.models.new_rows import NewEdges
 from densigraph.app.expressions.condition import parse_condition
 from densigraph.app.models.ids import places_of
-from densigraph.app.models.loaded import Part
-from densigraph.app.models.scoring import Given, Scorer, Scores
+from densigraph.app.models.loaded import LoadedModel, Part
+from densigraph.app.models.scoring import NO_GROUP, Given, Scorer, Scores
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.spaces.config import listed
 from densigraph.app.spaces.names import as_floats
 from densigraph.graph_store.batch import FROM, LABEL, TO, edge_ends, single_labels
 from densigraph.graph_store.snapshot import Snapshot
 from densigraph.graph_store.transaction import Transaction
+
+_NO_EDGES = (
+    "predict reads the edges that it is given, not those stored in the graph. No edge that the "
+    "model follows joins {} of the nodes to the fit"
+)
 
 
 class _Ends(NamedTuple):
@@ -30,7 +35,10 @@ class _Ends(NamedTuple):
 
 
 def score_nodes(scorer: Scorer, nodes: Given | None, edges: Given | None) -> Scores:
-    """A row for each of `nodes`, or if there are none, for each node that the edges ask about."""
+    """A row for each of `nodes`, or if there are none, for each node that the edges ask about.
+
+    A node of the fit that is given edges is scored by those alone, as a new one is.
+    """
     model = scorer.model
     edges = edges or Given(pa.table({}), "edges")
     named = pa.array([], pa.string()) if nodes is None or not nodes.count else nodes.ids()
@@ -46,21 +54,26 @@ def score_nodes(scorer: Scorer, nodes: Given | None, edges: Given | None) -> Sco
     subjects, subject_of_row = np.unique(asked, return_inverse=True)
     scores = Scores.all_noise(len(subjects), distinct.take(subjects))
     places = ends.place[subjects]
-    scorer.score_fitted(scores, np.flatnonzero(places >= 0), places)
+    is_new = (places < 0) | _have_own_edges(ends, subjects, source, target)
+    scorer.score_fitted(scores, np.flatnonzero(~is_new), places)
+    message = "Scored {} of the fit's nodes by the given edges alone, without those in the fit"
+    scores.notify("scoredAnew", np.flatnonzero(is_new & (places >= 0)), message)
 
-    if len(new := np.flatnonzero(places < 0)):
+    if len(new := np.flatnonzero(is_new)):
         subject_of_end = np.full(len(distinct), -1)
         subject_of_end[subjects[new]] = new
-        used = np.flatnonzero(_are_followed(model.settings, edges) & (source != target))
+        used = np.flatnonzero(_are_followed(model, edges) & (source != target))
         edge, far_end = np.tile(used, 2), np.append(target[used], source[used])
         subject = subject_of_end[np.append(source[used], target[used])]
         links = _Links(subject, far_end, edge).only(subject >= 0)
         if model.partition_by:
-            parts = _parts(scorer, nodes, edges, links, subject_of_row)
-            scores.notify("unknownGroup", new[parts[new] < 0], "The model has no group for {}")
+            parts = _parts(scorer, nodes, edges, links, subject_of_row, places)
+            scores.notify("unknownGroup", new[parts[new] < 0], NO_GROUP)
         else:
             parts = np.zeros(len(subjects), np.int32)
-        _score_new(scorer, scores, new, parts, ends, links, _weights(model.settings, edges, used))
+        weight = _weights(model.settings, edges, used)
+        alone = _score_new(scorer, scores, new, parts, ends, links, weight)
+        scores.notify("noEdges", alone, _NO_EDGES)
     return scores.take(subject_of_row)
 
 
@@ -91,9 +104,18 @@ def _asked_about(ends: _Ends, source: Rows, target: Rows, *, has_via: bool) -> R
     return named[np.sort(np.unique(named, return_index=True)[1])]
 
 
-def _are_followed(settings: dict[str, Any], edges: Given) -> Mask:
+def _have_own_edges(ends: _Ends, subjects: Rows, source: Rows, target: Rows) -> Mask:
+    """Which subjects have an edge, other than one that is there to place a new subject."""
+    is_new_subject, has_edge = np.zeros((2, len(ends.ids)), np.bool_)
+    is_new_subject[subjects] = ends.place[subjects] < 0
+    own = ~(is_new_subject[source] | is_new_subject[target])
+    has_edge[source[own]] = has_edge[target[own]] = True
+    return np.asarray(has_edge[subjects])
+
+
+def _are_followed(model: LoadedModel, edges: Given) -> Mask:
     """Which edges the fit would use. One that lacks what `edgeLabels` or `edgeWhere` reads is."""
-    followed = np.ones(edges.count, np.bool_)
+    settings, followed = model.settings, np.ones(edges.count, np.bool_)
     if settings.get("edgeLabels") and LABEL in edges.columns:
         labels = single_labels(LABEL, edges.columns[LABEL])
         is_listed = pc.is_in(labels, pa.array(listed(settings["edgeLabels"])))
@@ -102,9 +124,16 @@ def _are_followed(settings: dict[str, Any], edges: Given) -> Mask:
         test = parse_condition(text, "e", "edgeWhere")
         if read := test.properties.intersection(edges.columns):
             kept = [name for name in edges.columns if name in (FROM, TO, LABEL, *read)]
+            columns = {name: edges.columns[name] for name in kept}
+            for name in read.intersection(model.saved.description.get("edgeTimes", ())):
+                columns[name] = edges.times(name, "which the model's edgeWhere reads")
             transaction = Transaction(Snapshot.empty())
-            transaction.add_edges(pa.table({name: edges.columns[name] for name in kept}))
-            followed &= np.asarray(test.evaluate(transaction.snapshot).fill_null(True))
+            transaction.add_edges(pa.table(columns))
+            try:
+                followed &= np.asarray(test.evaluate(transaction.snapshot).fill_null(True))
+            except Refusal as error:
+                message = f"The model follows the edges where {text}, and cannot test these."
+                raise Refusal(f"{message} {error}", field="edges") from None
     return followed
 
 
@@ -122,14 +151,29 @@ def _weights(settings: dict[str, Any], edges: Given, used: Longs) -> Floats | No
 
 
 def _parts(
-    scorer: Scorer, nodes: Given | None, edges: Given, links: _Links, subject_of_row: Longs
+    scorer: Scorer,
+    nodes: Given | None,
+    edges: Given,
+    links: _Links,
+    subject_of_row: Longs,
+    places: Longs,
 ) -> Rows:
-    """Each node's part, by the group's values in its row of `nodes`, or else on its edges."""
-    parts = np.full(subject_of_row.max() + 1, -1, np.int32)
+    """Each node's part, by the group's values in its row of `nodes`, or else on its edges.
+
+    A node of the fit that is given no such values stays in its part.
+    """
+    model, is_fitted = scorer.model, places >= 0
+    parts = np.full(len(places), -1, np.int32)
+    parts[is_fitted] = model.parts_of_nodes(places[is_fitted])
     if nodes is None:
-        parts[links.subject] = scorer.parts_by_group(edges)[links.edge]
+        given, subject, row = edges, links.subject, links.edge
     else:
-        parts[subject_of_row] = scorer.parts_by_group(nodes)
+        given, subject, row = nodes, subject_of_row, np.arange(nodes.count)
+    has_values = np.zeros(given.count, np.bool_)
+    for name in given.columns.keys() & model.partition_by:
+        has_values |= np.asarray(given.columns[name].is_valid())
+    if (is_routed := has_values[row] | ~is_fitted[subject]).any():
+        parts[subject[is_routed]] = scorer.parts_by_group(given)[row[is_routed]]
     return parts
 
 
@@ -141,7 +185,8 @@ def _score_new(
     ends: _Ends,
     links: _Links,
     weight: Floats | None,
-) -> None:
+) -> Longs:
+    """Score the `new` subjects. Returns those that no edge joins to their part."""
     links = links.only(~_are_hubs(scorer.model.settings, links, len(parts))[links.subject])
     links = links.only(np.argsort(parts[links.subject], kind="stable"))
     part_of_link, is_linked = parts[links.subject], np.zeros(len(parts), np.bool_)
@@ -154,8 +199,7 @@ def _score_new(
         given = NewEdges(len(some), some.searchsorted(own.subject), known, own_weight)
         found = part.predictor.predict(given, scorer.workers, assign_noise=scorer.assign_noise)
         scores.put(some, part, found)
-    alone = new[~is_linked[new] & (parts[new] >= 0)]
-    scores.notify("noEdges", alone, "No edge that the model follows joins {} to a node of the fit")
+    return new[~is_linked[new] & (parts[new] >= 0)]
 
 
 def _known_nodes(part: Part, ends: _Ends, far_end: Rows) -> Rows:

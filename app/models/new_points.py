@@ -7,7 +7,7 @@ from densigraph.algorithms.arrays import Floats, Longs
 from densigraph.app.models.features import encoded
 from densigraph.app.models.loaded import Part
 from densigraph.app.models.saving import saved_properties
-from densigraph.app.models.scoring import Given, Scorer, Scores
+from densigraph.app.models.scoring import NO_GROUP, Given, Scorer, Scores
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.models import Notice
 from densigraph.app.spaces.features import Block
@@ -67,7 +67,7 @@ def score_rows(scorer: Scorer, given: Given) -> Scores:
         message = f"No row has {name!r}, so each was given the fit's median."
         scores.notices.append(Notice(code="filledColumn", message=message))
     parts = scorer.parts_by_group(given)
-    scores.notify("unknownGroup", rows[parts[rows] < 0], "The model has no group for {}")
+    scores.notify("unknownGroup", rows[parts[rows] < 0], NO_GROUP)
     for part, some in scorer.by_part(parts, rows):
         assert part.encoding
         is_all = len(some) == given.count

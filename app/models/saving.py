@@ -81,6 +81,9 @@ def model_of(
         "dimensions": max(map(_dimensions, fits)),
         "parts": [part.description for part in parts],
     }
+    if keys.get("edgeWhere"):
+        types = snapshot.edge_types
+        description["edgeTimes"] = [name for name in types if pa.types.is_timestamp(types[name])]
     return SavedModel(description, arrays | _end_to_end(parts))
 
 

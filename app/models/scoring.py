@@ -19,6 +19,8 @@ from densigraph.app.schema.validation import unknown
 from densigraph.graph_store.batch import ID, columns_of, id_values
 from densigraph.graph_store.values import parsed_times, storable, type_name
 
+NO_GROUP = "The model has no group for {} of the rows"
+
 _MOST_NAMED = 5
 
 
@@ -34,6 +36,12 @@ class Given:
         hint = unknown("column", name, list(self.columns)[:50]).partition("'. ")[2]
         hint = hint.replace("Choose from:", "Its columns are")
         raise Refusal(f"{self.key} has no column {name!r}, {why}. {hint}".strip(), field=self.key)
+
+    def times(self, name: str, why: str) -> pa.Array:
+        """A column's values, as times if they are text that spells times."""
+        values = self.values(name, why)
+        times = parsed_times(values) if values.type == pa.string() else None
+        return values if times is None else times
 
     def ids(self) -> pa.Array | None:
         return id_values(ID, self.columns[ID]).cast(pa.string()) if ID in self.columns else None
@@ -129,10 +137,9 @@ class Scorer:
         return np.fromiter(map(model.part_of_group, distinct), np.int32)[group]
 
     def _group_values(self, given: Given, name: str) -> pa.Array:
-        values = given.values(name, "by which the model is partitioned")
         kind = self.model.saved.arrays[f"group:{name}"].type
-        if pa.types.is_timestamp(kind) and values.type == pa.string():
-            values = values if (times := parsed_times(values)) is None else times
+        read = given.times if pa.types.is_timestamp(kind) else given.values
+        values = read(name, "by which the model is partitioned")
         try:
             return values if pa.types.is_floating(values.type) else values.cast(kind)
         except pa.ArrowException:

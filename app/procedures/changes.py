@@ -52,7 +52,8 @@ def _compute(config: ChangesConfig, call: Call) -> Result:
     changes = run.keep_ids(saved, config.seed_property).changes
     found = {name: getattr(run.result.stats, name) for name in ClusterStats.model_fields}
     stats = ChangesStats(**found, changes=ChangeCounts(**changes.counts()))
-    return Result(changes_table(changes), stats, run.result.notices)
+    notices = [*run.result.notices, *run.config_notices(config.model, saved)]
+    return Result(changes_table(changes), stats, notices)
 
 
 def _memory(config: ChangesConfig, snapshot: Snapshot) -> int:

@@ -4,10 +4,13 @@ from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from densigraph.algorithms.models.explanation import Explanation, explain
 from densigraph.app.models.config import saved_model
+from densigraph.app.models.ids import places_of
 from densigraph.app.models.loaded import LoadedModel, Part
+from densigraph.app.models.saving import is_of_graph
 from densigraph.app.pipeline.record import Call, Column, Procedure, Result
 from densigraph.app.procedures.fitting import ModelConfig, model_bytes, model_for
 from densigraph.app.schema.errors import NotFound
@@ -41,9 +44,9 @@ def _compute(config: ExplainConfig, call: Call) -> Result:
     node_id = str(config.node_id)
     places = model.places(pa.array([node_id if is_text(node_id) else ""]))
     if places[0] < 0:
-        advice = " Refit the model, or label the node with predict." * (config.model is not None)
-        message = f"The node {node_id[:100]!r} is not among those that were clustered.{advice}"
-        raise NotFound(message, field="nodeId")
+        message = f"The node {node_id[:100]!r} is not among those that were clustered."
+        advice = _advice(model, node_id, is_saved=config.model is not None)
+        raise NotFound(f"{message} {advice}".strip(), field="nodeId")
     workers = call.workers.phase("explaining", 0.95 if config.model is None else 0.0, 1.0)
     part = model.part(int(model.parts_of_nodes(places)[0]), workers)
     row = int(part.rows_at(places)[0])
@@ -56,6 +59,20 @@ def _compute(config: ExplainConfig, call: Call) -> Result:
         densest_node=densest,
     )
     return Result(_table(model, part, found), stats, notices + _notices(node_id, stats, is_noise))
+
+
+def _advice(model: LoadedModel, node_id: str, *, is_saved: bool) -> str:
+    """What to do about an id that is not among the model's nodes."""
+    if is_text(node_id):
+        if places_of(model.via_ids, pa.array([node_id]))[0] >= 0:
+            return "It is a via node, which links others and has no cluster. Explain one of those."
+        labelled = model.node_ids.filter(pc.ends_with(model.node_ids, f":{node_id}"))
+        if len(labelled):
+            return f"Did you mean {labelled[0].as_py()[:200]!r}?"
+    if not is_saved:
+        return ""
+    given = "edges" if is_of_graph(model.saved) else "coordinates"
+    return f"Refit the model, or label the node by giving its {given} to predict."
 
 
 def _table(model: LoadedModel, part: Part, found: Explanation) -> pa.Table:

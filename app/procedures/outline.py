@@ -8,9 +8,15 @@ from pydantic import Field, model_validator
 
 from densigraph.algorithms.arrays import Floats
 from densigraph.algorithms.points.metrics import EARTH_RADIUS_M
+from densigraph.app.models.config import saved_model
 from densigraph.app.pipeline.record import Call, Column, Procedure, Result
 from densigraph.app.procedures.clustering import Labels, LabelsConfig, clustering_bytes, labels_of
 from densigraph.app.procedures.per_node import ClusterStats, table_of
+from densigraph.app.procedures.saved_clustering import (
+    saved_clustering,
+    saved_clustering_bytes,
+    with_saved_distance,
+)
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.spaces.config import listed
 from densigraph.app.spaces.memory import shape_of
@@ -18,11 +24,14 @@ from densigraph.app.spaces.node_space import NodeSpace, node_space_of
 from densigraph.app.spaces.points import read_numbers
 from densigraph.graph_store.snapshot import Snapshot
 
+_NO_PLANE = "An outline needs latitude and longitude, or two in nodeProperty"
 _BYTES_A_NODE = 1000
 """At worst, each is in the triangulation from which a concave hull is carved."""
 
 
 class OutlineConfig(LabelsConfig):
+    model: str | None = None
+    """Outline the clusters of this saved model, by the coordinates of its fit."""
     hull: Literal["concave", "convex"] = "concave"
     """A concave hull follows the bends of a cluster. A convex one is its simplest shape."""
     hull_ratio: float = Field(0.3, ge=0, le=1)
@@ -32,8 +41,8 @@ class OutlineConfig(LabelsConfig):
 
     @model_validator(mode="after")
     def _has_a_plane(self) -> Self:
-        if not self.latitude and not self.node_property:
-            raise ValueError("An outline needs latitude and longitude, or two in nodeProperty")
+        if self.model is None and not self.latitude and not self.node_property:
+            raise ValueError(_NO_PLANE)
         if self.hull == "convex" and self.given("hull_ratio"):
             raise ValueError("hullRatio is for a concave hull")
         return self
@@ -47,9 +56,13 @@ def _axes(config: OutlineConfig) -> tuple[str, ...]:
 
 
 def _compute(config: OutlineConfig, call: Call) -> Result:
-    nodes = node_space_of(config, call)
-    points = _points(config, nodes, call)
-    found = labels_of(config, nodes, call)
+    if config.model is None:
+        nodes = node_space_of(config, call)
+        points = _points(config, nodes, call)
+        found = labels_of(config, nodes, call)
+    else:
+        nodes, found, call = saved_clustering(config.model, call)
+        points = _points(config, nodes, call)
     sizes = np.bincount(found.labels[found.labels >= 0], minlength=len(found.names))
     makers = {
         "cluster": lambda: found.names,
@@ -99,7 +112,19 @@ def _outlines(config: OutlineConfig, points: Floats, found: Labels, call: Call) 
 
 
 def _memory(config: OutlineConfig, snapshot: Snapshot) -> int:
-    return clustering_bytes(config, snapshot) + _BYTES_A_NODE * shape_of(config, snapshot).size
+    if config.model is None:
+        return clustering_bytes(config, snapshot) + _BYTES_A_NODE * shape_of(config, snapshot).size
+    size = len(saved_model(snapshot, config.model).arrays["nodeIds"])
+    return saved_clustering_bytes(config.model, snapshot) + _BYTES_A_NODE * size
+
+
+def _complete(config: OutlineConfig, snapshot: Snapshot) -> OutlineConfig:
+    if config.model is None:
+        return config
+    config = with_saved_distance(config, config.model, snapshot)
+    if not _axes(config):
+        raise Refusal(f"{_NO_PLANE}, and the model {config.model!r} has neither.", field="model")
+    return config
 
 
 OUTLINE = Procedure(
@@ -119,4 +144,5 @@ OUTLINE = Procedure(
     stats=ClusterStats,
     compute=_compute,
     memory=_memory,
+    complete=_complete,
 )

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from densigraph.algorithms.hierarchy.prediction import LISTED_AT_ONCE, MOST_TIED
 from densigraph.app.models.config import saved_model
@@ -44,7 +44,14 @@ class PredictConfig(ModelConfig):
     fit gets that node's label."""
     edges: list[dict[str, Any]] | None = Field(None, max_length=_MOST_ROWS)
     """Under a graph distance: the edges from new nodes to known ones, with `_from`, `_to` and any
-    weight."""
+    weight. A node of the fit that is given edges is scored by those alone."""
+
+    @field_validator("points", mode="before")
+    @classmethod
+    def _is_not_one_point(cls, points: Any) -> Any:
+        if isinstance(points, list) and points and isinstance(points[0], int | float):
+            raise ValueError("Give a list of points, even for one, such as [[52.52, 13.4]]")
+        return points
 
     @model_validator(mode="after")
     def _has_input(self) -> Self:

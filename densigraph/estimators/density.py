@@ -14,7 +14,7 @@ from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from densigraph.algorithms.arrays import NOISE, Floats, Longs
+from densigraph.algorithms.arrays import NOISE, Floats, Longs, Mask
 from densigraph.algorithms.models.cache import KeepAll
 from densigraph.algorithms.models.dbscan import DbscanModel
 from densigraph.algorithms.models.explanation import Explanation, Link, explain
@@ -68,7 +68,8 @@ class DensityClusterer(Clusterer):
         has a row for each new sample, with its distances to the fitted ones.
 
         After a fit on a graph, `X` is a graph, and the answer is for its `nodes`, by default all.
-        A node of the fit gets its label, and a new one is placed by its edges to those.
+        A new node is placed by its edges to the nodes of the fit. So is one of those that has
+        gained an edge to another; the rest get their labels.
         """
         check_is_fitted(self)
         prepare = self._features.prepare
@@ -115,26 +116,31 @@ class DensityClusterer(Clusterer):
         return self
 
     def explain(self, row: Any) -> Explanation:
-        """Why a row, given by its number, or a node of a graph is in its cluster or in none.
+        """Why a row or a node of a graph is in its cluster or in none.
+
+        Rows are named as `refit` matches them: by a pandas frame's index, or the `ids` that were
+        given. Other rows are named by their numbers, from 0.
 
         The answer has `links`, a chain to the cluster's `densest` row. Each link has `source`,
         `target`, `distance` and, in a graph, the nodes that it goes `through`. Noise has one link
         to the nearest `cluster`, which it `missed_by` some distance.
         """
         check_is_fitted(self)
-        nodes = self._row_ids if self._features.prepare is None else None
-        number = nodes.rows_of([row])[0] if nodes else row
+        if named := self._row_ids:
+            named.check_distinct()
+        number = named.rows_of([row])[0] if named else row
         is_row = isinstance(number, Integral) and 0 <= int(number) < self._used.count
         if not is_row or self._places[number] < 0:
-            raise ValueError(
-                f"{row!r} is not among the {'nodes' if nodes else 'rows'} that were clustered."
-            )
+            if self._features.prepare is None:
+                raise ValueError(f"{row!r} is not among the nodes that were clustered.")
+            how = "its label in the frame's index, or its id" if named else "its number"
+            raise ValueError(f"{row!r} is not among the rows that were clustered. Give {how}.")
         with self._workers() as workers:
             found = explain(self._predictor, int(self._places[number]), workers)
 
         def name(place: int) -> Any:
             number = int(self._used.originals(np.array(place)))
-            return nodes.ids[number] if nodes else number
+            return named.id_of(number) if named else number
 
         unit = self._features.unit
         links = [
@@ -182,13 +188,13 @@ class DensityClusterer(Clusterer):
     def _predict_nodes(self, graph: Any, nodes: list[Any]) -> Longs:
         assert self._row_ids
         rows = self._row_ids.rows_of(nodes)
-        labels, is_new = self.labels_[rows], rows < 0
+        labels, is_new = self.labels_[rows], (rows < 0) | self._have_gained_edges(graph, nodes)
         asked = RowIds(list(dict.fromkeys(compress(nodes, is_new))))
         if absent := [node for node in asked.ids if node not in graph]:
             raise ValueError(f"The node {absent[0]!r} is neither in the fit nor in this graph.")
         new, far_ends, weight = edges_of(graph, list(asked.ids), self._distance.weight)
         known = self._places[self._row_ids.rows_of(far_ends)].astype(np.int32)
-        used = known >= 0
+        used = (known >= 0) & (known != self._places[self._row_ids.rows_of(asked.ids)][new])
         edges = NewEdges(
             len(asked.ids), new[used], known[used], None if weight is None else weight[used]
         )
@@ -196,6 +202,25 @@ class DensityClusterer(Clusterer):
             found = self._ids_of(self._predictor.predict(edges, workers).labels)
         labels[is_new] = found[asked.rows_of(compress(nodes, is_new))]
         return labels
+
+    def _have_gained_edges(self, graph: Any, nodes: list[Any]) -> Mask:
+        """Which nodes are in the fit, and have an edge within it that the fit had not."""
+        assert self._row_ids
+        places = self._places[self._row_ids.rows_of(nodes)]
+        fitted = [node for node in dict.fromkeys(compress(nodes, places >= 0)) if node in graph]
+        at, far_ends, _ = edges_of(graph, fitted, None)
+        near = self._places[self._row_ids.rows_of(fitted)][at]
+        far = self._places[self._row_ids.rows_of(far_ends)]
+        is_within = (far >= 0) & (far != near)
+        pairs = _pairs(near[is_within], far[is_within])
+        known = self._cache.get("pairs", self._fitted_pairs, lambda _: 0)
+        return np.isin(places, near[is_within][known[known.searchsorted(pairs)] != pairs])
+
+    def _fitted_pairs(self) -> Longs:
+        """The fit's edges as `_pairs`, ascending, and then a number greater than any."""
+        graph = self._model.data.graph
+        assert graph
+        return np.append(np.sort(_pairs(graph.source, graph.target)), np.iinfo(np.int64).max)
 
     def _forget(self) -> None:
         """Remove the attributes of an earlier fit."""
@@ -249,3 +274,8 @@ class DensityClusterer(Clusterer):
         tags.input_tags.pairwise = tags.input_tags.positive_only = is_matrix
         tags.input_tags.allow_nan = self._takes_nan and not is_matrix
         return tags
+
+
+def _pairs(one: NDArray[Any], other: NDArray[Any]) -> Longs:
+    """A number for each pair of rows, whichever comes first."""
+    return np.asarray(np.minimum(one, other).astype(np.int64) << 32 | np.maximum(one, other))

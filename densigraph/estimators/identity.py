@@ -58,6 +58,11 @@ class RowIds:
             twice = next(id_ for row, id_ in enumerate(self.ids) if self._row_of.get(id_) != row)
             raise ValueError(f"The id {twice!r} is given to several rows. Give each its own.")
 
+    def id_of(self, row: int) -> Any:
+        """A row's id. A number is a plain one, not numpy's."""
+        id_ = self.ids[row]
+        return id_.item() if isinstance(id_, np.number) else id_
+
     def rows_of(self, ids: Iterable[Any]) -> Longs:
         """The row of each id, or -1."""
         ids = map(str, ids) if self.as_text else ids

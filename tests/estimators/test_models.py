@@ -36,7 +36,7 @@ def test_a_refit_keeps_labels_and_never_gives_one_to_another_cluster(tmp_path):
     model = DBSCAN.load(tmp_path / "model").refit(frame(b=[10, 11, 12], a=[0, 1]))
     assert model.labels_.tolist() == [3, 3, 3, 0, 0]
     assert model.predict(frame(new=[11.5, 50, 0.5])).tolist() == [3, -1, 0]
-    assert model.explain(0).cluster == 3
+    assert model.explain(frame(b=[10]).index[0]).cluster == 3
     assert model.fit(frame(b=[10, 11])).labels_.tolist() == [0, 0]
     assert not hasattr(model, "changes_")
 
@@ -182,3 +182,26 @@ def test_files_that_cannot_be_loaded_or_saved_say_why(tmp_path):
         path.write_bytes(content)
         with pytest.raises(ValueError, match="not a Densigraph model, or is damaged"):
             HDBSCAN.load(path)
+
+
+@pytest.mark.parametrize("index", [range(89, -1, -1), [f"k{n}" for n in range(90)]])
+def test_explain_names_the_rows_of_a_frame_by_its_index(index):
+    by_number = HDBSCAN(10).fit(X).explain(0)
+    model = HDBSCAN(10).fit(pd.DataFrame(X, index))
+    found = model.explain(index[0])
+    assert (found.cluster, found.densest) == (by_number.cluster, index[by_number.densest])
+    assert found.links[0].source == index[0]
+    with pytest.raises(ValueError, match="its label in the frame's index"):
+        model.explain(90)
+    with pytest.raises(ValueError, match="given to several rows"):
+        model.fit(pd.DataFrame(X, [7] * 90)).explain(7)
+
+
+@pytest.mark.parametrize("kind", [nx.Graph, nx.DiGraph])
+def test_a_node_of_the_fit_that_has_gained_edges_is_placed_by_them(kind):
+    graph = kind(nx.union(nx.complete_graph("abcdefg"), nx.complete_graph("uvwxyz")))
+    graph.add_edge("honest", "honest")
+    model = DBSCAN(1, min_samples=4).fit(graph)
+    assert model.predict(graph).tolist() == model.labels_.tolist()
+    graph.add_edges_from(("honest", node) for node in "uvwx")
+    assert model.predict(graph, ["honest", "a", "u"]).tolist() == [1, 0, 1]

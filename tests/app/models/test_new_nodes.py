@@ -1,11 +1,13 @@
 """New nodes of a graph, against distances in the graph to which each alone has been added."""
 
+from datetime import UTC, datetime
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from densigraph.app.schema.errors import Refusal
+from densigraph.app.schema.errors import NotFound, Refusal
 from densigraph.graph_store.errors import InvalidData
 from tests import definitions
 from tests.graph_distances import path_distances
@@ -160,7 +162,7 @@ def rings(local, **config):
 def test_a_hub_alone_ties_a_new_account_to_nothing(local, keys, embed):
     predict = rings(local, embed=embed, **keys)
     edges = [edge("in", "b-phone"), edge("wifi", "in"), edge("out", "wifi"), edge("lone", "fresh")]
-    assert predict(*edges, edge("a3", "b-phone")) == {"in": 1, "out": -1, "lone": -1, "a3": 0}
+    assert predict(*edges, edge("a3", "wifi")) == {"in": 1, "out": -1, "lone": -1, "a3": -1}
     assert predict(*edges, nodes=[{"_id": "b0"}, {"_id": "in"}]) == {"b0": 1, "in": 1}
     crossed = {
         via for link in local.rows("explain", model="m", nodeId="b4") for via in link["through"]
@@ -197,3 +199,56 @@ def test_edges_that_do_not_suit_the_model_are_refused(local, keys, message):
     with pytest.raises(Exception, match=message) as refusal:
         local.call("predict", model="m", **keys)
     assert isinstance(refusal.value, Refusal | InvalidData)
+
+
+@pytest.mark.parametrize("keys", [{}, {"embed": True}, {"name": "dbscan", "eps": 2, "minPts": 4}])
+def test_an_account_of_the_fit_is_scored_by_the_edges_that_it_is_given(local, keys):
+    local.add([{"_id": "honest"}], [edge("honest", "wifi", day=5, w=1)])
+    predict = rings(local, minShared=2, **keys)
+    edges = [edge(node, via) for node in ("honest", "a3") for via in ("b-phone", "b-card")]
+    assert predict(*edges) == {"honest": 1, "a3": 1}
+    nodes = [{"_id": node} for node in ("honest", "a3", "a4")]
+    assert predict(*edges, nodes=nodes) == {"honest": 1, "a3": 1, "a4": 0}
+    assert predict(nodes=nodes) == {"honest": -1, "a3": 0, "a4": 0}
+    [notice] = local.call("predict", model="m", edges=edges).notices
+    assert notice.code == "scoredAnew" and "'honest', 'a3'" in notice.message
+
+
+@pytest.mark.parametrize("keys", [{}, {"partitionBy": "city"}])
+def test_a_node_of_the_fit_keeps_its_label_where_it_only_places_a_new_one(local, keys):
+    edges = [edge(f"{ring}{m}", f"{ring}{n}") for ring in "ab" for m in range(5) for n in range(m)]
+    nodes = [{"_id": f"{ring}{n}", "city": "Oslo"} for ring in "ab" for n in range(5)]
+    local.add([*nodes, {"_id": "far", "city": "Bern"}], edges)
+    local.save("dbscan", eps=1, minPts=3, **keys)
+    rows = local.rows(
+        "predict",
+        model="m",
+        nodes=[{"_id": "new", "city": "Oslo"}, {"_id": "a0"}, {"_id": "a1"}],
+        edges=[edge("new", "a0"), edge("b0", "a1")],
+    )
+    assert [row["cluster"] for row in rows] == [0, 0, 1]
+    assert local.rows("predict", model="m", edges=[edge("a1", "b0")])[0]["cluster"] == 1
+
+
+def test_times_as_text_pass_the_filter_of_the_fit(local):
+    local.add([{"_id": "x"}], [edge("x", "y", at=datetime(2026, 12, 5, tzinfo=UTC))])
+    predict = rings(local, maxDegree=10, edgeWhere="e.at IS NULL OR e.at >= datetime('2026-12-03')")
+    edges = [edge(day, "a-card", at=f"2026-12-{day}T00:00:00Z") for day in ("04", "02")]
+    assert predict(*edges) == {"04": 0, "02": -1}
+    with pytest.raises(Refusal, match=r"The model follows the edges where e\.at"):
+        predict(edge("new", "a-card", at="soon"))
+
+
+def test_messages_lead_to_the_node_and_the_input_that_are_needed(local):
+    local.add([{"_id": "Account:z"}], [edge("Account:z", "wifi")])
+    rings(local, minShared=2)
+    [notice] = local.call("predict", model="m", nodes=[{"_id": "new"}]).notices
+    assert "not those stored" in notice.message and "1 of the nodes" in notice.message
+    advice = {"z": "Did you mean 'Account:z'", "wifi": "via node", "new": "its edges to predict"}
+    for node, message in advice.items():
+        with pytest.raises(NotFound, match=message):
+            local.call("explain", model="m", nodeId=node)
+    with pytest.raises(Refusal, match="a list of points"):
+        local.call("predict", model="m", points=[52.52, 13.4])
+    with pytest.raises(Refusal, match="has neither"):
+        local.call("outline", model="m")
