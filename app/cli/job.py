@@ -68,6 +68,12 @@ def prepare_job(
     saved: SavedModel | None,
 ) -> Job:
     """The files as one graph, and the config with what they suggest for the keys left out."""
+    has_via = saved and saved.description["settings"].get("via")
+    if has_via and not events and all(file.edges is None for file in loaded):
+        raise Refusal(
+            "The model follows edges through via nodes, and this input has none. For a table of "
+            "events, repeat --entities, which a model does not keep."
+        )
     if saved and any(
         file.nodes is not None and "_id" not in file.nodes.column_names for file in loaded
     ):

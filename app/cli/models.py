@@ -1,12 +1,13 @@
 """A model as a file: `densigraph predict`, `densigraph explain`, and `--model` for `cluster`."""
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, cast
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import typer
 
 from densigraph.app.cli import files, labelled
@@ -16,7 +17,12 @@ from densigraph.app.models.saving import is_of_graph, saved_properties
 from densigraph.app.pipeline.modes import Answer, parse_config
 from densigraph.app.pipeline.record import Procedure
 from densigraph.app.procedures.explain import EXPLAIN
-from densigraph.app.procedures.predict import PREDICT, PredictConfig, with_table
+from densigraph.app.procedures.predict import (
+    PREDICT,
+    PredictConfig,
+    suggesting_entities,
+    with_table,
+)
 from densigraph.app.schema.errors import NotFound, Refusal
 from densigraph.app.schema.models import Config
 from densigraph.app.schema.naming import free_name
@@ -26,6 +32,7 @@ from densigraph.app.service.runner import Runner
 from densigraph.graph_store.files import names
 from densigraph.graph_store.files.atomic import written_whole
 from densigraph.graph_store.files.detection import Kind, Loaded
+from densigraph.graph_store.files.events import Entity
 from densigraph.graph_store.files.graphs import GRAPH_MEDIA_TYPES
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.tables import TableFormat
@@ -95,7 +102,8 @@ def predict(
     events = files.events_of(entities, None, None)
     if events and key == "nodes":
         raise Refusal("--entities makes a graph, and this model measures between coordinates.")
-    [file] = files.load_all([path], format, events or key, options, merge=False)
+    with nullcontext() if events else suggesting_entities(saved, "--entities"):
+        [file] = files.load_all([path], format, events or key, options, merge=False)
     table = file.edges if key == "edges" else file.nodes
     if table is None:
         raise Refusal(f"{path} has no {key}.")
@@ -103,6 +111,8 @@ def predict(
         say(note)
     table = _in_the_model_s_case(table, saved)
     answer = _call(PREDICT, with_table(config, key, table, saved), saved, threads)
+    if events and answer.table is not None:
+        answer = answer._replace(table=_with_own_ids(answer.table, events.entities[0], options))
     files.save(
         output, _beside(file if key == "nodes" else None, answer, options, output, table_format)
     )
@@ -137,6 +147,16 @@ def _in_the_model_s_case(table: pa.Table, saved: SavedModel) -> pa.Table:
     own = table.column_names
     renamed = {names.find(name, own): name for name in wanted if name not in own}
     return table.rename_columns([renamed.get(name, name) for name in own])
+
+
+def _with_own_ids(results: pa.Table, entity: Entity, options: ReadOptions) -> pa.Table:
+    """The results with their ids as the events had them, which is how `cluster` writes them."""
+    if "nodeId" not in results.column_names:
+        return results
+    ids, prefix = results["nodeId"], entity.prefix(options)
+    own = pc.if_else(pc.starts_with(ids, prefix), pc.utf8_slice_codeunits(ids, len(prefix)), ids)
+    results = results.drop_columns("nodeId")
+    return results.add_column(0, free_name(entity.column, results.column_names), own)
 
 
 def _call(

@@ -17,11 +17,18 @@ from densigraph.app.models.config import saved_model
 from densigraph.app.models.lasting import ChangeCounts, changes_table
 from densigraph.app.models.saving import is_of_graph, stored_changes
 from densigraph.app.pipeline.modes import parse_config
-from densigraph.app.procedures.predict import PREDICT, PredictConfig, with_table
+from densigraph.app.procedures.predict import (
+    PREDICT,
+    PredictConfig,
+    suggesting_entities,
+    with_table,
+)
+from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.models import Model, Notice
 from densigraph.app.schema.validation import keys_of
 from densigraph.app.service.task import Task
-from densigraph.graph_store.files.tables import notes_of, read_edges, read_nodes
+from densigraph.graph_store.files.events import Events, as_graph
+from densigraph.graph_store.files.tables import notes_of, read_edges, read_nodes, read_sheet
 from densigraph.graph_store.models import SavedModel
 
 router = APIRouter(prefix="/v1/graphs/{graph}/models", tags=["models"])
@@ -55,6 +62,8 @@ class PredictOptions(uploads.BatchOptions):
     """The columns wanted, as for `predict`."""
     assign_noise: bool | None = None
     """As for `predict`. Unset: as in the fit."""
+    entities: str | None = None
+    """For a table of events, the columns whose cells are nodes, as they were given to `events`."""
 
 
 def _described(name: str, saved: SavedModel) -> ModelInfo:
@@ -126,6 +135,7 @@ async def predict_table(
     keys = options.model_dump(include={"yield_", "assign_noise"}, by_alias=True, exclude_none=True)
     config = parse_config(PREDICT, "stream", keys | {"model": name, "nodes": []})
     assert isinstance(config, PredictConfig)
+    events = None if options.entities is None else Events.parse(options.entities)
     engine.require_graph(graph)
     body = await uploads.receive_file(request, format)
 
@@ -133,14 +143,22 @@ async def predict_table(
         snapshot = engine.snapshot(graph, task)
         saved = saved_model(snapshot, name)
         key = "edges" if is_of_graph(saved) else "nodes"
+        if events and key == "nodes":
+            message = "entities makes a graph, and this model measures between coordinates."
+            raise Refusal(message, field="entities")
 
-        def read_table(data: bytes) -> tuple[pa.Table, ...]:
-            return ((read_edges if key == "edges" else read_nodes)(data, format, options),)
+        def read_rows(data: bytes) -> tuple[pa.Table, ...]:
+            """The table to score comes last."""
+            if events:
+                return as_graph(read_sheet(data, format, options), events, options)
+            with suggesting_entities(saved, "`entities`"):
+                return ((read_edges if key == "edges" else read_nodes)(data, format, options),)
 
-        [table] = uploads.read_tables(engine, task, body, format, read_table)
-        given = with_table(config, key, table, saved)
+        tables = uploads.read_tables(engine, task, body, format, read_rows)
+        given = with_table(config, key, tables[-1], saved)
         answer = engine.call_on(snapshot, PREDICT, "stream", given, task)
-        answer.notices.extend(Notice(code="file", message=note) for note in notes_of(table))
+        notes = (note for table in tables for note in notes_of(table))
+        answer.notices.extend(Notice(code="file", message=note) for note in notes)
         return reply_of(engine, "stream", answer)
 
     return await respond(request, work, "predict", graph, "stream")

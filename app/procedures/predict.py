@@ -1,5 +1,7 @@
 """The `predict` procedure."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +25,7 @@ from densigraph.app.spaces.features import Block, vectors_of
 from densigraph.app.spaces.memory import THREADS, shape_of
 from densigraph.app.spaces.names import as_floats
 from densigraph.graph_store.batch import ID
+from densigraph.graph_store.errors import InvalidData
 from densigraph.graph_store.files.rows import rows_to_table
 from densigraph.graph_store.models import SavedModel
 from densigraph.graph_store.snapshot import Snapshot
@@ -83,6 +86,18 @@ def with_table(
     if key == "nodes" and names and is_bare and names[0] not in saved_properties(model):
         given = {"points": np.hstack([_numbers(name, table[name]) for name in names])}
     return config.model_copy(update={"points": None, "nodes": None, "edges": None} | given)
+
+
+@contextmanager
+def suggesting_entities(model: SavedModel, option: str) -> Iterator[None]:
+    """Add to a failure to read edges for a model with `via` that the table may be of events."""
+    try:
+        yield
+    except InvalidData as error:
+        if not model.description["settings"].get("via"):
+            raise
+        advice = f"If each row is an event, name its columns with {option}, as for the fit."
+        raise InvalidData(f"{error} {advice}") from None
 
 
 def _numbers(name: str, column: pa.ChunkedArray) -> Block:

@@ -28,6 +28,12 @@ _FORMATS = {
 """The suffixes of tables that are not their format's name."""
 
 
+def _entities_text(entities: Mapping[str, str] | str) -> str:
+    if isinstance(entities, str):
+        return entities
+    return ",".join(f"{column}:{label}" for column, label in entities.items())
+
+
 def _format_of(path: Path) -> str:
     suffix = path.name.lower().removesuffix(".gz").rpartition(".")[2]
     return _FORMATS.get(suffix, suffix)
@@ -67,9 +73,8 @@ class Graph(Modes):
         Each of those cells is a node, and the first is joined to each of the others. With
         `key=COLUMN`, a row that is sent again adds nothing.
         """
-        if not isinstance(entities, str):
-            entities = ",".join(f"{column}:{label}" for column, label in entities.items())
-        return cast(GraphAdded, self._add("events", events, options | {"entities": entities}))
+        options["entities"] = _entities_text(entities)
+        return cast(GraphAdded, self._add("events", events, options))
 
     def add_networkx(self, graph: "networkx.Graph", **options: Any) -> GraphAdded:
         """Add a networkx graph of any class, with its attributes as properties."""
@@ -159,9 +164,11 @@ class Graph(Modes):
     def predict(self, model: str, rows: batches.Batch | Path, /, **options: Any) -> Stream:
         """Label any number of rows by a saved model: nodes, or edges if it follows edges.
 
-        An array's rows are points. Beside those for reading, `options` are `yield_` and
-        `assign_noise`.
+        An array's rows are points. Beside those for reading, `options` are `yield_`,
+        `assign_noise`, and for a table of events `entities`, as for `add_events`.
         """
+        if options.get("entities") is not None:
+            options["entities"] = _entities_text(options["entities"])
         if isinstance(rows, Path):
             body, format = rows.read_bytes(), _format_of(rows)
         else:

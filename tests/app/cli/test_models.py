@@ -49,7 +49,13 @@ def test_events_are_clustered_scored_and_explained(command):
     assert column(command("cluster", "1.csv", "-p", "hdbscan", *options)) == [*"0" * 8, *"1" * 7]
     refit = command("cluster", "2.csv", *options)
     assert (column(refit), column(refit, "account")[0]) == ([*"1" * 7, *"0" * 6], "b0")
-    assert column(command("predict", "new.csv", *options)) == ["1", "-1"]
+    scored = command("predict", "new.csv", *options)
+    assert (column(scored), column(scored, "account")) == (["1", "-1"], ["x", "y"])
+    Path("wide.csv").write_text("account,device,amount\na5,b-phone,3\nb0,b-phone,4\n")
+    assert column(command("predict", "wide.csv", *options)) == ["1", "1"]
+    assert "with --entities" in command("predict", "wide.csv", *options[2:]).refusal
+    assert "repeat --entities" in command("cluster", "wide.csv", *options[2:]).refusal
+    assert "Did you mean 'Account:b3'" in command("explain", "b3", "--model", "m").refusal
     assert "Device:b-phone" in command("explain", "Account:b3", "--model", "m").stdout
 
 

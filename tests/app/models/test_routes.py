@@ -151,3 +151,8 @@ def test_the_read_only_key_may_ask_but_not_refit_or_drop(serve):
     assert api.post(f"{graph}/models/m/predict", json=NODES).headers["x-row-count"] == "6"
     refused(api.post(f"{graph}/algo/dbscan/write", json={"model": "m"}), 403)
     refused(api.delete(f"{graph}/models/m"), 403)
+
+
+def test_entities_are_refused_for_a_model_of_coordinates(api, saved):
+    answer = api.post(f"{saved}/models/m/predict?entities=a,b", json=[{"a": 1, "b": 2}])
+    assert "measures between coordinates" in refused(answer)
