@@ -22,7 +22,7 @@ UNCOUNTED_BYTES = 64 << 10
 _SLICE_BYTES = 1 << 20
 _FAIR_BYTES_A_SECOND = 1 << 20
 """A caller that reads this fast is never broken off."""
-_CHECK_SECONDS = 0.25
+_CHECK_SECONDS = 1.0
 
 
 class Admission:
@@ -81,6 +81,7 @@ class _Delivery:
             await self._send_slice(b"", has_more=False)
 
     async def _send_slice(self, body: bytes, *, has_more: bool) -> None:
+        self._give_up_if_behind(self._seconds_behind)
         message = {"type": "http.response.body", "body": body, "more_body": has_more}
         started, sending = monotonic(), asyncio.ensure_future(self._send(message))
         try:

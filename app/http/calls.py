@@ -22,7 +22,8 @@ ACCEPTED: dict[int | str, dict[str, object]] = {
 }
 """The `responses` of a route that calls `respond`."""
 
-_HANG_UP_CHECK_SECONDS = 0.1
+_QUICK_SECONDS = 0.1
+"""Work that ends within this is not watched for a caller that hangs up."""
 
 Result = TypeVar("Result")
 
@@ -101,10 +102,26 @@ async def _run(request: Request, task: Task, work: Callable[[Task], object]) -> 
     request.state.task = engine_of(request).tasks.start(task, work)
     done = asyncio.wrap_future(task.done)
     try:
-        while not (await asyncio.wait([done], timeout=_HANG_UP_CHECK_SECONDS))[0]:
-            if await request.is_disconnected():
-                raise ClientDisconnect
+        await asyncio.wait([done], timeout=_QUICK_SECONDS)
+        if not done.done():
+            await _wait_unless_hung_up(request, done)
     except BaseException:
         task.stop()
         task.done.add_done_callback(lambda _: task.take_result())
         raise
+
+
+async def _wait_unless_hung_up(request: Request, done: asyncio.Future[None]) -> None:
+    """Listen, and do not poll: each timer makes the event loop wait for the interpreter lock."""
+
+    async def hang_up() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    listening = asyncio.ensure_future(hang_up())
+    try:
+        await asyncio.wait([done, listening], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        listening.cancel()
+    if not done.done():
+        raise ClientDisconnect
