@@ -45,6 +45,7 @@ class Explorer:
 
     def home(self):
         self.page.goto(self.url)
+        self.page.wait_for_selector("#examples li")
         return self.page
 
     def example(self, title):

@@ -39,7 +39,9 @@ def firefox(tmp_path):
                 assert answer.is_success, answer.text
                 return answer.json()["value"]
 
-            wanted = {"alwaysMatch": {"moz:firefoxOptions": _OPTIONS}}
+            wanted = {
+                "alwaysMatch": {"moz:firefoxOptions": _OPTIONS, "timeouts": {"implicit": 30_000}}
+            }
             session = f"/session/{send('/session', capabilities=wanted)['sessionId']}"
             try:
                 yield lambda path, **body: send(session + path, **body)
