@@ -38,8 +38,9 @@ def _counts(group: Rows, count: int, marked: pa.ChunkedArray) -> list[int]:
     return counts
 
 
-def _has_size(config: Any) -> bool:
-    return bool(config.min_cluster_size != "auto")
+def _has_size_and_no_borders(config: Any) -> bool:
+    """A fit that has just one cluster gets another border, which a batch would hide."""
+    return config.min_cluster_size != "auto" and not config.border_ratio
 
 
 def _hdbscan_stats(table: pa.Table, group: Rows, count: int) -> StatsByGroup:
@@ -62,5 +63,7 @@ def _dbscan_stats(table: pa.Table, group: Rows, count: int) -> StatsByGroup:
     }
 
 
-HDBSCAN_BATCHES = Batching(_has_size, frozenset({"isNoise", "outlierScore"}), _hdbscan_stats)
+HDBSCAN_BATCHES = Batching(
+    _has_size_and_no_borders, frozenset({"isNoise", "outlierScore"}), _hdbscan_stats
+)
 DBSCAN_BATCHES = Batching(_has_eps, frozenset({"pointType"}), _dbscan_stats)
