@@ -21,6 +21,7 @@ class Connection(HttpToolsProtocol):
         self.idle_since = monotonic()
         self._header_bytes, self._in_body = 0, False
         self._unsent, self._unsent_since = 0, 0.0
+        self._is_last_request = False
 
     def data_received(self, data: bytes) -> None:
         self._header_bytes += len(data)
@@ -33,10 +34,14 @@ class Connection(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         self._in_body = True
         super().on_headers_complete()
+        # Closing before the body has arrived resets the connection, and loses an early refusal.
+        self._is_last_request, self.cycle.keep_alive = not self.cycle.keep_alive, True
 
     def on_message_complete(self) -> None:
         self._header_bytes, self._in_body = 0, False
         super().on_message_complete()
+        if self._is_last_request:
+            self.shutdown()  # now if it has been answered, or else after the answer
 
     def on_response_complete(self) -> None:
         self.idle_since = monotonic()

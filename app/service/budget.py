@@ -36,7 +36,7 @@ def require_fit(needed: int, total: int, what: str) -> None:
     if needed > total:
         raise TooLarge(
             f"{what} needs about {readable(needed)} of memory, and the budget is "
-            f"{readable(total)}. Use less data, or raise DENSIGRAPH_MEMORY_BUDGET."
+            f"{readable(total)}. Use less data at a time, or raise DENSIGRAPH_MEMORY_BUDGET."
         )
 
 

@@ -179,6 +179,18 @@ def test_the_oldest_idle_connections_make_way(keyed):
             connection.close()
 
 
+@pytest.mark.parametrize(("mebibytes", "status"), [(0, b"422"), (65, b"413")])
+def test_a_caller_that_asks_to_close_gets_its_refusal_and_then_the_end(keyed, mebibytes, status):
+    head = (
+        "POST /v1/graphs/g/query HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer writer\r\n"
+        f"Connection: close\r\nContent-Length: {mebibytes * MIB}\r\n\r\n"
+    )
+    with connect(keyed) as connection:
+        connection.sendall(head.encode() + b" " * (mebibytes * MIB))
+        received = b"".join(iter(lambda: connection.recv(1 << 16), b""))
+    assert received.startswith(b"HTTP/1.1 " + status)
+
+
 def test_headers_have_a_limit(keyed):
     with connect(keyed) as connection:
         connection.sendall(HEALTH[:-2] + b"X-Long: " + b"x" * MAX_HEADER_BYTES)
