@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pydantic import create_model
 
 from densigraph.algorithms.arrays import NOISE, Longs, Rows
@@ -28,12 +27,11 @@ from densigraph.app.pipeline.record import Call, Fit, Procedure, Renumbered, Res
 from densigraph.app.pipeline.write import targets_of
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.models import Notice, Stats
-from densigraph.app.spaces.names import node_values
+from densigraph.app.spaces.names import as_integers, node_values
 from densigraph.graph_store.errors import WouldReplace
 from densigraph.graph_store.models import SavedModel
 from densigraph.graph_store.snapshot import Snapshot
 from densigraph.graph_store.transaction import Transaction
-from densigraph.graph_store.values import type_name
 
 _GREATEST_SEED = 2**53
 _MATCHING_BYTES_A_NODE = 32
@@ -149,13 +147,7 @@ class Run:
         snapshot = self.snapshot
         if name not in snapshot.node_types and name in self.targets.values():
             return np.full(snapshot.node_count, NOISE)
-        values = node_values(snapshot, name, "seedProperty")
-        if values.type == pa.float64():  # as pandas has integers with gaps
-            with suppress(pa.ArrowInvalid):
-                values = pc.if_else(pc.is_nan(values), None, values).cast(pa.int64())
-        if values.type != pa.int64():
-            message = f"{name!r} holds {type_name(values.type)} values, not integers."
-            raise Refusal(f"seedProperty: {message}", field="seedProperty")
+        values = as_integers(node_values(snapshot, name, "seedProperty"), name, "seedProperty")
         seeds: Longs = np.asarray(values.fill_null(NOISE))
         if seeds.max(initial=0) > _GREATEST_SEED:
             message = f"{name!r} holds {seeds.max()}, and an id is at most 2^53."

@@ -15,6 +15,7 @@ from densigraph.app.models.scoring import NO_GROUP, Given, Scorer, Scores
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.spaces.config import listed
 from densigraph.app.spaces.names import as_floats
+from densigraph.app.spaces.weights import check_weights
 from densigraph.graph_store.batch import FROM, LABEL, TO, edge_ends, single_labels
 from densigraph.graph_store.snapshot import Snapshot
 from densigraph.graph_store.transaction import Transaction
@@ -141,12 +142,7 @@ def _weights(settings: dict[str, Any], edges: Given, used: Longs) -> Floats | No
     if (name := settings.get("weight")) is None:
         return None
     weight = as_floats(edges.values(name, "which is the model's weight"), name, "edges")
-    if len(faults := used[~((weight[used] >= 0) & (weight[used] < np.inf))]):
-        fault = "no number" if np.isnan(weight[faults[0]]) else f"{weight[faults[0]]:g}"
-        raise Refusal(
-            f"edges[{faults[0]}] has {fault} in {name!r}. Give each a finite weight of 0 or more.",
-            field="edges",
-        )
+    check_weights(weight[used], name, "weight", lambda at: f"edges[{used[at]}]")
     return weight
 
 

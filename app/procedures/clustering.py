@@ -1,11 +1,8 @@
 """The clustering that a procedure examines: one given by its config, or one already stored."""
 
-from contextlib import suppress
 from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from pydantic import model_validator
 
 from densigraph.algorithms.arrays import NOISE, Floats, Longs, Mask, Rows
@@ -24,13 +21,12 @@ from densigraph.app.procedures.hdbscan import (
     hierarchy_notices,
 )
 from densigraph.app.procedures.per_node import ClusterStats, final_labels
-from densigraph.app.schema.errors import NoUsableNodes, Refusal
+from densigraph.app.schema.errors import NoUsableNodes
 from densigraph.app.schema.models import Notice
 from densigraph.app.spaces.config import DistanceConfig
-from densigraph.app.spaces.names import node_values, some_nodes
+from densigraph.app.spaces.names import as_integers, node_values, some_nodes
 from densigraph.app.spaces.node_space import NodeSpace
 from densigraph.graph_store.snapshot import Snapshot
-from densigraph.graph_store.values import type_name
 
 _OWN_KEYS = {
     name: [key for key in config.model_fields if key not in DistanceConfig.model_fields]
@@ -131,14 +127,7 @@ def clustering_bytes(config: ClusteringConfig, snapshot: Snapshot) -> int:
 
 def _stored(name: str, nodes: NodeSpace, snapshot: Snapshot) -> Labels:
     values = node_values(snapshot, name, "clusterProperty").take(nodes.rows)
-    if values.type == pa.float64():  # as pandas has integers with gaps
-        with suppress(pa.ArrowInvalid):
-            values = pc.if_else(pc.is_nan(values), None, values).cast(pa.int64())
-    if values.type != pa.int64():
-        raise Refusal(
-            f"clusterProperty: {name!r} holds {type_name(values.type)} values, not integers.",
-            field="clusterProperty",
-        )
+    values = as_integers(values, name, "clusterProperty")
     known, numbers = np.asarray(values.is_valid()), np.asarray(values.fill_null(NOISE))
     if len(known) and not known.any():
         raise NoUsableNodes(f"None of the chosen nodes has {name!r}.", field="clusterProperty")

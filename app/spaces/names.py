@@ -1,7 +1,10 @@
 """The properties and labels that a config names, or a refusal with the nearest right name."""
 
+from contextlib import suppress
+
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from densigraph.algorithms.arrays import Floats, Mask, Rows
 from densigraph.app.schema.errors import Refusal
@@ -49,6 +52,17 @@ def as_floats(values: pa.Array, name: str, key: str) -> Floats:
     cause = f" It is text because of values such as {stray[:60]!r}." if stray else ""
     kind = type_name(values.type)
     raise Refusal(f"{key}: {name!r} holds {kind} values, not numbers.{cause}", field=key)
+
+
+def as_integers(values: pa.Array, name: str, key: str) -> pa.Array:
+    """Whole numbers, null where missing. They may be floats, as pandas has integers with gaps."""
+    if values.type == pa.float64():
+        with suppress(pa.ArrowInvalid):
+            values = pc.if_else(pc.is_nan(values), None, values).cast(pa.int64())
+    if values.type != pa.int64():
+        kind = type_name(values.type)
+        raise Refusal(f"{key}: {name!r} holds {kind} values, not integers.", field=key)
+    return values
 
 
 def stray_word(values: pa.Array) -> str | None:

@@ -20,7 +20,7 @@ def node_weights(config: NodesConfig, snapshot: Snapshot, rows: Rows) -> Floats 
     if name is None:
         return None
     weights = as_floats(node_values(snapshot, name, "nodeWeight"), name, "nodeWeight").take(rows)
-    _check(weights, name, "nodeWeight", lambda at: f"node {node_name(snapshot, rows[at])}")
+    check_weights(weights, name, "nodeWeight", lambda at: f"node {node_name(snapshot, rows[at])}")
     return weights
 
 
@@ -33,11 +33,11 @@ def edge_weights(name: str, snapshot: Snapshot, used: Mask) -> Floats:
 
     weights = as_floats(edge_values(snapshot, name, "weight"), name, "weight")
     weights = weights if used.all() else weights[used]
-    _check(weights, name, "weight", edge_name)
+    check_weights(weights, name, "weight", edge_name)
     return weights
 
 
-def _check(weights: Floats, name: str, key: str, subject: Callable[[int], str]) -> None:
+def check_weights(weights: Floats, name: str, key: str, subject: Callable[[int], str]) -> None:
     """Refuse the first weight that is missing, negative or infinite. `subject` names its owner."""
     faults = np.flatnonzero(~((weights >= 0) & (weights < np.inf)))
     if not len(faults):
