@@ -87,7 +87,7 @@ def modularity_score(ties: Ties, forest: Forest) -> Score:
     """
     total = float(ties.weight.sum(dtype=np.float64))
     weights, has_core = forest.node_weights, forest.core_distance < np.inf
-    row_count = np.sum(has_core if weights is None else weights[has_core])
+    row_count = float(has_core.sum() if weights is None else weights[has_core].sum())
     resolution = _resolution(forest.weight)
 
     def score(level: Candidate) -> float:

@@ -112,7 +112,7 @@ def _rank(columns: Floats, spreads: Floats) -> int:
     """How many of the columns are not sums of others. Among few rows, all are taken to count."""
     size, width = columns.shape
     if size <= width or not width or not np.isfinite(spreads).all():
-        return width
+        return int(width)
     scaled = (columns - columns.mean(axis=0)) / spreads
     return int(np.linalg.matrix_rank(scaled.T @ scaled / size, _LEAST_VARIANCE, hermitian=True))
 
