@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from densigraph.app.cli import files
 from densigraph.graph_store.files import cells, detection, formatting
-from densigraph.graph_store.files.delimited import Sheet
 from densigraph.graph_store.files.events import Entity
 from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.sheet import Sheet
 from densigraph.graph_store.files.tables import TableFormat
 from densigraph.graph_store.files.writers import write_delimited
 from densigraph.graph_store.snapshot import Snapshot
@@ -31,9 +31,9 @@ def pieces_like(
     own = {name: table[name] for name in sheet.table.column_names}
     added = table.drop_columns(list(own))
     if format != "csv":
-        typed = cells.typed_columns(own, options.decimal, sheet.delimiter)
+        typed = sheet.typed(own)
         return files.table_pieces(pa.table(typed | _columns(added)), path, format)
-    if (options.decimal or cells.decimal_mark(own, sheet.delimiter)) == ",":
+    if sheet.decimal_mark(own) == ",":
         own |= {name: _with_commas(column) for name, column in _columns(added).items()}
         table = pa.table(own)
     delimiter = "," if sheet.delimiter == " " else sheet.delimiter

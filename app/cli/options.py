@@ -1,7 +1,6 @@
 """Command-line options made from the API's models, so that the two cannot differ."""
 
 import inspect
-import json
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
@@ -11,6 +10,8 @@ from pydantic import BaseModel, TypeAdapter
 from pydantic.fields import FieldInfo
 
 from densigraph.app.schema.naming import kebab
+from densigraph.graph_store.errors import InvalidData
+from densigraph.graph_store.files.json_text import parse_json
 
 Command = TypeVar("Command", bound=Callable[..., None])
 Given = Mapping[str, str | bool | None]
@@ -87,8 +88,8 @@ def _value(text: str, field: FieldInfo) -> Any:
     items = [item.strip() for item in text.split(",")]
     readings: list[Any] = [items, text] if len(items) > 1 else [text, items]
     for spelled in (f"[{text}]", text):
-        with suppress(ValueError, RecursionError):
-            readings.insert(0, json.loads(spelled))
+        with suppress(InvalidData):
+            readings.insert(0, parse_json(spelled))
     adapter: TypeAdapter[Any] = TypeAdapter(field.annotation or Any)
     for reading in readings:
         with suppress(ValueError):

@@ -11,16 +11,19 @@ from densigraph.app.schema.errors import Refusal
 from densigraph.graph_store.files import cells
 from densigraph.graph_store.snapshot import Snapshot
 
+_COPY = r"( \d+| [xy])?"
+"""What pandas adds to a name that a table has twice."""
 # These patterns are matched against `words_of` a name.
 _NEVER_MEASURED = re.compile(
-    r"(.* )?(id|class|label|target|cluster|zip|(zip|post|postal) ?code)( \d+)?|id .*|"
+    rf"(.* )?(id|class|labels?|target|cluster|zip|plz|(zip|post|postal) ?code){_COPY}|id .*|"
     r"index|year|unnamed \d+|(index )?level 0|index level \d+|"
-    r"(outlier score|core distance|glosh)( \d+)?"
+    rf"(outlier score|core distance|glosh){_COPY}"
 )
-_RESULT_BESIDE_CLUSTER = re.compile(r"(probability|subspace)( \d+)?")
+_RESULT_BESIDE_CLUSTER = re.compile(rf"(probability|subspace){_COPY}")
 _NAMES_A_CODE = re.compile(
     r"(.* )?(\w*id|no|nr|nbr|num|number|key|pk|code|idx|row|row ?(num|no|number|names?|index)|"
-    r"seq|serial|sku|ean|isbn|ssn|phone|fips)"
+    r"seq|serial|sku|ean|isbn|ssn|phone|fips|\w*nummer|numero)|"
+    r"account|user|customer|client|member|patient|segment|group|community"
 )
 _WORD_THAT_ENDS_IN_ID = re.compile(
     r"(.* )?(\w*(acid|oid|paid|valid|lipid|fluid|liquid|solid|humid|hybrid|rapid|grid)|"
@@ -81,7 +84,7 @@ def measurements(nodes: Nodes, names: list[str]) -> list[str]:
 
 def _results(nodes: Nodes) -> set[str]:
     """The properties that a procedure wrote: in the store, or in a file that is read again."""
-    beside = nodes.types if "cluster" in nodes.types else ()
+    beside = nodes.types if {"cluster", "cluster_x"} & nodes.types.keys() else ()
     read = {name for name in beside if _RESULT_BESIDE_CLUSTER.fullmatch(words_of(name))}
     return read | nodes.written
 
@@ -117,7 +120,11 @@ def _without_ids(names: list[str], nodes: Nodes) -> list[str]:
     first = next(iter(nodes.types), None)
     ids = set()
     for name, values in whole.items():
-        if name.lower() in _AXES or len(values) < _FEWEST_ROWS or not _are_distinct(values):
+        if name.lower() in _AXES or len(values) < _FEWEST_ROWS:
+            continue
+        if _are_cluster_numbers(values):
+            ids.add(name)
+        if not _are_distinct(values):
             continue
         digits = _digits(values)
         # Easting and northing are long and distinct too, but they come as a pair.
@@ -139,6 +146,11 @@ def _whole_numbers(column: pa.Array) -> npt.NDArray[np.int64] | None:
     except pa.ArrowInvalid:
         return None
     return values
+
+
+def _are_cluster_numbers(values: npt.NDArray[np.int64]) -> bool:
+    """Whether they run -1, 0, 1, 2… with no gap. -1, 0 and 1 alone may be a scale."""
+    return bool(values.min() == -1 and 2 <= values.max() == len(np.unique(values)) - 2)
 
 
 def _are_distinct(values: npt.NDArray[np.int64]) -> bool:

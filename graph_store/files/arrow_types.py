@@ -32,6 +32,15 @@ def storable_columns(table: pa.Table, skipped: Collection[str]) -> tuple[pa.Tabl
 
     The fields of a struct `a` become the columns `a.b`, unless `skipped` has those names.
     """
+    for at, field in enumerate(table.schema):
+        extension = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode(errors="ignore")
+        if getattr(field.type, "extension_name", extension) == "pandas.period":
+            raise InvalidData(
+                f"The column {field.name!r} holds pandas' periods. Convert them with "
+                "dt.to_timestamp() or astype(str), or leave them out with the `skipColumns` option."
+            )
+        if pa.types.is_struct(storage := getattr(field.type, "storage_type", field.type)):
+            table = table.set_column(at, field.name, table[at].cast(storage))
     while any(map(pa.types.is_struct, table.schema.types)):
         table = table.flatten()
     columns, names, notes = [], [], []

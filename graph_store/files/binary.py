@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from densigraph.graph_store.errors import InvalidData
 from densigraph.graph_store.files import places
 from densigraph.graph_store.files.arrow_types import is_bytes, is_list, storable_columns
-from densigraph.graph_store.files.delimited import Sheet
 from densigraph.graph_store.files.json_text import parse_json
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.rows import skipped_columns
+from densigraph.graph_store.files.sheet import Sheet
 from densigraph.graph_store.files.source import MAX_EXPANSION, check_expansion, check_width
 
 _ZSTD_FRAME, _LZ4_FRAME = 0xFD2FB528, 0x184D2204

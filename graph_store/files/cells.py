@@ -6,7 +6,7 @@ leaves the column text, and so do codes such as `007`.
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from densigraph.graph_store.errors import InvalidData
+from densigraph.graph_store.files.dates import timestamps
 from densigraph.graph_store.files.json_text import parse_json
 from densigraph.graph_store.files.rows import column_of
 
@@ -28,7 +29,6 @@ MISSING = frozenset(
     ]
 )
 """What stands for no value, in a column that is not text."""
-TIMESTAMP = pa.timestamp("us", "UTC")
 KINDS = {pa.int64(): "long", pa.float64(): "double", pa.bool_(): "boolean", pa.string(): "string"}
 """The names that neo4j-admin, GraphML and GEXF have for our types."""
 
@@ -43,23 +43,36 @@ _WRITTEN = {
 """Numbers as people write them, by decimal mark."""
 _NEVER_TEXT = pa.array(["", "NaN", "\\N", "<NA>", "#N/A"])
 _ADDRESS = r"^(\d{1,3}\.){3}\d{1,3}$"
+_LONG_INTEGER = r"^[-+]?[1-9]\d{15,}([.,]0*)?$"
+_MAY_BE_DATE = r"\d[-/., ].*\d\d|[-/. ]\d.*\d{4}"
+_LOSES_DIGITS = r"^[-+]?(\d{2,}|\d{15}[13579]\.0*)$|\d[eE]\+?([4-9]\d\d|3[1-9]\d|\d{4,})$"
 _PAIR = r"^\(.*,.*\)$"
 _ACCOUNTED = r"^\(\d{1,3}(,\d{3})+\.\d+\)$"
 
 
 def typed_columns(
-    columns: Mapping[str, Column], decimal: str | None = None, delimiter: str = ","
+    columns: Mapping[str, Column], decimal: str, day_first: bool | None
 ) -> dict[str, Column]:
-    """Each column with its type. The decimal mark is one for the whole table."""
-    mark = decimal or decimal_mark(columns, delimiter)
+    """Each column with its type."""
+
+    def checked(name: str) -> Column:
+        column = typed(columns[name], decimal, day_first)
+        if column.type == pa.string() and all_match(without_missing(column), _WRITTEN[decimal]):
+            row = pc.index(pc.match_substring_regex(column, _LONG_INTEGER), True).as_py()
+            if row >= 0 and pc.any(pc.match_substring(column, decimal)).as_py():
+                raise InvalidData(
+                    f"Row {row + 1}: {name!r} has a whole number that cannot be stored exactly "
+                    f"beside fractions. Head it {name}:string, or {name}:double to round it."
+                )
+        return column
+
     if sum(map(len, columns.values())) < 100_000:
-        return {name: typed(column, mark) for name, column in columns.items()}
+        return {name: checked(name) for name in columns}
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        results = pool.map(lambda column: typed(column, mark), columns.values())
-        return dict(zip(columns, results, strict=True))
+        return dict(zip(columns, pool.map(checked, columns), strict=True))
 
 
-def typed(column: Column, decimal: str = ".") -> Column:
+def typed(column: Column, decimal: str = ".", day_first: bool | None = None) -> Column:
     """Numbers, booleans, lists or timestamps if all the cells are; else the text as it is."""
     if decimal == "." and (numbers := _attempt(_plain_numbers, column)) is not None:
         return numbers
@@ -67,25 +80,12 @@ def typed(column: Column, decimal: str = ".") -> Column:
     if values.null_count == len(values):  # with no number beside it, NA may be Namibia
         is_empty = _all(pc.is_in(column.drop_null(), _NEVER_TEXT))
         return pa.nulls(len(column)) if is_empty else column
-    readers = [lambda cells: _numbers(cells, decimal), _booleans, _lists, timestamps]
-    if decimal == "." and _are_pairs(values):
-        readers = [_lists]
-    for reader in readers:
+    readers: list[Callable[[Column], Column | None]]
+    readers = [partial(_numbers, decimal=decimal), _booleans, _lists]
+    for reader in [_lists] if decimal == "." and _are_pairs(values) else readers:
         if (result := _attempt(reader, values)) is not None:
             return result
-    return column
-
-
-def timestamps(column: Column, timezone: str = "UTC") -> Column | None:
-    """ISO 8601 dates with times, which are in `timezone` if none has its own. Dates stay text."""
-    if not pc.any(pc.match_substring(column, ":")).as_py():
-        return None
-    column = pc.replace_substring(column, " UTC", "Z")
-    with suppress(pa.ArrowInvalid):
-        return _attempt(lambda cells: cells.cast(TIMESTAMP), column) or pc.assume_timezone(
-            column.cast(pa.timestamp("us")), timezone, ambiguous="earliest"
-        ).cast(TIMESTAMP)
-    return None
+    return (all_match(_probe(values), _MAY_BE_DATE) and timestamps(values, day_first)) or column
 
 
 def without_missing(column: Column) -> Column:
@@ -113,10 +113,8 @@ def stray_cell(column: Column) -> tuple[int, str] | None:
 def _attempt(reader: Callable[[Column], Column | None], column: Column) -> Column | None:
     """What `reader` makes of the column. Failing is slow, so the first cells are tried first."""
     try:
-        if len(column) > _PROBE and column.null_count < len(column):
-            probe = _probe(column)
-            if reader(probe) is None:
-                return None
+        if len(column) > _PROBE and reader(_probe(column)) is None:
+            return None
         return reader(column)
     except (pa.ArrowInvalid, InvalidData):
         return None
@@ -143,29 +141,27 @@ def _plain_numbers(column: Column) -> Column | None:
     is_whole = pc.equal(pc.floor(numbers), numbers)
     may_be_code = pc.or_(pc.greater_equal(pc.abs(numbers), 2.0**53), pc.starts_with(column, "0"))
     doubtful = column.filter(pc.and_(is_whole, may_be_code))
-    if pc.any(
-        pc.match_substring_regex(doubtful, r"^[-+]?\d{2,}$|\d[eE]\+?([4-9]\d\d|3[1-9]\d|\d{4,})$")
-    ).as_py():
-        return None  # digits that a float would lose
-    is_phone = pc.any(pc.starts_with(column, "+")).as_py() and _all_match(column, r"^\+?\d{8,}$")
+    if pc.any(pc.match_substring_regex(doubtful, _LOSES_DIGITS)).as_py():
+        return None
+    is_phone = pc.any(pc.starts_with(column, "+")).as_py() and all_match(column, r"^\+?\d{8,}$")
     return None if is_phone else numbers
 
 
-def _all_match(column: Column, pattern: str) -> bool:
+def all_match(column: Column, pattern: str) -> bool:
     probe = _probe(column)
     return all(_all(pc.match_substring_regex(cells, pattern)) for cells in (probe, column))
 
 
 def _are_pairs(column: Column) -> bool:
     """Whether all cells are like `(1,2)`, which among other numbers is an accountant's -1.2."""
-    return _all_match(column, _PAIR) and not _all_match(column, _ACCOUNTED)
+    return all_match(column, _PAIR) and not all_match(column, _ACCOUNTED)
 
 
 def _numbers(column: Column, decimal: str) -> Column | None:
     if decimal == "." and (numbers := _attempt(_plain_numbers, column)) is not None:
         return numbers
     column = _respelled(column)
-    if not _all_match(column, _WRITTEN[decimal]) or _all_match(column, _ADDRESS):
+    if not all_match(column, _WRITTEN[decimal]) or all_match(column, _ADDRESS):
         return None
     for grouping in "., '’\xa0\u202f".replace(decimal, ""):
         column = pc.replace_substring(column, grouping, "")
@@ -215,23 +211,22 @@ def decimal_mark(columns: Mapping[str, Column], delimiter: str) -> str:
     comma, doubts = False, {}
     for name, column in columns.items():
         cells = without_missing(column[:_PROBE])
-        if cells.null_count < len(cells) and (_are_pairs(cells) or _all_match(cells, _ADDRESS)):
+        if cells.null_count < len(cells) and (_are_pairs(cells) or all_match(cells, _ADDRESS)):
             continue
-        cells = _respelled(cells)
-        fits = _fitting_marks(cells)
+        fits = _fitting_marks(cells := _respelled(cells))
         if len(fits) == 2 and len(column) > _PROBE and _first_marked(column):
-            cells = _respelled(without_missing(column))
-            fits = _fitting_marks(cells)
+            fits = _fitting_marks(cells := _respelled(without_missing(column)))
         if fits == ".":
             return "."
-        comma |= fits == ","
-        if len(fits) == 2 and (cell := _first_marked(cells)):
-            doubts["." if "." in cell else ","] = f"{cell!r} in column {name!r}"
-    if comma:  # between commas a point is decimal, whatever one quoted column suggests
-        doubt = doubts.get(".") if delimiter == "," else None
-    else:
-        doubt = doubts.get(",") or (doubts.get(".") if delimiter == ";" else None)
-    if doubt:
+        cell = _first_marked(cells)
+        comma |= fits == "," and bool(cell or delimiter == ";")  # 555 123 456 may be a phone
+        if len(fits) == 2 and cell:
+            # Thousands leave some numbers unmarked, whereas three decimals mark them all.
+            is_decimal = delimiter == "," or _all(pc.match_substring(cells, "."))
+            kind = "comma" if "," in cell else "decimals" if is_decimal else "thousands"
+            doubts[kind] = f"{cell!r} in column {name!r}"
+    points = doubts.get("decimals") or doubts.get("thousands") if delimiter == ";" else None
+    if doubt := doubts.get("decimals") if comma else doubts.get("comma") or points:
         raise InvalidData(
             f"{doubt} could have a decimal mark or a thousands separator. "
             "Give the `decimal` option: '.' or ','."
@@ -240,7 +235,7 @@ def decimal_mark(columns: Mapping[str, Column], delimiter: str) -> str:
 
 
 def _fitting_marks(cells: Column) -> str:
-    return "".join(mark for mark, written in _WRITTEN.items() if _all_match(cells, written))
+    return "".join(mark for mark, written in _WRITTEN.items() if all_match(cells, written))
 
 
 def _first_marked(cells: Column) -> str | None:

@@ -4,7 +4,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from densigraph.graph_store.errors import InvalidData
-from densigraph.graph_store.files.cells import Column, timestamps, typed, without_missing
+from densigraph.graph_store.files.cells import Column, typed, without_missing
+from densigraph.graph_store.files.dates import timestamps
 
 _TYPES = {
     **dict.fromkeys(("int", "integer", "long", "short", "byte"), pa.int64()),
@@ -23,7 +24,7 @@ def declared(
         items = declared(name, lists.values, kind, False, decimal, timezone)
         return pa.ListArray.from_arrays(lists.offsets, items, mask=lists.is_null())
     if kind in ("datetime", "localdatetime"):
-        return timestamps(without_missing(column), timezone) or column
+        return timestamps(without_missing(column), timezone=timezone) or column
     if kind not in _TYPES:
         return column
     values = without_missing(pc.utf8_trim_whitespace(column))

@@ -1,9 +1,8 @@
 """Delimited text to columns of text. A line is a row, a comment or blank, or else an error."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
-from itertools import islice
-from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,19 +10,10 @@ from pyarrow import csv
 
 from densigraph.graph_store.errors import InvalidData
 from densigraph.graph_store.files import names
-from densigraph.graph_store.files.cells import may_hold
-from densigraph.graph_store.files.dialect import (
-    Dialect,
-    cleaned,
-    find_delimiter,
-    line_at,
-    replaced,
-    top_lines,
-)
+from densigraph.graph_store.files.dialect import Dialect, cleaned, line_at, matches, replaced
 from densigraph.graph_store.files.edge_lists import counts_line
 from densigraph.graph_store.files.layout import (
     Layout,
-    Misfit,
     cells_of,
     comment_pattern,
     find_layout,
@@ -31,151 +21,115 @@ from densigraph.graph_store.files.layout import (
 )
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.rows import skipped_columns
-from densigraph.graph_store.files.totals import ends_in_totals
+from densigraph.graph_store.files.sheet import Sheet
+from densigraph.graph_store.files.totals import without_totals
 
-FORMULA = r"[' ]*[=+\-@\t\r]"
-"""How a cell starts that a spreadsheet would run. A `'` before it keeps it text."""
-
-_EXPORTED = {*names.ID_COLUMNS, "nodeId", "cluster"}
-"""A table with one of these columns may be our own, with a `'` before each formula."""
-_LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|$)")
 _NUMBERS_THEN_WORDS = r"(?m)^((?:[ \t]*[-+.\d][-+.\deE]*[ \t]+){2,})([^-+.\d\s][^\t\r\n]*)"
 
 
-class Sheet(NamedTuple):
-    """A table as its file has it."""
-
-    table: pa.Table
-    delimiter: str | None = None
-    """Set where the cells are text that has yet to be given types."""
-    named: bool = True
-    """False where the names are our own: column1, column2…"""
-    notes: tuple[str, ...] = ()
-    row_names: str | None = None
-    """The column that the file itself marks as naming its rows, such as a pandas index."""
-    may_be_padded: bool = False
-    """Whether nothing says if spaces around a cell are part of its text."""
-
-
-def read_delimited(
-    text: bytes, options: ReadOptions, *, edges: bool = False, guarded: bool = True
-) -> Sheet:
-    """The cells of UTF-8 `text`, with null for an empty one.
-
-    With `guarded`, the `'` that our exports put before a formula is taken off.
-    """
+def read_delimited(text: bytes, options: ReadOptions, *, edges: bool = False) -> Sheet:
+    """The cells of UTF-8 `text`, with null for an empty one."""
+    text = text.removesuffix(b"\x1a")  # how DOS ends a file
     if not text or text.isspace():
         raise InvalidData("The file is empty.")
-    skipped, notes = counts_line(text) if options.skip_lines is None else (options.skip_lines, ())
+    skipped, notes = counts_line(text, options)
     if skipped:  # blank lines stay in their place, so that the others keep their numbers
-        text = b"\n" * min(skipped, line_at(text, len(text))) + text[_offset(text, skipped) :]
-    delimiter = options.delimiter or find_delimiter(top_lines(text))
+        text = re.sub(rb"[^\r\n]*(\r\n?|\n|$)", b"\n", text, count=min(skipped, len(text)))
+    prepared, dialect = cleaned(text, options, edges)
     try:
-        sheet = _read(text, delimiter, options, edges)
-    except Misfit:
-        if options.delimiter not in (None, " ") or delimiter not in " \t" or b'"' in text:
-            raise
-        if not (spaced := _read_spaced(text, options, edges)):
-            raise
-        sheet = spaced
-    table = sheet.table
-    if guarded and (unguarded := _unguarded(table)) is not None:  # our exports are never padded
-        table, sheet = unguarded, sheet._replace(may_be_padded=False)
-    if ends_in_totals(table) if options.totals is None else options.totals:
-        table, notes = table[:-1], (*notes, "Skipped the last row: it holds the columns' totals.")
-    unwanted = skipped_columns(options)
-    table = table.drop_columns([name for name in table.column_names if name.casefold() in unwanted])
-    return sheet._replace(table=table, notes=(*sheet.notes, *notes))
+        return _read(prepared, dialect, options, edges, [*notes])
+    except InvalidData:
+        # A list may mix tabs with spaces, or end its rows of numbers with a label of several words.
+        if dialect.delimiter in " \t" and options.delimiter in (None, " ") and b'"' not in text:
+            text = replaced(text, _NUMBERS_THEN_WORDS, r'\1"\2"')
+            with suppress(InvalidData):
+                spaced = cleaned(text, options.model_copy(update={"delimiter": " "}), edges)
+                sheet = _read(*spaced, options, edges, [*notes])
+                if not sheet.named or options.columns or names.find_ends(sheet.table.column_names):
+                    return sheet
+        raise
 
 
-def _read(text: bytes, delimiter: str, options: ReadOptions, edges: bool) -> Sheet:
-    text, dialect = cleaned(text, delimiter, options)
+def _read(
+    text: bytes, dialect: Dialect, options: ReadOptions, edges: bool, notes: list[str]
+) -> Sheet:
     layout = find_layout(text, dialect, options, edges=edges)
-    start = _offset(text, layout.lines_above)
-    text, comments = _without_comments(text, start, dialect, layout, options)
-    notes = [f"Skipped {len(comments)} comments, first {line[:80]!r}." for line in comments[:1]]
-    columns = _parse(text, start, dialect, layout.width)
-    if dialect.padded and not dialect.quotes_spaces and delimiter != " ":
-        columns = list(map(_trimmed, columns))
+    notes += layout.notes
+    columns = _parse(_without_comments(text, dialect, layout, options, notes), dialect, layout)
+    if dialect.padded and not dialect.quote and dialect.delimiter != " ":
+        trimmed = (pc.utf8_trim(column, " \t\xa0") for column in columns)
+        columns = [pc.if_else(pc.equal(column, ""), None, column) for column in trimmed]
     table = _named(columns, layout.header, options)
-    return Sheet(
-        _without_blank_rows(table),
-        delimiter,
-        named=bool(layout.header or options.columns),
-        notes=(*layout.notes, *notes),
-        may_be_padded=options.trim is None and not dialect.padded and not dialect.quotes_spaces,
+    table = _without_rows(table, [""] * table.num_columns, "empty rows", notes)
+    if table.num_columns > 1 and not set(names.ID_COLUMNS) & set(table.column_names):
+        table = _without_rows(table, table.column_names, "repeats of the header", notes)
+    table, unwanted = without_totals(table, options.totals, notes), skipped_columns(options)
+    quote, end = re.escape(dialect.quote), f"[{dialect.marks}\r\n]"
+    quotes_spaces = (
+        quote and b" " in text and matches(text, f"(^|{end}){quote}'* | {quote}({end}|$)")
     )
-
-
-def _read_spaced(text: bytes, options: ReadOptions, edges: bool) -> Sheet | None:
-    """A list that mixes tabs and spaces, or ends its rows of numbers with a label of words."""
-    with suppress(InvalidData):
-        sheet = _read(replaced(text, _NUMBERS_THEN_WORDS, r'\1"\2"'), " ", options, edges)
-        if not sheet.named or options.columns or names.find_ends(sheet.table.column_names):
-            return sheet
-    return None
-
-
-def _offset(text: bytes, lines: int) -> int:
-    return max(
-        (line.end() for line in islice(_LINE.finditer(text), min(lines, len(text)))), default=0
+    return Sheet(
+        table.drop_columns([name for name in table.column_names if name.casefold() in unwanted]),
+        dialect.delimiter,
+        named=bool(layout.header or options.columns),
+        notes=tuple(notes),
+        may_be_padded=options.trim is None and not dialect.padded and not quotes_spaces,
+        decimal=options.decimal,
+        day_first=options.day_first,
     )
 
 
 def _without_comments(
-    text: bytes, start: int, dialect: Dialect, layout: Layout, options: ReadOptions
-) -> tuple[bytes, list[str]]:
-    """The text with the comments after `start` blanked, and those comments."""
-    if all(text.find(mark.encode(), start) < 0 for mark in options.comment or "#%"):
-        return text, []
+    text: bytes, dialect: Dialect, layout: Layout, options: ReadOptions, notes: list[str]
+) -> bytes:
+    """The text with the comments among its rows blanked."""
+    if all(text.find(mark.encode(), layout.start) < 0 for mark in options.comment or "#%"):
+        return text
     pattern = rf"(?<![^\r\n])(?P<line>{comment_pattern(dialect, options)})"
     if dialect.multiline:  # a line inside a cell is no comment
-        pattern += rf"|(?<![^\r\n{re.escape(dialect.delimiter)}]){dialect.quoted_cell}"
-    numeric = [
-        all(map(is_value, column)) and any(column) for column in zip(*layout.sample, strict=True)
-    ]
-    kept, comments, done = [], [], 0
-    for match in re.compile(pattern.encode()).finditer(text, start):
-        if match["line"] is None:
-            continue
+        pattern += rf"|(?<![^\r\n{dialect.marks}]){dialect.quoted_cell}"
+    comments = []
+
+    def blanked(match: re.Match[bytes]) -> bytes:
+        if match["line"] is None or match.start() < layout.start:
+            return match[0]
         line = match["line"].decode()
-        is_comment = bool(options.comment) or _is_comment(line, dialect, layout, numeric)
+        is_comment = bool(options.comment) or _is_comment(line, dialect, layout)
         if is_comment is None:
             raise InvalidData(
                 f"Line {line_at(text, match.start())} ({line[:80]!r}) could be a row or a comment. "
                 f"Give the `comment` option as {line.lstrip()[0]} to skip such lines, or as none."
             )
         if is_comment:
-            kept.append(text[done : match.start()])
             comments.append(line)
-            done = match.end()
-    return b"".join([*kept, text[done:]]), comments
+        return b"" if is_comment else match[0]
+
+    kept = re.sub(pattern.encode(), blanked, text)
+    notes += [f"Skipped {len(comments)} comments, first {line[:80]!r}." for line in comments[:1]]
+    return kept
 
 
-def _is_comment(line: str, dialect: Dialect, layout: Layout, numeric: list[bool]) -> bool | None:
+def _is_comment(line: str, dialect: Dialect, layout: Layout) -> bool | None:
     """Whether a line that starts like a comment is one, or None if it could be a row as well."""
-
-    def fits(cells: list[str]) -> bool:
-        return all(is_value(cell) for cell, wanted in zip(cells, numeric, strict=False) if wanted)
-
     cells, unmarked = cells_of(line, dialect), cells_of(line.lstrip("#% "), dialect)
-    if dialect.delimiter == " ":
-        may_be_row = cells[0].strip("#%") and len(cells) == (layout.width or len(cells))
-        is_commented_out = len(layout.sample) > 2 and (
-            not fits(["", *cells[1:]]) or (numeric[0] and fits(unmarked))
-        )
-        return None if may_be_row and not is_commented_out else True
-    if len(cells) != layout.width or unmarked == layout.header:
+    if len(cells) != (layout.width or len(cells)) or unmarked == layout.header:
         return True
+    fits, rest_fits, unmarked_fits = (
+        all(is_value(cell) for cell, numeric in zip(row, layout.numeric, strict=False) if numeric)
+        for row in (cells, ["", *cells[1:]], unmarked)
+    )
+    if dialect.delimiter == " ":
+        is_tag = cells[0].strip("#%") and rest_fits and (fits or not unmarked_fits)
+        return None if is_tag else True
     is_prose = line.count(", ") == line.count(dialect.delimiter) > 0
-    if fits(cells):
-        return None if is_prose and not any(numeric) else False
-    return True if is_prose or (len(layout.sample) > 2 and fits(unmarked)) else None
+    if fits:
+        return None if is_prose and not any(layout.numeric) else False
+    return True if is_prose or unmarked_fits else None
 
 
-def _parse(text: bytes, start: int, dialect: Dialect, width: int) -> list[pa.ChunkedArray]:
-    if not width or not re.compile(rb"\S").search(text, start):
-        return [pa.chunked_array([], pa.string())] * width
+def _parse(text: bytes, dialect: Dialect, layout: Layout) -> list[pa.ChunkedArray]:
+    if not layout.width or not re.compile(rb"\S").search(text, layout.start):
+        return [pa.chunked_array([], pa.string())] * layout.width
     misfits = []
 
     def judge(row: csv.InvalidRow) -> str:
@@ -184,10 +138,10 @@ def _parse(text: bytes, start: int, dialect: Dialect, width: int) -> list[pa.Chu
         misfits.append(row)
         return "error"
 
-    headings = [str(at) for at in range(width)]
+    headings = [str(at) for at in range(layout.width)]
     try:
         table = csv.read_csv(
-            pa.BufferReader(pa.py_buffer(text)[start:]),
+            pa.BufferReader(pa.py_buffer(text)[layout.start :]),
             csv.ReadOptions(column_names=headings, block_size=1 << 23),
             csv.ParseOptions(
                 delimiter=dialect.delimiter,
@@ -208,21 +162,14 @@ def _parse(text: bytes, start: int, dialect: Dialect, width: int) -> list[pa.Chu
         if not misfits:
             raise InvalidData(f"A row is over 8 MiB, or cannot be read: {error}") from None
         row = misfits[0]
-        whole_line = rb"(?<![^\r\n])%b(?![^\r\n])" if len(row.text) < 1000 else rb"(?<![^\r\n])%b"
-        found = re.compile(whole_line % re.escape(row.text[:1000].encode())).search(text, start)
-        line = line_at(text, found.start() if found else start)
-        raise Misfit(
-            f"Line {line} has {row.actual_columns} cells where the table has {width}: "
-            f"{row.text[:80]!r}. Mend or remove it, put quotes around a cell that holds "
-            f"{dialect.delimiter!r}, or give the `delimiter`, `quote` or `escape` option."
+        lines, own = (b"\n%b\n" % part.replace(b"\r", b"\n") for part in (text, row.text.encode()))
+        raise InvalidData(
+            f"Line {line_at(text, lines.find(own, layout.start))} has {row.actual_columns} cells "
+            f"where the table has {layout.width}: {row.text[:80]!r}. Put quotes around a cell that "
+            f"holds {dialect.delimiter!r}, or give the `delimiter`, `quote` or `escape` option. "
+            "To skip the line, give its start as `comment`."
         ) from None
     return list(table.columns)
-
-
-def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    trimmed = pc.utf8_trim(column, " \t\xa0")
-    is_empty = pc.equal(trimmed, "")
-    return pc.if_else(is_empty, None, trimmed) if pc.any(is_empty).as_py() else trimmed
 
 
 def _named(
@@ -235,9 +182,14 @@ def _named(
             raise InvalidData(f"`columns` has {len(header)} names for {len(columns)} columns.")
     kept: dict[str, pa.ChunkedArray] = {}
     for at, column in enumerate(columns):
-        name = header[at] if header else ""
-        if not name and not pc.any(pc.not_equal(column, "")).as_py():
+        name = header[at] if header and at < len(header) else ""
+        if not name and (row := pc.index(pc.not_equal(column, ""), True).as_py()) < 0:
             continue
+        if header and at == len(header):
+            raise InvalidData(
+                f"Row {row + 1} has a cell more than the header: {column[row].as_py()[:80]!r}. Put "
+                "quotes around a cell that holds the delimiter, or name all with `columns`."
+            )
         name = name or f"column{at + 1}"
         if name in kept and "_type" in kept:  # APOC lists the edges' properties after the nodes'
             name += names.EDGE_TWIN
@@ -247,25 +199,16 @@ def _named(
     return pa.table(kept)
 
 
-def _without_blank_rows(table: pa.Table) -> pa.Table:
-    blank = None
-    for column in table.columns:
-        empty = pc.fill_null(pc.or_(pc.equal(column, ""), pc.ascii_is_space(column)), True)
-        blank = empty if blank is None else pc.and_(blank, empty)
-        if not pc.any(blank).as_py():
-            return table
-    return table if blank is None else table.filter(pc.invert(blank))
-
-
-def _unguarded(table: pa.Table) -> pa.Table | None:
-    """The table without the `'` before its formulas, if it is like our exports and has any."""
-    if not _EXPORTED & set(table.column_names):
-        return None
-    columns = [
-        pc.replace_substring_regex(column, f"^'({FORMULA})", r"\1")
-        if may_hold(column, "'")
-        else column
-        for column in table.columns
-    ]
-    plain = pa.table(columns, [re.sub(f"^'(?={FORMULA})", "", name) for name in table.column_names])
-    return None if plain.equals(table) else plain
+def _without_rows(table: pa.Table, cells: Sequence[str], what: str, notes: list[str]) -> pa.Table:
+    """Leave out the rows that have just these cells."""
+    found = pa.scalar(bool(cells))
+    for column, cell in zip(table.columns, cells, strict=True):
+        same = pc.equal(column, cell)
+        same = same if cell else pc.or_(same, pc.ascii_is_space(column))
+        found = pc.and_(found, pc.fill_null(same, not cell))
+        if not pc.any(found).as_py():
+            break
+    if not (count := pc.sum(found).as_py()):
+        return table
+    notes.append(f"Skipped {count:,} {what}.")
+    return table.filter(pc.invert(found))

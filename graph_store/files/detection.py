@@ -13,13 +13,13 @@ import pyarrow.compute as pc
 
 from densigraph.graph_store.errors import InvalidData
 from densigraph.graph_store.files import adding, shape
-from densigraph.graph_store.files.delimited import Sheet
-from densigraph.graph_store.files.events import Events, as_graph
+from densigraph.graph_store.files.events import Events, read_events
 from densigraph.graph_store.files.graphs import GRAPH_MEDIA_TYPES, GraphFormat, read_graph
 from densigraph.graph_store.files.json_files import json_format
 from densigraph.graph_store.files.kinds import Kind as Kind
 from densigraph.graph_store.files.kinds import ends_come_first, kind_of, matrix_graph
 from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.sheet import Sheet
 from densigraph.graph_store.files.source import utf8
 from densigraph.graph_store.files.tables import ReadableFormat, read_sheet
 from densigraph.graph_store.merging import Replace
@@ -117,8 +117,8 @@ def parse_events(
         format = format or _refined(format_of(path), data, options)
         if format in GRAPH_MEDIA_TYPES:
             raise InvalidData("`entities` is for a table, and this is a graph file.")
-        sheet = read_sheet(data, cast(ReadableFormat, format), options)
-        return Loaded(path, format, data, *as_graph(sheet, events, options))
+        graph = read_events(data, cast(ReadableFormat, format), events, options)
+        return Loaded(path, format, data, *graph)
 
 
 def _refined(named: Format | None, data: bytes, options: ReadOptions) -> Format:
@@ -148,6 +148,8 @@ def _table(
         return file._replace(
             nodes=shape.as_nodes(node_rows, options), edges=shape.as_edges(edge_rows, options)
         )
+    if kind is None and file.format == "geojson" and not options.from_column:
+        kind = "nodes"
     kind = kind or kind_of(sheet, options, is_plain=is_plain, likely=likely)
     if kind == "edges":
         return file._replace(
@@ -161,7 +163,10 @@ def _table(
         )
     if not merge and options.id_column is None and shape.has_repeated_id(sheet):
         options = options.model_copy(update={"id_column": ""})
-    return file._replace(nodes=shape.as_nodes(sheet, options), sheet=sheet)
+    nodes = shape.as_nodes(sheet, options)
+    if not merge and not options.id_column and "_id" in sheet.table.column_names:
+        shape.check_distinct("_id", nodes["_id"].drop_null())
+    return file._replace(nodes=nodes, sheet=sheet)
 
 
 def with_row_numbers(file: Loaded) -> Loaded:

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from densigraph.graph_store.errors import InvalidData
-from densigraph.graph_store.files.dialect import NUMBER, line_at
+from densigraph.graph_store.files.dialect import line_at
+from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.rows import flattened, rows_to_table
 
 _COUNTS = re.compile(
@@ -20,43 +21,41 @@ _NO_COINCIDENCE = 30
 _CONSTANTS = {"nan": float("nan"), "inf": float("inf"), "np.True_": True, "np.False_": False}
 
 
-def counts_line(text: bytes) -> tuple[int, tuple[str, ...]]:
-    """The number of a first line that counts the nodes and edges below it, or 0; and a note."""
-    if not (match := _COUNTS.match(text)):
-        return 0, ()
+def counts_line(text: bytes, options: ReadOptions) -> tuple[int, list[str]]:
+    """How many lines to skip, which may end in one that counts the nodes and edges; and a note."""
+    if options.skip_lines is not None or not (match := _COUNTS.match(text)):
+        return options.skip_lines or 0, []
     counts = [int(count) for count in re.findall(rb"\d+", match[1])]
-    below = _ROW.findall(text, match.end(), match.end() + (1 << 16))
-    rows = [re.split(rb"[\s,]+", line.strip()) for line in below[:-1] or below]
-    if not rows or (width := len(rows[0])) < 2:
-        return 0, ()
-    ends = [end for row in rows for end in row[:2]]
-    are_numbered = all(re.fullmatch(rb"\d{1,18}", end) for end in ends)
-    may_count_nodes = are_numbered and counts[0] >= max(map(int, ends))
-    is_unlike = len(counts) != width or (b"\t" in match[1]) != (b"\t" in below[0])
-    if not may_count_nodes and not is_unlike:
-        return 0, ()
-    size = _row_count(text) - 1
-    counts_edges = may_count_nodes and counts[-1] == size
-    are_points = is_unlike and all(
-        NUMBER.fullmatch(row[-1].decode(errors="ignore")) for row in rows
-    )
-    counts_points = are_points and counts in ([size], [size, width - 1], [size, width])
     line = line_at(text, match.start(1))
     shown = f"Line {line} ({match[1].decode()!r})"
+    if text.startswith(b"%%MatrixMarket"):
+        if len(counts) < 3 or (counts[0] != counts[1] and not options.to_label):
+            raise InvalidData(
+                f"{shown} gives the size of a matrix that is dense or not square. If its rows and "
+                "columns are two kinds of nodes, give the `fromLabel` and `toLabel` options."
+            )
+        return line, []
+    below = _ROW.findall(text, match.end(), match.end() + (1 << 16))
+    rows = [re.split(rb"[\s,]+", row.strip()) for row in below[:-1] or below]
+    if not rows or (width := len(rows[0])) < 2:
+        return 0, []
+    ends = (end for row in rows for end in row[:2])
+    may_count_nodes = all(re.fullmatch(rb"\d{1,18}", end) and int(end) <= counts[0] for end in ends)
+    is_unlike = len(counts) != width or (b"\t" in match[1]) != (b"\t" in below[0])
+    if not may_count_nodes and not is_unlike:
+        return 0, []
+    lines = pc.split_pattern(pa.scalar(text, pa.large_binary()), "\n").values
+    size = pc.sum(pc.match_substring_regex(lines, r"^\s*[^\s#%]")).as_py() - 1
+    counts_edges = may_count_nodes and counts[-1] == size
+    counts_points = is_unlike and counts in ([size], [size, width - 1], [size, width])
     if counts_points or (counts_edges and (is_unlike or size >= _NO_COINCIDENCE)):
-        return line, (f"{shown} was skipped: it counts the rows below it.",)
+        return line, [f"{shown} was skipped: it counts the rows below it."]
     if counts_edges or (may_count_nodes and is_unlike):
         raise InvalidData(
             f"{shown} could be a row, or count the nodes and edges below it. "
             f"Give the `skipLines` option as {line} to skip it, or as 0 to keep it."
         )
-    return 0, ()
-
-
-def _row_count(text: bytes) -> int:
-    """How many lines are neither blank nor comments."""
-    lines = pc.split_pattern(pa.scalar(text, pa.large_binary()), "\n").values
-    return int(pc.sum(pc.match_substring_regex(lines, r"^\s*[^\s#%]")).as_py())
+    return 0, []
 
 
 def dictionary_columns(column: pa.ChunkedArray) -> dict[str, pa.ChunkedArray]:

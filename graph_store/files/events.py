@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 from densigraph.graph_store import batch
 from densigraph.graph_store.errors import InvalidData
 from densigraph.graph_store.files import adding, cells, names, shape
-from densigraph.graph_store.files.delimited import Sheet
 from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.sheet import Sheet
+from densigraph.graph_store.files.tables import ReadableFormat, read_sheet
 
 
 class Entity(NamedTuple):
@@ -47,6 +48,14 @@ class Events(NamedTuple):
         return cls(parsed, key)
 
 
+def read_events(
+    data: bytes, format: ReadableFormat, events: Events, options: ReadOptions
+) -> tuple[pa.Table, pa.Table]:
+    """The nodes and edges of a table of events. A row that names an entity is its header."""
+    named = options.model_copy(update={"from_column": events.entities[0].column})
+    return as_graph(read_sheet(data, format, named), events, options)
+
+
 def as_graph(sheet: Sheet, events: Events, options: ReadOptions) -> tuple[pa.Table, pa.Table]:
     """A node such as `Account:17` for each entity, and edges that carry the rows' other columns."""
     table, notes = sheet.table, list(sheet.notes)
@@ -71,10 +80,11 @@ def as_graph(sheet: Sheet, events: Events, options: ReadOptions) -> tuple[pa.Tab
     others = table.drop_columns([*columns, *filter(None, [key])])
     if clash := set(others.column_names) & {"_from", "_to", "_label", "_labels"}:
         raise InvalidData(f"List {min(clash)!r} in `entities`, or leave it out with `skipColumns`.")
-    shaped = shape.shaped(sheet._replace(table=others), {}, options)
+    shaped = shape.shaped(sheet._replace(table=others), {})
     values = dict(zip(shaped.column_names, shaped.columns, strict=True))
     if key:
         values[key] = _keys(key, table[key])
+        _check_repeats(table, [key, *columns])
     edges = []
     for column, ends in zip(columns[1:], ids[1:], strict=True):
         labels = pa.repeat(options.label or column, len(table))
@@ -125,3 +135,17 @@ def _keys(name: str, column: cells.Column) -> pa.Array:
         row = np.argmax(keys.is_null()) + 1
         raise InvalidData(f"`key`: row {row} has no {name!r}. Each row needs its key.")
     return keys
+
+
+def _check_repeats(table: pa.Table, identity: list[str]) -> None:
+    """Of rows with one key and the same entities only the first counts, so they must agree."""
+    if shape.tells_apart(table[identity[0]]):
+        return
+    flat = [field.name for field in table.schema if not pa.types.is_nested(field.type)]
+    distinct = table.select(flat).group_by(flat).aggregate([])
+    counts = distinct.select(identity).group_by(identity).aggregate([([], "count_all")])
+    for key in counts[identity[0]].filter(pc.greater(counts.columns[-1], 1))[:1]:
+        raise InvalidData(
+            f"`key`: two rows have {key.as_py()!r} and the same entities, but other values. "
+            "Give each its own key, or remove one."
+        )

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from densigraph.graph_store.errors import InvalidData
 from densigraph.graph_store.files import geojson, names
-from densigraph.graph_store.files.delimited import Sheet
 from densigraph.graph_store.files.json_text import Json, line_pieces
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.rows import TableBuilder, skipped_columns
+from densigraph.graph_store.files.sheet import Sheet
 
 JsonFormat = Literal["json", "ndjson", "geojson", "node-link", "apoc-json"]
 
@@ -65,7 +65,10 @@ def read_json(text: bytes, options: ReadOptions) -> Sheet:
     if members.keys() - {"index"} == {"columns", "data"} and members["data"].starts_with(b"[["):
         return _split_frame(members, options)
     tables = [key for key, part in members.items() if part.starts_with(b"[{")]
-    tables = tables or [key for key, part in members.items() if part.starts_with(b"[]")]
+    if "elements" in members and members["elements"].starts_with(b"{"):
+        raise InvalidData("This is Cytoscape's JSON. Write the graph as GraphML or node-link JSON.")
+    if not any(part.starts_with(b"{") and b"[" in part.text for part in members.values()):
+        tables = tables or [key for key, part in members.items() if part.starts_with(b"[]")]
     if len(tables) != 1 or (len(members) > 1 and tables[0].lower() not in _WRAPPERS):
         found = f" This is an object of {names.listed(list(members))}." if members else ""
         raise InvalidData(

@@ -10,13 +10,14 @@ import pyarrow.compute as pc
 
 from densigraph.graph_store.errors import InvalidData
 from densigraph.graph_store.files import cells, names, shape
-from densigraph.graph_store.files.delimited import Sheet
 from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.sheet import Sheet
 
 Kind = Literal["nodes", "edges", "distances", "adjacency"]
 
 _SAMPLE_ROWS = 100_000
 _FEW_ROWS = 20
+_FEW_CLASSES = 10
 _NAMES_AN_END = re.compile(
     r"[uvij]|.*(id|node|user|vertex|account|head|tail|parent|child|sender|receiver|recipient|"
     r"origin|dest|from|source|target|citing|cited|follow|friend).*|start|end|to([ _].*)?",
@@ -31,8 +32,10 @@ class UnclearKind(InvalidData):
 def kind_of(sheet: Sheet, options: ReadOptions, *, is_plain: bool, likely: Kind | None) -> Kind:
     """`is_plain` text is an edge list by custom. `likely` settles what would be a question."""
     headings = sheet.table.column_names
-    if shape.has_ends(sheet) or names.find(options.from_column or "", headings):
+    if names.find(options.from_column or "", headings):
         return "edges"
+    if shape.has_ends(sheet):
+        return _kind_with_named_ends(sheet, likely)
     if (
         options.from_label
         and options.to_label
@@ -55,6 +58,31 @@ def kind_of(sheet: Sheet, options: ReadOptions, *, is_plain: bool, likely: Kind 
             "nodes. Say which with the `kind` option (--as): edges or nodes."
         )
     return "nodes" if verdict is False else "edges"
+
+
+def _kind_with_named_ends(sheet: Sheet, likely: Kind | None) -> Kind:
+    """Edges, unless `source` and `target` are rather a node's origin and its class."""
+    headings, ends = set(sheet.table.column_names), names.find_ends(sheet.table.column_names)
+    if not ends or "_from" in headings:
+        return "edges"
+    if {"_id", "_labels"} & headings:
+        return "nodes"
+    table = sheet.table.select(ends)[:_SAMPLE_ROWS]
+    if (
+        len(table) < _FEW_ROWS
+        or len(headings) < 4
+        or any(map(pa.types.is_nested, table.schema.types))
+    ):
+        return "edges"
+    first, second = (column.cast(pa.string()).unique() for column in table.columns)
+    if max(len(first), len(second)) > _FEW_CLASSES or pc.any(pc.is_in(first, second)).as_py():
+        return "edges"
+    if likely is None:
+        raise UnclearKind(
+            f"The columns {names.listed(ends)} have few values, so they could be the ends of edges "
+            "or classes of nodes. Say which with the `kind` option (--as): edges or nodes."
+        )
+    return likely
 
 
 def ends_come_first(sheet: Sheet) -> bool:
@@ -115,7 +143,7 @@ def _square(sheet: Sheet, options: ReadOptions) -> tuple[pa.Array, npt.NDArray[n
             ids = pa.array(table.column_names, pa.string())
         named = dict(zip(table.column_names, table.columns, strict=True))
         if sheet.delimiter:
-            named = cells.typed_columns(named, options.decimal, sheet.delimiter)
+            named = sheet.typed(named)
         columns = list(named.values())
     else:
         return None

@@ -26,6 +26,12 @@ _END_NAMES = (
 )
 """In lower case, and without what may separate their words."""
 
+_USUAL_HEADING = re.compile(
+    r"[a-z]|(\w*[ _])?(id|key|code|\w*name|label|title|text|type|kind|class|category|group|tag|"
+    r"note|description|value|status|city|town|country|region|address|e?mail|url|date|time|user|node|"
+    r"account|customer|device|product|item|word)s?",
+    re.IGNORECASE,
+)
 _ROLES = {"id": "_id", "start_id": "_from", "end_id": "_to", "label": "_labels", "type": "_label"}
 _ROLE = re.compile(
     r"(?P<name>.*?):(?P<role>ID|START_ID|END_ID|LABEL|TYPE|IGNORE)(?:\((?P<space>.*)\))?(\{.*\})?",
@@ -81,9 +87,29 @@ def split(names: str) -> list[str]:
     return [name.strip() for name in row]
 
 
-def is_known(heading: str) -> bool:
-    """Whether a cell with this text is surely a heading."""
-    return parse_heading(heading) != Heading(heading) or heading.lower() == "id"
+def are_known(cells: Sequence[str]) -> bool:
+    """Whether a row with these cells is surely a header."""
+    is_known = (parse_heading(cell) != Heading(cell) or cell.lower() == "id" for cell in cells)
+    return any(is_known) or bool(find_ends(cells))
+
+
+def are_unlike_cells(top: Sequence[str], columns: Sequence[Sequence[str]]) -> bool:
+    """Whether a row of words, above columns of text, shows itself to be their header.
+
+    None of its words may recur below. One must be usual in headings, or else be spelled unlike all
+    the cells of its column, as `born` is above dates and `town` above `Rome`.
+    """
+    pairs = [(name, set(column) - {""}) for name, column in zip(top, columns, strict=False) if name]
+    if any(name in cells for name, cells in pairs):
+        return False
+    return "" in top[:1] or any(
+        _USUAL_HEADING.fullmatch(name) or (cells and _style(name) not in map(_style, cells))
+        for name, cells in pairs
+    )
+
+
+def _style(cell: str) -> tuple[bool, ...]:
+    return cell[0].isupper(), bool(re.search(r"\d", cell)), "@" in cell, len(cell) > 40
 
 
 def find(wanted: str, names: Sequence[str]) -> str | None:

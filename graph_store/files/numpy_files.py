@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from densigraph.graph_store.errors import InvalidData
-from densigraph.graph_store.files.delimited import Sheet
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.rows import skipped_columns
+from densigraph.graph_store.files.sheet import Sheet
 from densigraph.graph_store.files.source import check_expansion, check_width
 
 _MOST_COLUMNS = 16

@@ -49,7 +49,7 @@ class ReadOptions(BaseModel):
     escape: str | None = None
     """The character before a quote that is part of a cell, or none if such quotes are doubled."""
     comment: str | None = None
-    """The character that starts each line to skip, or none."""
+    """The text that starts each line to skip, or none."""
     skip_lines: int | None = Field(None, ge=0)
     """How many lines stand above the table."""
     trim: bool | None = None
@@ -58,6 +58,8 @@ class ReadOptions(BaseModel):
     """Whether the last row holds the columns' totals, and is left out."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark."""
+    day_first: bool | None = None
+    """Whether 01/02/2024 is in February. Without it, such dates stay text."""
     header: bool | None = None
     """Whether the first row names the columns."""
     columns: str | None = None
@@ -82,7 +84,12 @@ class ReadOptions(BaseModel):
             raise ValueError("give one ASCII character, or tab, space, comma or semicolon")
         return delimiter
 
-    @field_validator("quote", "escape", "comment")
+    @field_validator("comment")
+    @classmethod
+    def _start_or_none(cls, start: str | None) -> str | None:
+        return "" if start and start.lower() == "none" else start
+
+    @field_validator("quote", "escape")
     @classmethod
     def _one_mark_or_none(cls, mark: str | None) -> str | None:
         """The word none becomes the empty string, since `None` is an option not given."""

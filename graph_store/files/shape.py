@@ -11,9 +11,10 @@ from densigraph.graph_store.files import cells, names, places
 from densigraph.graph_store.files.adding import with_id_options, with_notes
 from densigraph.graph_store.files.cells import Column
 from densigraph.graph_store.files.declared import declared, label_lists
-from densigraph.graph_store.files.delimited import Sheet
 from densigraph.graph_store.files.edge_lists import dictionary_columns
+from densigraph.graph_store.files.ids import with_plain_ids
 from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.sheet import Sheet
 
 _APOC_ENDS = {"_start": "_from", "_end": "_to", "_type": "_label"}
 
@@ -27,13 +28,14 @@ def as_nodes(sheet: Sheet, options: ReadOptions) -> pa.Table:
         roles = {} if chosen == name and _heading(sheet, name).role else {chosen: "_id"}
     elif options.id_column is None and name:
         if name.lower() == "id" or name.endswith(":id"):
-            _check_distinct(name, sheet.table[name])
+            check_distinct(name, sheet.table[name])
         roles = {} if _heading(sheet, name).role else {name: "_id"}
     elif options.id_column is None and sheet.row_names:
         roles = {sheet.row_names: "_id"} if tells_apart(sheet.table[sheet.row_names]) else {}
-    table = places.with_wkt_points(shaped(sheet, roles, options), options)
-    table = labelled(table, "_labels", options.label)
-    return with_notes(with_id_options(table, options), sheet.notes)
+    notes = list(sheet.notes)
+    table = with_plain_ids(shaped(sheet, roles), sheet, notes)
+    table = labelled(places.with_wkt_points(table, options), "_labels", options.label)
+    return with_notes(with_id_options(table, options), notes)
 
 
 def id_heading(sheet: Sheet) -> str | None:
@@ -89,7 +91,7 @@ def as_edges(sheet: Sheet, options: ReadOptions, *, by_position: bool = False) -
             ends = _ends_by_position(sheet, by_position)
             notes.append(f"Took {ends[0]!r} and {ends[1]!r} for the ends of the edges.")
         roles = dict(zip(ends, ("_from", "_to"), strict=True))
-    table = shaped(sheet, roles, options)
+    table = with_plain_ids(shaped(sheet, roles), sheet, notes)
     if not sheet.named:
         table = _name_edge_values(table, notes)
     return with_notes(with_id_options(labelled(table, "_label", options.label), options), notes)
@@ -145,19 +147,25 @@ def rekeyed(nodes: pa.Table, edges: pa.Table, name: str) -> tuple[pa.Table, pa.T
     return nodes.drop_columns(list({"_id", name})).add_column(0, "_id", new), edges
 
 
-def _check_distinct(name: str, ids: Column) -> None:
+def check_distinct(name: str, ids: Column) -> None:
     """Rows merge on their ids, which must not happen merely because a column is called `id`."""
     if tells_apart(ids):
         return
+    to_keep = "rename the column" if name == "_id" else "give an empty `idColumn`"
     raise InvalidData(
         f"The column {name!r} has empty or repeated values. To merge the rows that share an id, "
-        f"give {name!r} as the `idColumn` option. To keep each row, give an empty `idColumn`."
+        f"give {name!r} as the `idColumn` option. To keep each row, {to_keep}."
     )
 
 
 def _ends_by_position(sheet: Sheet, allowed: bool) -> tuple[str, str]:
     headings = sheet.table.column_names
     is_pair = len(headings) == 2 and not names.find("weight", headings)
+    if len(headings) > 2 and not sheet.named and _joins_its_neighbours(sheet.table[:1000]):
+        raise InvalidData(
+            f"The second column, with {sheet.table[1][0].as_py()!r:.80}, could be an end or "
+            "a kind of edge. Give `fromColumn` as column1, and `toColumn` as column2 or column3."
+        )
     if len(headings) >= 2 and (allowed or is_pair or not sheet.named):
         if len(headings) < 4 or not _counts_rows(sheet.table[0]):
             return headings[0], headings[1]
@@ -167,6 +175,17 @@ def _ends_by_position(sheet: Sheet, allowed: bool) -> tuple[str, str]:
         f"Which columns are the ends of the edges? There are {names.listed(headings)}. "
         "Call them `_from` and `_to`, or give the `fromColumn` and `toColumn` options."
     )
+
+
+def _joins_its_neighbours(table: pa.Table) -> bool:
+    """Whether the rows are like `a -> b` or `a knows b`."""
+    first, second, third = table.columns[:3]
+    if {first.type, second.type, third.type} != {pa.string()} or not len(table):
+        return False
+    if cells.all_match(second, "^([-<=>]+|p[pd])$"):
+        return not cells.all_match(first, "^([-<=>]+|p[pd])$")
+    shared = [pc.any(pc.is_in(other, first)).as_py() for other in (second, third)]
+    return shared == [False, True] and cells.typed(third).type == pa.string()
 
 
 def _whole_numbers(column: Column) -> "np.ndarray | None":
@@ -187,7 +206,7 @@ def _are_alike(first: Column, second: Column) -> bool:
     return bool(pc.mean(pc.is_in(first, second)).as_py() > 0.5) and len(first.unique()) > 50
 
 
-def shaped(sheet: Sheet, roles: Mapping[str, str], options: ReadOptions) -> pa.Table:
+def shaped(sheet: Sheet, roles: Mapping[str, str]) -> pa.Table:
     """The table with `roles` for new names, and with types if its cells are text."""
     table = sheet.table
     if sheet.delimiter is None:
@@ -198,8 +217,12 @@ def shaped(sheet: Sheet, roles: Mapping[str, str], options: ReadOptions) -> pa.T
     untyped, labels, place = {}, [], table.num_columns + 1
     for name, column in zip(table.column_names, table.columns, strict=True):
         heading = names.Heading("", roles[name]) if name in roles else _heading(sheet, name)
-        if heading.role and heading.role != "ignore" and sheet.may_be_padded:
-            _check_unpadded(name, column)
+        if (
+            heading.role
+            and sheet.may_be_padded
+            and (heading.id_space or heading.role not in names.ID_COLUMNS)
+        ):
+            column = pc.utf8_trim(column, " ")
         if heading.label:
             labels.append(pa.repeat(heading.label, len(table)))
         if heading.role == "_labels":
@@ -208,7 +231,7 @@ def shaped(sheet: Sheet, roles: Mapping[str, str], options: ReadOptions) -> pa.T
         elif heading.role:
             columns += _reserved(heading, column)
         elif heading.kind:
-            mark, zone = options.decimal or ".", heading.timezone or "UTC"
+            mark, zone = sheet.decimal or ".", heading.timezone or "UTC"
             column = declared(heading.name, column, heading.kind, heading.is_list, mark, zone)
             columns.append((heading.name, column))
         else:
@@ -219,7 +242,7 @@ def shaped(sheet: Sheet, roles: Mapping[str, str], options: ReadOptions) -> pa.T
         labels = [pc.utf8_trim(pc.replace_substring_regex(joined, ";+", ";"), ";")]
     columns[place:place] = [("_labels", label_lists(column)) for column in labels]
     _check_unique([name for name, _ in columns])
-    return pa.table(dict(columns) | cells.typed_columns(untyped, options.decimal, sheet.delimiter))
+    return pa.table(dict(columns) | sheet.typed(untyped))
 
 
 def _reserved(heading: names.Heading, column: Column) -> list[tuple[str, Column]]:
@@ -232,18 +255,6 @@ def _reserved(heading: names.Heading, column: Column) -> list[tuple[str, Column]
     return [(heading.role, column), *own]
 
 
-def _check_unpadded(name: str, ids: pa.ChunkedArray) -> None:
-    """A stray space would make two nodes of one, and taking it off could make one of two."""
-    if not cells.may_hold(ids, " "):
-        return
-    row = pc.index(pc.or_(pc.starts_with(ids, " "), pc.ends_with(ids, " ")), True).as_py()
-    if row >= 0:
-        raise InvalidData(
-            f"Row {row + 1} has {ids[row].as_py()[:80]!r} in the column {name!r}. Say with the "
-            "`trim` option whether the spaces around it are padding (true) or part of it (false)."
-        )
-
-
 def _check_unique(headings: list[str]) -> None:
     if len(set(headings)) < len(headings):
         twice = next(name for at, name in enumerate(headings) if name in headings[:at])
@@ -253,6 +264,13 @@ def _check_unique(headings: list[str]) -> None:
 def _name_edge_values(table: pa.Table, notes: list[str]) -> pa.Table:
     """In an edge list with no header, what follows the ends is a weight, or networkx's data."""
     at = table.column_names.index("_to") + 1 if "_to" in table.column_names else table.num_columns
+    for name in table.column_names[:at] + table.column_names[at + 1 :]:
+        top = table[name][:1000]
+        if top.type == pa.string() and pc.any(pc.match_substring_regex(top, r"^\{('|\}$)")).as_py():
+            raise InvalidData(
+                "A {…} does not follow the two ends of an edge. So names hold spaces, or this is "
+                "an adjacency list. Write an edge list with tabs, or GraphML."
+            )
     if at == table.num_columns:
         return table
     column, name = table[at], table.column_names[at]

@@ -7,9 +7,11 @@ import pyarrow as pa
 from densigraph.graph_store.files import binary, geojson, json_files, numpy_files, shape, workbook
 from densigraph.graph_store.files.adding import notes_of
 from densigraph.graph_store.files.collector import without_collecting
-from densigraph.graph_store.files.delimited import Sheet, read_delimited
+from densigraph.graph_store.files.delimited import read_delimited
+from densigraph.graph_store.files.formulas import unguarded
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.rows import offering_to_skip, rows_to_table
+from densigraph.graph_store.files.sheet import Sheet
 from densigraph.graph_store.files.source import Source, content, utf8
 
 __all__ = [
@@ -65,7 +67,7 @@ def read_sheet(
         return workbook.read_workbook(data, options, edges=edges)
     text = utf8(data, options.encoding)
     if format == "csv":
-        return read_delimited(text, options, edges=edges)
+        return unguarded(read_delimited(text, options, edges=edges))
     with offering_to_skip(), without_collecting():
         if format == "geojson":
             return Sheet(geojson.read(text, options))

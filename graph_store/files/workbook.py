@@ -4,6 +4,7 @@ import io
 import re
 import warnings
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime, time, timedelta
 from itertools import chain, islice
@@ -16,8 +17,11 @@ import pyarrow.compute as pc
 from densigraph.graph_store.errors import InvalidData, StoreError, TooLarge
 from densigraph.graph_store.files import formatting, names
 from densigraph.graph_store.files.allowance import NeedsMemory
-from densigraph.graph_store.files.delimited import Sheet, read_delimited
+from densigraph.graph_store.files.cells import decimal_mark
+from densigraph.graph_store.files.delimited import read_delimited
+from densigraph.graph_store.files.dialect import NUMBER
 from densigraph.graph_store.files.options import ReadOptions
+from densigraph.graph_store.files.sheet import Sheet
 from densigraph.graph_store.files.source import check_expansion, check_width
 
 MAX_ROWS = 1_048_576
@@ -50,9 +54,11 @@ def read_workbook(data: bytes, options: ReadOptions, *, edges: bool) -> Sheet:
         reason = error.__cause__ or error
         raise InvalidData(f"This is not a readable .xlsx workbook: {reason}") from None
     check_expansion(len(data), 4 * max(map(len, rows), default=0) * len(rows))
-    text = _as_csv(rows, options.decimal or ".", is_ours=book.properties.creator == _CREATOR)
-    options = options.model_copy(update={"delimiter": ",", "quote": '"', "escape": ""})
-    sheet = read_delimited(text.encode(), options, edges=edges, guarded=False)
+    is_ours = book.properties.creator == _CREATOR
+    decimal = options.decimal or ("." if is_ours else _decimal_mark(rows))
+    told = {"delimiter": ",", "quote": '"', "escape": "", "decimal": decimal}
+    text = _as_csv(rows, decimal or ".", is_ours=is_ours)
+    sheet = read_delimited(text.encode(), options.model_copy(update=told), edges=edges)
     if options.sheet is None and len(book.worksheets) > 1:
         return sheet._replace(notes=(f"Read only the sheet {chosen.title!r}.", *sheet.notes))
     return sheet
@@ -109,29 +115,38 @@ def _rows(sheet: Any, stored: int) -> list[list[Any]]:
     return rows
 
 
+def _decimal_mark(rows: list[list[Any]]) -> str | None:
+    """The mark of the numbers that are held as text, where others are true fractions.
+
+    Those are then written with the same mark, so that it cannot be taken for thousands.
+    """
+    if not any(float in map(type, row) for row in rows):
+        return None
+    texts = defaultdict(list)
+    for row in rows:
+        for at, value in enumerate(row, 1):
+            if type(value) is str and NUMBER.fullmatch(value.strip()):
+                texts[f"column{at}"].append(value)
+    return decimal_mark({name: pa.array(cells) for name, cells in texts.items()}, ",")
+
+
 def _as_csv(rows: list[list[Any]], decimal: str, *, is_ours: bool) -> str:
     width = max(map(len, rows), default=0)
-    timed = {
-        at
-        for row in rows
-        for at, value in enumerate(row)
-        if isinstance(value, datetime) and value.time() != time()
-    }
 
-    def cell(at: int, value: object) -> str:
+    def cell(value: object) -> str:
         if isinstance(value, timedelta):
             value = value.total_seconds()
         if isinstance(value, float):
             return f'"{value}"'.replace(".", decimal)
         if isinstance(value, str):
             return _text_cell(_ESCAPE.sub(lambda code: chr(int(code[1], 16)), value), is_ours)
-        if isinstance(value, datetime) and at not in timed:
+        if isinstance(value, datetime) and value.time() == time():
             value = value.date()
         if isinstance(value, date | time):
             return value.isoformat()
         return "" if value is None else str(value)
 
-    lines = (",".join(map(cell, range(width), row + [None] * width)) if row else "" for row in rows)
+    lines = (",".join(map(cell, row + [None] * (width - len(row)))) if row else "" for row in rows)
     return "\n".join(lines) + "\n"
 
 

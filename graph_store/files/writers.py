@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from densigraph.graph_store.errors import InvalidData
 from densigraph.graph_store.files import cells, formatting, geojson, names, workbook
-from densigraph.graph_store.files.delimited import FORMULA
+from densigraph.graph_store.files.formulas import FORMULA
 from densigraph.graph_store.files.tables import MEDIA_TYPES, TableFormat
 
 Parts = Callable[[], Iterable[pa.Table]]

@@ -126,7 +126,6 @@ def test_edges_are_known(imported, name, text):
         ("g.csv", "u,v,w\n1,2,5\n1,3,5\n2,3,1\n"),
         ("g.csv", "a,b,weight\n1,2,5\n1,3,5\n2,3,1\n"),
         ("g.csv", "home,away,km\nOslo,Rome,5\nOslo,Bern,5\nRome,Bern,1\n"),
-        ("g.csv", "al,bo\nal,cy\nbo,cy\n"),
     ],
 )
 def test_what_may_be_edges_is_asked_about(imported, name, text):
@@ -200,7 +199,7 @@ def test_each_table_of_nodes_has_its_own_key(imported):
 
 
 @pytest.mark.parametrize(
-    "nodes", ["id,x\n1.0,7\n2.0,8\n", "name,x\nal,7\nbo,8\n", "a,b,x\n1,2,0.5\n2,1,0.5\n"]
+    "nodes", ["id,x\n01,7\n02,8\n", "name,x\nal,7\nbo,8\n", "a,b,x\n1,2,0.5\n2,1,0.5\n"]
 )
 def test_nodes_that_cannot_be_joined_are_refused(imported, nodes):
     assert "`idColumn`" in imported({"e.csv": "from,to\n1,2\n", "n.csv": nodes})
@@ -275,3 +274,38 @@ def test_coordinates_are_chosen_among_the_nodes_of_the_run(api, graph, points, g
     api.post(f"{graph}/edges", json=[{"_from": "u", "_to": "w"}])
     stats = api.post(f"{graph}/algo/auto/stats", json=given | {"embed": False}).json()
     assert stats["config"]["nodeProperty"] == expected
+
+
+def test_nodes_may_have_a_source_and_a_target(imported, command, points):
+    assert imported({"n.csv": "_id,source,target\na,web,1\n"}) == [
+        [{"_id": "a", "source": "web", "target": 1}],
+        [],
+    ]
+    points.assign(source="web", target=points.index % 2).to_csv("p.csv", index=False)
+    assert "--as" in command("cluster", "p.csv").refusal
+    assert chosen(command, "p.csv", "--node-property", "a,b") == ["a", "b"]
+
+
+def test_results_and_codes_under_other_names_are_no_coordinates(command, points):
+    numbers = points.index % 5
+    named = dict.fromkeys(["cluster_x", "labels", "user", "Kundennummer", "PLZ"], numbers)
+    points.assign(**named, hot=numbers - 1, outlierScore_y=0.5).to_csv("p.csv", index=False)
+    assert chosen(command, "p.csv") == ["a", "b"]
+
+
+def test_rows_with_one_id_do_not_share_a_result_unasked(command):
+    Path("p.csv").write_text("_id,a,b\np,1,1\np,50,50\nq,1,2\n")
+    assert "repeated" in command("cluster", "p.csv", *DBSCAN).refusal
+
+
+def test_events_with_one_key_must_agree(imported):
+    options = ["--entities", "payer,payee", "--key", "txn"]
+    text = "txn,payer,payee,memo\nta,al,bo,rent\nta,al,bo,"
+    assert "other values" in imported({"e.csv": text + "food\n"}, *options)
+    assert len(imported({"e.csv": text + "rent\n"}, *options)[1]) == 1
+
+
+def test_a_first_row_whose_words_recur_is_asked_about(imported):
+    files = {"g.csv": "al,bo\nal,cy\nbo,cy\n"}
+    assert "`header`" in imported(files)
+    assert list(map(len, imported(files, "--as", "edges"))) == [3, 3]

@@ -65,13 +65,20 @@ def edges(text, **options):
         ("c,d\na,1.5,3\nb,2.5,4", "_id", ["a", "b"]),
         ('"c" "d"\n"Mazda RX4" 1 3\n"b" 2 4', "_id", ["Mazda RX4", "b"]),
         ("c\td\na\t1\t3\nb\t2\t4", "d", [3, 4]),
-        ("a,n\nx,9007199254740993\ny,1.5\n", "n", ["9007199254740993", "1.5"]),
+        ("a,n:string\nx,9007199254740993\ny,1.5\n", "n", ["9007199254740993", "1.5"]),
         ("a,n\nx,9007199254740993\ny,1\nz,\n", "n", [9007199254740993, 1, None]),
         ("a,n\nx,007\ny,1.5\n", "n", ["007", "1.5"]),
         ("a,n\nx,1e999\ny,1.5\n", "n", ["1e999", "1.5"]),
         ("a,n\nx,+4930123456\ny,+4930123457\n", "n", ["+4930123456", "+4930123457"]),
         ("a;ip\nx;192.168.100.200\n", "ip", ["192.168.100.200"]),
-        ("a,day\nx,2026-10-01\n", "day", ["2026-10-01"]),
+        ("t\nNew York\nSan Jose\n", "t", ["New York", "San Jose"]),
+        ("% share,age\n1,2\n3,4\n", "% share", [1, 3]),
+        ("t,n\nal,555 123 456\n", "n", ["555 123 456"]),
+        ("t,n\na,1\nt,n\nb,2\n\x1a", "n", [1, 2]),
+        ("| t | n |\n|---|--:|\n| a | 1 |\n| b | 2 |\n", "n", [1, 2]),
+        (" t | n\n---+---\n a | 1\n b | 2\n", "n", [1, 2]),
+        ("t,a,b\nx,1,2\ny,3,4\nAll,4,6\n", "t", ["x", "y"]),
+        ("Gen,born\nAl,2024-01-13\nBo,2024-01-14\n", "Gen", ["Al", "Bo"]),
         ("k\tv\na\t[1,2,3]\nb\t[3,4,5]\n", "v", [[1, 2, 3], [3, 4, 5]]),
         ("x,5;y\n1,5;2,5\n3,5;4,5\n", "y", [2.5, 4.5]),
         ("1,5 2,5\n3,5 4,5\n", "column2", [2.5, 4.5]),
@@ -106,7 +113,10 @@ def test_a_stray_quote_far_down_swallows_no_rows():
         ("t,n\n# a,x\nb,2\n", "Line 2.*`comment`", {"comment": "#"}, ["b"]),
         ("# t,n\na,x\nb,y\n", "`header`", {"header": False}, ["a", "b"]),
         ("t\nDoe, Jo\nRoe, Al\n", "`delimiter`", {"delimiter": ";"}, ["Doe, Jo", "Roe, Al"]),
-        ("t\nNew York\nSan Jose\n", "`delimiter`", {"delimiter": ","}, ["New York", "San Jose"]),
+        ("t u\nNew York\nSan Jose\n", "`delimiter`", {"delimiter": " "}, ["New", "San"]),
+        ("t,n\na,1\nb,2\nSource: ONS\n", "Line 4.*`comment`", {"comment": "Source:"}, ["a", "b"]),
+        ("t;n\n52.520;2,5\n48.137;3,5\n", "`decimal`", {"decimal": "."}, [52.52, 48.137]),
+        ("t\tn\n1.234\t1\n2.500\t3,4\n", "`decimal`", {"decimal": ","}, [1234, 2500]),
         ("t,n\nDoe, Jo,1.5\n", "does not fit", {"header": True}, [" Jo"]),
         ("t,n\nShell,0\nBP,1\nTotal,1\n", "`totals`", {"totals": False}, ["Shell", "BP", "Total"]),
         (
@@ -130,12 +140,91 @@ def test_a_refusal_names_the_option_that_settles_it(text, cause, options, values
     assert nodes(text, **options)["t"] == values
 
 
-def test_a_stray_space_in_an_id_is_asked_about():
+def test_a_stray_space_is_no_part_of_an_id():
     text = "from,to\na,b\nb ,c\n"
-    with pytest.raises(InvalidData, match=r"Row 2.*`trim`"):
-        edges(text)
-    assert edges(text, trim=True)["_from"] == ["a", "b"]
+    assert edges(text)["_from"] == ["a", "b"]
     assert edges(text, trim=False)["_from"] == ["a", "b "]
+    assert nodes("id,x\na,1\nb ,2\n")["_id"] == ["a", "b"]
+    with pytest.raises(InvalidData, match=r"row 2.*`trim`"):
+        nodes("id,x\nb,1\nb ,2\n")
+
+
+def test_ids_that_a_data_frame_made_floats_are_whole():
+    assert edges("source,target\n1,2.0\n2,3.0\n") == {"_from": ["1", "2"], "_to": ["2", "3"]}
+    assert edges("source,target\n1.5,2.0\n2.0,3.0\n")["_to"] == ["2.0", "3.0"]
+    assert nodes("id,x\n1,1\n1.0,2\n")["_id"] == ["1", "1.0"]
+    assert nodes("_id,x\n1.0,1\n2.0,2\n")["_id"] == ["1.0", "2.0"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("name,city,x\nal,rome,1,\nbob,Washington, DC,2\ncy,oslo,3,\n", "Row 2 has a cell more"),
+        ("name,x\n" + "a,1,\n" * 99 + "b,2,check\n", "Row 100 has a cell more"),
+        ("id,price\n1,2,50\n2,3,75\n3,10,00\n", "does not fit"),
+        ("A001,2024-01-01\nA002,2024-01-02\n", "`header`"),
+        ("al@x.com,rome\nbob@x.com,paris\n", "`header`"),
+        ("Alice,Rome\nBob,Paris\n", "`header`"),
+        ("alice,,rome\nbob,x,paris\ncy,y,rome\n", "`header`"),
+        ("name,x,note\nShell,1,uk\nBP,2,uk\nTotal,3,france\n", "`totals`"),
+        ("n,x,y\na,4,6\nb,5,7\n,9,13\n", "`totals`"),
+        ("n,x,y\na,1.1,2.2\nb,3.3,4.4\nc,5.5,7.7\nTotal,10.0,14.2\n", "`totals`"),
+        ("n,x\na,1\nb,2\nab,3\nc,4\nd,5\ncd,9\nTotal,12\n", "`totals`"),
+        ("a,n\nx,1.5\ny,NA\nz,9007199254740993\n", "Row 3: 'n' .* exactly"),
+        ("a;n\nx;9007199254740993\ny;1,5\n", "Row 1: 'n' .* exactly"),
+        ("a,n\nx,9007199254740993.0\ny,1.5\n", "Row 1: 'n' .* exactly"),
+    ],
+)
+def test_a_table_that_may_be_misread_is_refused(text, cause):
+    with pytest.raises(InvalidData, match=cause):
+        nodes(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("\n".join(nx.generate_edgelist(nx.davis_southern_women_graph())), "names hold spaces"),
+        ("\n".join(nx.generate_multiline_adjlist(nx.florentine_families_graph())), "adjacency"),
+        ("a -> b\nb -> c\n", "`toColumn`"),
+        ("a knows b\nb likes c\n", "`toColumn`"),
+        ("%%MatrixMarket matrix coordinate real general\n3 5 1\n2 2 0.5\n", "not square"),
+    ],
+    ids=range(5),
+)
+def test_what_is_no_plain_edge_list_is_refused(text, cause):
+    with pytest.raises(InvalidData, match=cause):
+        edges(text)
+
+
+def test_the_size_of_a_matrix_is_never_an_edge():
+    banner = "%%MatrixMarket matrix coordinate real general\n%\n"
+    assert edges(banner + "4 4 2\n1 2 1\n2 3 1\n")["_from"] == ["1", "2"]
+    assert edges(banner + "3 5 1\n2 4 0.5\n", fromLabel="A", toLabel="B")["_to"] == ["4"]
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%m/%d/%Y", "%d-%b-%y", "%B %d, %Y", "%a, %d %b %Y"],
+)
+@pytest.mark.parametrize("clock", ["", " %H:%M", " %I:%M:%S %p", " %H:%M:%S GMT"])
+def test_dates_with_one_reading_are_timestamps(spelling, clock):
+    moments = [datetime(2024, 2, day, day % 24 * bool(clock), tzinfo=UTC) for day in range(1, 30)]
+    rows = "".join(f"1;{moment.strftime(spelling + clock)}\n" for moment in moments * 3)
+    assert nodes(f"n;at\n2;\n{rows}")["at"] == [None, *moments * 3]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["01/02/2024"], ["13/01/2024", "01/13/2024"], ["30.02.2024"], ["13.2.10"], ["2024.1.5"]],
+)
+def test_dates_with_two_readings_or_none_stay_text(cells):
+    assert nodes("n,at\n" + "".join(f"1,{cell}\n" for cell in cells))["at"] == cells
+
+
+@pytest.mark.parametrize("cell", ["01/02/2024", "1/2/24"])
+def test_an_option_says_whether_the_day_is_first(cell):
+    read = [nodes(f"n,at\n1,{cell}\n", dayFirst=first)["at"] for first in (True, False)]
+    assert read == [[datetime(2024, 2, 1, tzinfo=UTC)], [datetime(2024, 1, 2, tzinfo=UTC)]]
 
 
 @pytest.mark.parametrize(
@@ -143,6 +232,7 @@ def test_a_stray_space_in_an_id_is_asked_about():
     [
         "2026-10-01 00:00:24",
         "2026-10-01T00:00:24.000",
+        "2026-10-01 00:00:24.000000246",
         "2026-10-01 02:00:24+02",
         "2026-10-01 00:00:24 UTC",
     ],

@@ -9,6 +9,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
@@ -267,3 +268,25 @@ def test_times_in_a_workbook_are_read_alike_at_midnight():
     times = [datetime(2024, 2, 1), datetime(2024, 2, 1, 9, 30)]
     table = read_nodes(workbook(A=[["x", "at"], *enumerate(times)]), "xlsx")
     assert table["at"].to_pylist() == [time.replace(tzinfo=UTC) for time in times]
+
+
+@pytest.mark.parametrize(("text", "value"), [("2,5", 2.5), ("2.5", 2.5), (None, None)])
+def test_a_number_in_a_workbook_has_no_separators(text, value):
+    rows = [["id", "x", "y"], ["a", 1.234, 1.001], ["b", text, 2.002], ["c", 3.125, 3.003]]
+    table = read_nodes(workbook(A=rows), "xlsx").to_pydict()
+    assert (table["x"], table["y"]) == ([1.234, value, 3.125], [1.001, 2.002, 3.003])
+
+
+def test_periods_are_not_read_as_their_ordinals():
+    frame = pd.DataFrame({"p": pd.period_range("2024-01", periods=2, freq="M")})
+    data = frame.assign(iv=pd.interval_range(0, 2)).to_parquet()
+    with pytest.raises(InvalidData, match="periods"):
+        read_nodes(data, "parquet")
+    table = read_nodes(data, "parquet", ReadOptions(skipColumns="p"))
+    assert table.to_pydict() == {"iv.left": [0, 1], "iv.right": [1, 2]}
+
+
+@pytest.mark.parametrize("key", ["elements", "graph"])
+def test_an_empty_array_beside_the_real_rows_is_not_the_table(key):
+    with pytest.raises(InvalidData):
+        read_nodes(json.dumps({"data": [], key: {"nodes": [{"id": 1}]}}).encode(), "json")
