@@ -43,6 +43,8 @@ _WRITTEN = {
 """Numbers as people write them, by decimal mark."""
 _NEVER_TEXT = pa.array(["", "NaN", "\\N", "<NA>", "#N/A"])
 _ADDRESS = r"^(\d{1,3}\.){3}\d{1,3}$"
+_CODE = rf"{_ADDRESS}|^0\d|^\+\d{{8}}|^\d{{3}} \d{{3}} \d{{3}}$"
+"""Addresses, postcodes and phone numbers, which only look like amounts."""
 _LONG_INTEGER = r"^[-+]?[1-9]\d{15,}([.,]0*)?$"
 _MAY_BE_DATE = r"\d[-/., ].*\d\d|[-/. ]\d.*\d{4}"
 _LOSES_DIGITS = r"^[-+]?(\d{2,}|\d{15}[13579]\.0*)$|\d[eE]\+?([4-9]\d\d|3[1-9]\d|\d{4,})$"
@@ -103,8 +105,10 @@ def stray_cell(column: Column) -> tuple[int, str] | None:
     """In a column of text that is mostly numbers, the row and text of a cell that is not."""
     values = without_missing(column)
     numeric = pc.match_substring_regex(_respelled(values), "|".join(_WRITTEN.values()))
-    decorated = pc.match_substring_regex(values, r"^[-+(]?\p{Sc}? ?-?[\d.,]+ ?[%\p{Sc})]?$")
-    if (pc.mean(pc.or_(numeric, decorated)).as_py() or 0) <= 0.5:
+    bare = pc.replace_substring_regex(values, r"\p{Sc} ?| ?[%\p{Sc}]", "")
+    decorated = pc.match_substring_regex(bare, "|".join(_WRITTEN.values()))
+    is_amount = pc.and_not(pc.or_(numeric, decorated), pc.match_substring_regex(values, _CODE))
+    if (pc.mean(is_amount).as_py() or 0) <= 0.5:
         return None
     row = pc.index(numeric, False).as_py()
     return (row, values[row].as_py()) if row >= 0 else None

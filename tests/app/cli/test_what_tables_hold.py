@@ -309,3 +309,9 @@ def test_a_first_row_whose_words_recur_is_asked_about(imported):
     files = {"g.csv": "al,bo\nal,cy\nbo,cy\n"}
     assert "`header`" in imported(files)
     assert list(map(len, imported(files, "--as", "edges"))) == [3, 3]
+
+
+@pytest.mark.parametrize("code", ["10.0.0.{}", "192.168.100.{}", "1.2.{}", "+4930123456{}"])
+def test_codes_with_digits_are_no_damaged_numbers(command, points, code):
+    points.assign(c=["unknown", *map(code.format, range(299))]).to_csv("p.csv", index=False)
+    assert chosen(command, "p.csv") == ["a", "b"]
