@@ -34,10 +34,7 @@ export function closePreview() {
 }
 
 function read() {
-  setOpen(
-    "Open",
-    cards.every((card) => card.isComplete()),
-  );
+  setOpen("Open", false); // nothing is stored before its reading has been shown
   say(status, "Reading…");
   $("#preview").ariaBusy = true;
   const failed = (error) => {
@@ -80,7 +77,10 @@ form.onsubmit = (event) => {
     () => go(addressOf({ graph, call })),
     (error) => {
       setStoring(false);
-      say(status, error.message, "failure");
+      const doubt = error.status
+        ? ""
+        : " If it was stored even so, it is under Graphs and examples.";
+      say(status, error.message + doubt, "failure");
     },
   );
 };

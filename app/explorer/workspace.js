@@ -70,7 +70,14 @@ export function followState({ dragged = false } = {}) {
   showSnippets(graph.name, isCurrent ? scene.runnable : current().call);
   // A drag lets the run in flight finish, so that the colours keep coming. Anything else stops it.
   if (!isSame(asked, wanted()) && !(dragged && running.isRunning)) run({ dragged });
-  if (!running.isRunning) showChoice();
+  // The table and the charts are of the last run, so they wait for the new one.
+  for (const part of ["#clusters", "#charts"]) $(part).inert = running.isRunning;
+  if (!isSame(scene?.call.distance, current().call.distance)) clearLevels();
+  if (!running.isRunning) {
+    showChoice();
+    // A profile or a chain is of the graph as it is now, and the picture must be too.
+    if (scene && (current().cluster !== null || current().node !== null)) checkGraph();
+  }
   showKeep(graph);
 }
 
@@ -108,6 +115,7 @@ function run({ dragged = false } = {}) {
   const [call, subspace] = (asked = wanted());
   markField(null);
   setPhase("running");
+  checking.stop();
   const work = async (signal) => {
     if (!dragged) await hasChanged(signal);
     const lack = lackOf(call, graph);

@@ -1,4 +1,4 @@
-"""The explorer page, and the two routes by which it opens any file as the command line does."""
+"""The explorer page, and two routes that choose a reading and a distance as the command does."""
 
 from functools import partial
 from pathlib import Path

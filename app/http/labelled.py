@@ -1,4 +1,4 @@
-"""A graph's nodes with a clustering beside them, as `densigraph cluster` writes its table."""
+"""A graph's nodes with a clustering beside them, in their stored order."""
 
 from enum import StrEnum
 from functools import partial

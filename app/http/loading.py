@@ -2,13 +2,14 @@
 
 from contextlib import suppress
 
+import numpy as np
 import pyarrow as pa
 from fastapi import APIRouter, Request, Response
 
 from densigraph.app.http.calls import ACCEPTED, respond
 from densigraph.app.http.context import engine_of, require_write
 from densigraph.app.http.forms import FORM_BODY, Form
-from densigraph.app.http.previews import Preview, file_preview
+from densigraph.app.http.previews import ROWS, Preview, file_preview
 from densigraph.app.http.replies import Document, Reply, to_json
 from densigraph.app.http.uploads import Noticed
 from densigraph.app.schema.errors import Refusal
@@ -18,6 +19,7 @@ from densigraph.app.service.task import Task
 from densigraph.app.spaces.suggestion import suggest_distance
 from densigraph.graph_store.batch import check_title
 from densigraph.graph_store.errors import InvalidData
+from densigraph.graph_store.files.delimited import Sheet
 from densigraph.graph_store.files.detection import Loaded, add_all, with_row_numbers
 from densigraph.graph_store.files.joining import Given, read_one, read_together, with_headers
 from densigraph.graph_store.snapshot import Snapshot
@@ -85,6 +87,11 @@ async def preview_files(request: Request) -> Response:
     return await respond(request, work, "preview")
 
 
+def _head(sheet: Sheet | None) -> Sheet | None:
+    """A copy of the first rows, which is all that a preview needs."""
+    return sheet and sheet._replace(table=sheet.table.take(np.arange(min(len(sheet.table), ROWS))))
+
+
 class _Reading:
     """The files of a form on their way to a graph."""
 
@@ -93,14 +100,16 @@ class _Reading:
         self.overwrite = False
 
     def read(self, files: list[Given]) -> tuple[pa.Table, ...]:
+        if len({file.options.overwrite for file in files}) > 1:
+            raise InvalidData("`overwrite` is for the whole load. Give it for every file, or none.")
         loaded = read_together(files, merge=len(files) > 1)
         self.loaded = [with_row_numbers(loaded[0])] if len(loaded) == 1 else loaded
-        self.overwrite = any(file.options.overwrite for file in files)
+        self.overwrite = files[0].options.overwrite
         return self._tables()
 
     def _tables(self) -> tuple[pa.Table, ...]:
         """Let go of the files' bytes, and give the tables that were made of them."""
-        self.loaded = [file._replace(data=b"", sheet=None) for file in self.loaded]
+        self.loaded = [file._replace(data=b"", sheet=_head(file.sheet)) for file in self.loaded]
         pairs = ((file.nodes, file.edges) for file in self.loaded)
         return tuple(table for pair in pairs for table in pair if table is not None)
 

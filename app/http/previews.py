@@ -14,7 +14,7 @@ from densigraph.graph_store.files.graphs import GRAPH_MEDIA_TYPES
 from densigraph.graph_store.files.joining import Given
 from densigraph.graph_store.files.tables import ReadableFormat, read_sheet
 
-_ROWS = 5
+ROWS = 5
 _MOST_COLUMNS = 40
 _LONGEST_CELL = 60
 _LISTED_ITEMS = 3
@@ -71,12 +71,14 @@ def file_preview(file: Given, loaded: Loaded | None, *, is_header: bool) -> File
     format = loaded.format if loaded else format_of(file.path)
     own, tables = pa.table({}), []
     notes = ["It names the columns of another file."] if is_header else []
-    if format not in GRAPH_MEDIA_TYPES and not is_header:
+    if loaded and loaded.sheet:
+        own = loaded.sheet.table
+    elif format not in GRAPH_MEDIA_TYPES and not is_header:
         with suppress(InvalidData):  # the preview's `problem` says why
             own = read_sheet(file.data, cast(ReadableFormat, format or "csv"), file.options).table
     for holds in ("nodes", "edges"):
         if (table := getattr(loaded, holds, None)) is not None and len(table):
-            tables.append(_table_preview(holds, table, own[:_ROWS]))
+            tables.append(_table_preview(holds, table, own[:ROWS]))
             notes += notes_of(table)
     return FilePreview(
         name=str(file.path), format=format, headings=own.column_names, tables=tables, notes=notes
@@ -108,7 +110,7 @@ def _type_name(type_: pa.DataType) -> str:
 
 
 def _texts(column: pa.ChunkedArray) -> list[str | None]:
-    return [_text(value) if value.is_valid else None for value in column[:_ROWS]]
+    return [_text(value) if value.is_valid else None for value in column[:ROWS]]
 
 
 def _text(value: pa.Scalar) -> str:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 _ALLOWED: ContextVar[int | None] = ContextVar("allowed_bytes", default=None)
+_SPENT: ContextVar[int] = ContextVar("spent_bytes", default=0)
 
 
 class NeedsMemory(Exception):
@@ -21,15 +22,23 @@ class NeedsMemory(Exception):
 @contextmanager
 def allowing(size: int) -> Iterator[None]:
     """Let the readers in this thread expand a file to `size` bytes."""
-    token = _ALLOWED.set(size)
+    token, spent = _ALLOWED.set(size), _SPENT.set(0)
     try:
         yield
     finally:
         _ALLOWED.reset(token)
+        _SPENT.reset(spent)
+
+
+def spend(size: int) -> None:
+    """Count what one file has left in memory against the allowance of those that follow it."""
+    if _ALLOWED.get() is not None:
+        _SPENT.set(_SPENT.get() + size)
+        require(0)
 
 
 def require(needed: int) -> None:
     """Stop the reading if `needed` bytes, in all, pass the allowance."""
-    allowed = _ALLOWED.get()
+    allowed, needed = _ALLOWED.get(), needed + _SPENT.get()
     if allowed is not None and needed > allowed:
         raise NeedsMemory(needed)

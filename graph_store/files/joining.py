@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from densigraph.graph_store import batch
 from densigraph.graph_store.errors import InvalidData
-from densigraph.graph_store.files import names, shape
+from densigraph.graph_store.files import allowance, names, shape
 from densigraph.graph_store.files.adding import with_notes
 from densigraph.graph_store.files.delimited import read_delimited
 from densigraph.graph_store.files.detection import (
@@ -63,8 +63,11 @@ def read_one(file: Given, merge: bool, likely: Kind | None = None) -> Loaded:
     """What one file holds, whatever the others do."""
     path, data, options, kind, format = file
     if isinstance(kind, Events):
-        return parse_events(path, data, format, kind, options)
-    return parse(path, data, format, kind, options, merge=merge, likely=likely)
+        loaded = parse_events(path, data, format, kind, options)
+    else:
+        loaded = parse(path, data, format, kind, options, merge=merge, likely=likely)
+    allowance.spend(sum(table.nbytes for table in (loaded.nodes, loaded.edges) if table))
+    return loaded
 
 
 def with_headers(files: Sequence[Given]) -> list[Given]:

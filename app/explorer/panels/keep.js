@@ -8,6 +8,7 @@ import { describe } from "../graph.js";
 import { Latest } from "../latest.js";
 import { unused } from "../loading.js";
 import { lackOf, runnableCall } from "../scene.js";
+import { hasBadNumber } from "./settings.js";
 import { current, update } from "../state.js";
 
 const MOST_CHANGES = 100;
@@ -15,14 +16,17 @@ const keeping = new Latest("Keeping the result");
 const [status, property, modelName] = ["#kept", "#property", "#model"].map($);
 /** The open graph, whom to tell of a write, and the call that the message on screen is about. */
 let graph, afterWrite, told;
+let isPropertyTyped = false;
+let freeName;
 
 const savedModel = () => graph.models.find(({ name }) => name === current().model);
 
 /** Start with the model's property, or with a name that no property has. */
 export function resetKeep(described, onWrite) {
   [graph, afterWrite] = [described, onWrite];
-  property.value =
-    savedModel()?.db.property ?? unused("cluster", Object.keys(graph.nodeProperties), "_");
+  freeName = unused("cluster", Object.keys(graph.nodeProperties), "_");
+  property.value = savedModel()?.db.property ?? freeName;
+  isPropertyTyped = false;
   modelName.value = current().model ?? "";
   $("#as-model").open = Boolean(current().model);
 }
@@ -52,6 +56,7 @@ export function showKeep(described) {
 /** Do `work(call, signal)` for the call that the form shows now, and show the words that it gives. */
 function act(work, onDone = () => {}) {
   if (keeping.isRunning) return say(status, "Wait until the last request has ended.", "warning");
+  if (hasBadNumber()) return say(status, "A box of the settings holds no number.", "failure");
   const { call } = current();
   clearMessage();
   const tell = (words, tone) => {
@@ -68,37 +73,64 @@ function act(work, onDone = () => {}) {
     (answer) => {
       tell(answer?.words ?? "");
       if (answer?.changes) showChanges(answer.changes);
+      $("#changes").scrollIntoView({ block: "nearest" });
       onDone();
     },
-    (error) => tell(error.message, "failure"),
+    (error) => {
+      tell(error.message, "failure");
+      status.scrollIntoView({ block: "nearest" });
+      onDone(); // a write that was cut off may have been committed
+    },
   );
 }
 
-/** A config that replaces a model's. With no key at all, the server would use the saved one. */
-function forModel(call, model) {
-  const defining = ["nodeProperty", "latitude", "via", "nodeLabels", "weight", "partitionBy"];
-  const dropped = defining.filter((key) => savedModel()?.config[key]).map((key) => [key, null]);
-  return { assignNoise: false, ...Object.fromEntries(dropped), ...configOf(call), model };
+/**
+ * Post a call that names a model. The server refuses one that lacks a key by which the model was
+ * fitted, and the user is asked whether that is meant.
+ */
+async function postForModel(path, call, keys, signal) {
+  // With no key of the fit at all, the server would use the model's config and not the form's.
+  const body = { where: null, ...configOf(call), ...keys };
+  for (;;) {
+    try {
+      return await json(path, { body, signal });
+    } catch (error) {
+      const { field } = error;
+      if (error.status !== 422 || field in body || !savedModel()?.config[field]) throw error;
+      const question = `The model was fitted with ${field}, and these settings have none. Go on?`;
+      if (!confirm(question)) throw new Error("Nothing was changed.");
+      body[field] = null;
+    }
+  }
+}
+
+/** Whether the user lets a property's values go. If they are a model's, the question says so. */
+function mayReplace(name) {
+  const owner = graph.models.find(({ db }) => db.property === name);
+  const ids = owner ? ` It holds the lasting ids of the model “${owner.name}”.` : "";
+  return confirm(`The nodes already have a property named “${name}”.${ids} Replace its values?`);
 }
 
 async function write(call, name, model, signal) {
   const path = graphPath(graph.name);
   const isRefit = model && Boolean(savedModel());
   const isOwn = isRefit && savedModel().db.property === name;
-  const config = model ? forModel(call, model) : configOf(call);
   const exists = Object.hasOwn((await describe(graph.name, signal)).nodeProperties, name);
-  const question = `The nodes already have a property named “${name}”. Replace its values?`;
-  if (exists && !isOwn && !confirm(question)) return { words: "Nothing was written." };
-  const body = { ...config, db: { property: name, ...(exists && !isOwn && { overwrite: true }) } };
-  const answer = await json(`${path}/algo/${call.algorithm}/write`, { body, signal });
+  if (exists && !isOwn && !mayReplace(name)) return { words: "Nothing was written." };
+  const db = { property: name, ...(exists && !isOwn && { overwrite: true }) };
+  const route = `${path}/algo/${call.algorithm}/write`;
+  const answer = await (model
+    ? postForModel(route, call, { model, db }, signal)
+    : json(route, { body: { ...configOf(call), db }, signal }));
+  if (!answer.nodesWritten) return { words: "No node is in this run, so nothing was written." };
   const wrote = `Wrote “${name}” on ${counted(answer.nodesWritten, "node")}`;
   const renumbered = answer.notices.find(({ code }) => code === "idsPassedOver");
   if (!model) return { words: `${wrote}. ${renumbered?.message ?? ""}` };
   if (!isRefit) return { words: `${wrote}, and saved the model “${model}”.` };
-  const { rows, stats } = await json(`${path}/models/${encodeURIComponent(model)}/changes`, {
-    signal,
-  });
-  return { words: `${wrote}, and refitted “${model}”: ${wordsFor(stats.changes)}.`, changes: rows };
+  const changes = `${path}/models/${encodeURIComponent(model)}/changes`;
+  const { rows, stats } = await json(changes, { signal }).catch(() => ({}));
+  const counts = stats ? `: ${wordsFor(stats.changes)}` : "";
+  return { words: `${wrote}, and refitted “${model}”${counts}.`, changes: rows };
 }
 
 async function previewChanges(call, signal) {
@@ -108,8 +140,8 @@ async function previewChanges(call, signal) {
     const { config } = await json(`${path}/auto/stats`, { body: configOf(call), signal });
     refit = { algorithm: "hdbscan", distance: config };
   }
-  const body = { ...forModel(refit, model), algorithm: refit.algorithm };
-  const { rows, stats } = await json(`${path}/changes/run`, { body, signal });
+  const keys = { model, algorithm: refit.algorithm };
+  const { rows, stats } = await postForModel(`${path}/changes/run`, refit, keys, signal);
   return { words: `A refit of “${model}” would give: ${wordsFor(stats.changes)}.`, changes: rows };
 }
 
@@ -140,16 +172,19 @@ for (const [form, saves] of [
 }
 modelName.oninput = () => {
   update({ model: modelName.value.trim() || null });
-  property.value = savedModel()?.db.property ?? property.value;
+  if (!isPropertyTyped) property.value = savedModel()?.db.property ?? freeName;
 };
+property.oninput = () => (isPropertyTyped = true);
 $("#show-changes").onclick = () => act(previewChanges);
 $("#downloads").onclick = ({ target: { value: format } }) => {
   if (!format) return;
-  act((call, signal) => {
+  act(async (call, signal) => {
     const [path, { algorithm }] = [graphPath(graph.name), call];
     const isTable = format === "csv";
     const route = isTable ? `labelled/${algorithm}` : `plot/${algorithm}?format=${format}`;
     const options = { body: configOf(call), accept: isTable ? "text/csv" : "*/*", signal };
-    return download(`${graph.name}-${algorithm}.${format}`, `${path}/${route}`, options);
+    await download(`${graph.name}-${algorithm}.${format}`, `${path}/${route}`, options);
+    const column = unused("cluster", Object.keys(graph.nodeProperties), "_");
+    if (isTable && column !== "cluster") return { words: `This result is the column “${column}”.` };
   });
 };

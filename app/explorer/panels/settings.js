@@ -65,6 +65,7 @@ form.oninput = ({ target }) =>
 form.addEventListener("focusout", () => (typing = null));
 form.onchange = ({ target }) => {
   typing = null;
+  if (target.validity.badInput) return markField(target.name);
   const [{ call }, { name, value }] = [current(), target];
   const ticked = Object.keys(TICKS).find((key) => TICKS[key].contains(target));
   if (ticked) {
@@ -137,7 +138,7 @@ export function showSettings(call, chosen) {
 /** Put a value in its field, unless the user is typing there. A list gains a value that it lacks. */
 function showValue(field, value) {
   const text = value?.length === 0 && Array.isArray(value) ? "none" : listed(value).join(",");
-  if (field === typing || field.value === text) return;
+  if (field === typing || (field.value === text && !field.validity.badInput)) return;
   field.value = text;
   if (field.matches("select") && field.value !== text && text)
     field.add(new Option(text, text, false, true));
@@ -219,6 +220,10 @@ function showOtherKeys(call) {
   );
   $("#other-keys").replaceChildren(...chips);
 }
+
+/** Whether a box holds text that is no number, which the call cannot reflect. */
+export const hasBadNumber = () =>
+  [...fields].some((field) => field.validity.badInput && field.offsetParent);
 
 /** Mark the field that the server refused, or none. */
 export function markField(name) {

@@ -31,7 +31,8 @@ def test_embeddings_open_with_auto_and_have_levels_and_keywords(explorer, page, 
     assert f'"minClusterSize":{coarsest["minClusterSize"]}' in page.inner_text("#curl")
     headline = explorer.settled()
     page.check("[value=hdbscan]", force=True)
-    assert explorer.settled() == headline and page.is_checked("[name=embed]")
+    assert explorer.settled() == headline
+    assert page.is_checked("[name=embed]") == bool(config["embed"])
 
 
 def test_events_become_rings_that_say_what_they_share(explorer, page):

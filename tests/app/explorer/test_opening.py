@@ -59,7 +59,9 @@ def test_each_file_has_its_own_reading_and_options(explorer, page, api):
         ties.locator("[name=toColumn]").select_option(label="from")
         people.locator("summary").click()
         people.locator("[name=label]").fill("Person")
-        explorer.store()
+        page.keyboard.press("Enter")
+        assert page.is_disabled("#preview-open .primary")
+    explorer.store()
     [edge] = answered(api.get("/v1/graphs/people/edges"))["rows"]
     assert (edge["_from"], edge["_to"], edge.get("_label")) == ("ann", "bo", None)
     assert answered(api.get("/v1/graphs/people"))["nodeLabels"] == {"Person": 2}
@@ -82,6 +84,8 @@ def test_a_load_happens_once_and_a_reload_leaves_nothing(explorer, page, api):
         page.reload()
     explorer.bring(files)
     assert stored(api) == before
+    loads = []
+    page.on("request", lambda request: request.url.endswith("/load") and loads.append(request))
     page.dblclick("#preview-open .primary")
     explorer.settled()
     assert page.inner_text("#graph-size") == "3 nodes, 2 edges"
@@ -89,7 +93,7 @@ def test_a_load_happens_once_and_a_reload_leaves_nothing(explorer, page, api):
     page.get_by_role("button", name="Fifteen users").dblclick()
     explorer.shows("#graph-size", "15 nodes, 23 edges")
     assert answered(api.get("/v1/graphs/example-small"))["edgeCount"] == 23
-    assert stored(api) - before == {"n", "example-small"}
+    assert stored(api) - before == {"n", "example-small"} and len(loads) == 2
 
 
 def test_a_server_that_dies_in_a_commit_keeps_no_part_of_the_graph(page, serve):

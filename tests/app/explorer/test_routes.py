@@ -107,6 +107,17 @@ def test_a_form_that_is_cut_short_or_no_form_stores_nothing(api):
     assert api.get("/v1/graphs/none").status_code == 404
 
 
+def test_one_files_overwrite_does_not_hide_the_others_conflicts(api):
+    files = {"a.csv": "id,v\n1,1\n", "b.csv": "id,v\n1,2\n", "c.csv": "id,v\n2,2\n"}
+    mixed = form(files, [{}, {}, {"overwrite": True}])
+    assert "every file" in refused(api.post("/v1/graphs/none/load", **mixed))
+
+
+def test_a_column_of_addresses_is_no_column_of_numbers(api):
+    text = "ip,x\n" + "".join(f"10.0.1.{row},{row % 7}.5\n" for row in range(1, 200))
+    assert answered(api.post("/v1/preview", **form({"a.csv": text})))["warning"] is None
+
+
 def test_a_packed_file_is_charged_for_what_it_holds(serve):
     api = serve(memory_budget="64MiB", ready=False).api
     packed = gzip.compress(b"x,y\n" + b"".join(b"%d,1\n" % (row % 977) for row in range(2_000_000)))

@@ -158,6 +158,35 @@ def test_a_write_says_when_it_stores_other_ids_than_those_on_screen(explorer, pa
     explorer.shows("#kept", "are stored as 1.")
 
 
+def test_a_box_that_holds_no_number_is_not_written_as_the_knee(explorer, page, api, chains):
+    page.fill("#eps", "")
+    page.type("#eps", "1e")
+    page.click("#write button")
+    explorer.shows("#kept.failure", "no number")
+    assert "cluster" not in answered(api.get(chains))["nodeProperties"]
+
+
+def test_a_profile_is_never_shown_beside_an_older_picture(explorer, page, api, chains):
+    answered(api.post(f"{chains}/nodes", json=[{"x": x, "y": 20} for x in range(5)]))
+    page.locator("#clusters tbody button").first.click()
+    explorer.shows("#summary", "3 clusters")
+
+
+def test_a_refit_on_other_nodes_is_asked_about(explorer, page, api, graph):
+    nodes = [{"x": x, "y": 0, "_labels": ["ab"[x % 2]]} for x in range(8)]
+    answered(api.post(f"{graph}/nodes", json=nodes))
+    config = XY | {"eps": 3, "minPts": 2, "nodeLabels": "a", "db": {"property": "c"}}
+    answered(api.post(f"{graph}/algo/dbscan/write", json=config | {"model": "m"}))
+    explorer.open(graph, algorithm="dbscan", distance=XY, parameters={"eps": 3, "minPts": 2})
+    page.click("#as-model summary")
+    page.once("dialog", lambda question: question.dismiss())
+    explorer.enter("#model", "m")
+    explorer.shows("#kept", "Nothing was changed")
+    page.once("dialog", lambda question: question.accept())
+    page.click("#save-model")
+    explorer.shows("#kept", "Wrote “c” on 8 nodes")
+
+
 def test_a_cancelled_chart_can_be_retried_and_old_messages_go(explorer, page, chains):
     page.click("#write button")
     explorer.shows("#kept", "Wrote")
