@@ -62,6 +62,7 @@ export async function makeScene(graph, call, subspaceNames, earlier, signal) {
   const subspaces = result.subspace ? subspacesOf(result) : [];
   const subspace = subspaces.find(({ names }) => isSame(names, subspaceNames)) ?? subspaces[0];
   const config = { ...without(exact.distance, "partitionBy"), subspace: subspace?.names };
+  if (!config.embed) delete config.embed; // long vectors are drawn by it, however they are measured
   const layout = isSame(kept?.layout.config, config)
     ? kept.layout
     : await layOut(graph.name, config, signal);

@@ -29,7 +29,10 @@ _MOST_SUBSPACES = 6
 
 
 def auto_clusters(run: Run, config: Mapping[str, Any]) -> Spec:
-    return hdbscan_clusters(run, run("auto", {**config, "limit": 0})[1]["config"])
+    chosen = dict(run("auto", {**config, "limit": 0})[1]["config"])
+    if not chosen.get("embed") and "embed" not in config:
+        chosen.pop("embed", None)  # long vectors are drawn by it, however they are measured
+    return hdbscan_clusters(run, chosen)
 
 
 def hdbscan_clusters(run: Run, config: Mapping[str, Any]) -> Spec:

@@ -17,6 +17,7 @@ def test_embeddings_open_with_auto_and_have_levels_and_keywords(explorer, page, 
     answered(api.post(f"{graph}/nodes", json=rows))
     assert explorer.open(graph).startswith("4 clusters")
     assert page.is_checked("[value=auto]")
+    assert not any(page.locator("#scatter-axes text").all_text_contents())
     explorer.shows("#clusters .words", "card")
     explorer.shows("#scatter-labels", "refund")
     page.locator("#clusters tbody button").nth(2).click()
