@@ -132,6 +132,11 @@ def spreads_differ(spreads: Floats, factor: float = _UNLIKE_SPREADS) -> bool:
     return len(varying) > 0 and bool(varying[-1] > factor * varying[(len(varying) - 1) // 2])
 
 
+def is_telling_weight(values: Floats) -> bool:
+    """Whether edges' values are worth using unasked: all finite and positive, and not all equal."""
+    return len(values) > 0 and bool(0 < values.min() < values.max() < np.inf)
+
+
 def weight_type_of(name: str) -> Literal["length", "strength"]:
     """What an edge property of this name is taken to be: more of it binds closer, as a rule."""
     return "length" if _LENGTH_NAMES.search(name.lower()) else "strength"

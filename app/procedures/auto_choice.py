@@ -2,12 +2,15 @@
 
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from densigraph.algorithms.embedding.settings import auto_settings
-from densigraph.algorithms.models.auto import WEIGHT_NAMES, choose_measure, weight_type_of
+from densigraph.algorithms.models.auto import (
+    WEIGHT_NAMES,
+    choose_measure,
+    is_telling_weight,
+    weight_type_of,
+)
 from densigraph.algorithms.workers import Workers
 from densigraph.app.procedures.public_nodes import public_caps
 from densigraph.app.schema.models import Notice
@@ -16,6 +19,7 @@ from densigraph.app.spaces.config import DistanceConfig
 from densigraph.app.spaces.excerpt import Excerpt
 from densigraph.app.spaces.measurements import is_number
 from densigraph.app.spaces.memory import width_of
+from densigraph.app.spaces.names import as_floats
 from densigraph.app.spaces.points import read_points
 from densigraph.app.spaces.subgraph import chosen_count
 from densigraph.app.spaces.suggestion import suggest_distance
@@ -32,9 +36,8 @@ def outline_keys(given: Keys, snapshot: Snapshot) -> tuple[Keys, list[Notice]]:
     distance = _distance(keys)
     if distance.min_shared:  # each link is strong evidence, so a small ring counts as it is
         return keys, notices
-    return _settings(
-        chosen_count(distance, snapshot), _dimensions(distance, snapshot)
-    ) | keys, notices
+    settings = _settings(chosen_count(distance, snapshot), _dimensions(distance, snapshot))
+    return settings | keys, notices
 
 
 def _settings(size: int, dimensions: int | None) -> Keys:
@@ -54,9 +57,13 @@ def chosen_keys(given: Keys, snapshot: Snapshot, workers: Workers) -> tuple[Keys
     if "minShared" in keys and "maxDegree" not in keys:
         caps = public_caps(_distance(keys), snapshot, workers)
         return keys | ({"maxDegree": caps} if caps else {}), notices
-    if "nodeProperty" not in keys or "transform" in keys or keys.get("metric") == "cosine":
+    if "nodeProperty" not in keys:
         return keys, notices
-    points = read_points(_distance(keys), snapshot, "euclidean")
+    distance = _distance(keys)
+    points = read_points(distance, snapshot, distance.point_metric)
+    keys = keys | _settings(len(points.rows), _dimensions(distance, snapshot)) | given
+    if "transform" in keys or keys.get("metric") == "cosine":
+        return keys, notices
     is_numeric = points.encoding.columns_of("number", "vector")
     if not is_numeric.all():  # beside categories, which are 1 apart, numbers need that scale too
         has_categories = points.encoding.columns_of("category", "boolean").any()
@@ -64,7 +71,7 @@ def chosen_keys(given: Keys, snapshot: Snapshot, workers: Workers) -> tuple[Keys
         return keys | ({"transform": "standardize"} if is_scaled else {}), notices
     metric, standardize, dimensions = choose_measure(points.values)
     settings = _settings(len(points.rows), dimensions)
-    rescaling = {"transform": "standardize"} if standardize else {}
+    rescaling = {"transform": "standardize"} if standardize and "metric" not in given else {}
     return {"metric": metric} | keys | settings | given | rescaling, notices
 
 
@@ -111,12 +118,9 @@ def _dimensions(distance: DistanceConfig, snapshot: Snapshot) -> int | None:
 def _weight_of(snapshot: Snapshot) -> str | None:
     """The edge property that is plainly a weight: so named, and positive on every edge."""
     for name, kind in snapshot.edge_types.items():
-        if name.lower() in WEIGHT_NAMES and is_number(kind):
-            values = snapshot.edge_property(name)
-            least, most = pc.min_max(values).values()
-            is_whole = not values.null_count and not pc.any(pc.is_nan(values)).as_py()
-            if is_whole and 0 < least.as_py() < most.as_py() < np.inf:
-                return name
+        is_named = name.lower() in WEIGHT_NAMES and is_number(kind)
+        if is_named and is_telling_weight(as_floats(snapshot.edge_property(name), name, "weight")):
+            return name
     return None
 
 

@@ -42,7 +42,7 @@ class AutoHDBSCAN(HierarchicalClusterer):
         unless their clusters are plain without it.
     weight : str or None, default="auto"
         For a graph, the edge attribute to use. "auto" is "weight", "strength", "length" or
-        "distance", if every edge has it.
+        "distance", if it is positive on every edge.
     weight_type : {"auto", "length", "strength"}, default="auto"
         "auto" is a strength, unless the attribute is named like a length.
     n_jobs : int, default=None
@@ -109,8 +109,9 @@ class AutoHDBSCAN(HierarchicalClusterer):
         given = self._checked(X, fitting=True)
         if sparse.issparse(given):
             given = dense(given.astype(np.float32))
-        distance, dimensions = self._chosen_distance(given)
-        auto = auto_settings(len(given), dimensions)
+        usable = given if is_graph(given) else finite_rows(given).of(given)
+        distance, dimensions = self._chosen_distance(usable)
+        auto = auto_settings(len(usable), dimensions)
         distance = distance._replace(embed=auto.embed if self.embed == "auto" else self.embed)
         settings = HdbscanSettings(
             None if self.min_cluster_size == "auto" else int(self.min_cluster_size),
@@ -139,7 +140,9 @@ class AutoHDBSCAN(HierarchicalClusterer):
         kind = weight_type_of(weight or "") if self.weight_type == "auto" else self.weight_type
         if is_graph(given):
             return Distance(self.metric, weight=weight, weight_type=kind), None
-        metric, standardize, dimensions = choose_measure(finite_rows(given).of(given))
+        if self.metric in ("cosine", "haversine"):
+            return Distance(self.metric, weight=weight), given.shape[1]
+        metric, standardize, dimensions = choose_measure(given)
         if self.metric != "auto":
             return Distance(self.metric, weight=weight), dimensions
         return Distance(metric, weight=weight, standardize=standardize), dimensions

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from densigraph.algorithms.arrays import Floats, Longs
+from densigraph.algorithms.models.auto import is_telling_weight
 from densigraph.algorithms.models.dataset import Graph
 from densigraph.estimators.distances import Distance
 
@@ -21,9 +22,9 @@ def is_graph(given: object) -> bool:
 
 
 def has_weights(graph: Any, name: str) -> bool:
-    """Whether the graph has edges, and each of them has this attribute."""
-    values = list(map(itemgetter(2), graph.edges(data=name)))
-    return bool(values) and None not in values
+    """Whether this attribute of the edges is worth using unasked."""
+    values = np.array(list(map(itemgetter(2), graph.edges(data=name))))
+    return values.dtype.kind in "iuf" and is_telling_weight(values.astype(np.float64))
 
 
 def graph_of(graph: Any, nodes: list[Any], distance: Distance) -> Graph:

@@ -192,3 +192,12 @@ def test_constant_and_implied_columns_do_not_count_as_dimensions():
     assert answer.stats["exact"]
     assert labels(answer) == AutoHDBSCAN().fit_predict(wide).tolist()
     assert adjusted_rand_score(truth, labels(answer)) > 0.95
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+def test_service_and_library_choose_alike_beside_a_given_metric_and_gaps(metric):
+    values = customers()[0][:40].copy()
+    values[:20, 0] = np.nan
+    answer = call(table_of(values), "auto", {"metric": metric})
+    assert "transform" not in answer.stats["config"]
+    assert AutoHDBSCAN(metric=metric).fit_predict(values)[20:].tolist() == labels(answer)
