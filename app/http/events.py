@@ -9,8 +9,7 @@ from densigraph.app.http.calls import ACCEPTED
 from densigraph.app.http.media import table_format
 from densigraph.app.http.schemas import request_body, table_content
 from densigraph.app.http.transfer import Imported, add_graph
-from densigraph.graph_store.files.events import Events, as_graph
-from densigraph.graph_store.files.tables import read_sheet
+from densigraph.graph_store.files.events import Events, read_events
 
 router = APIRouter(prefix="/v1/graphs/{graph}/events", tags=["files"])
 
@@ -42,6 +41,6 @@ async def add_events(
         request,
         "addEvents",
         format,
-        lambda data: as_graph(read_sheet(data, format, options), events, options),
+        lambda data: read_events(data, format, events, options),
         add_graph,
     )

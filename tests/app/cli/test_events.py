@@ -119,3 +119,9 @@ def test_cluster_groups_the_first_entity_by_way_of_the_others(command):
     done = command("cluster", "pay.csv", "--entities", "account_id,device_id,card", *options)
     assert done.stdout.split() == ["account_id,cluster", "1,0", "2,0", "3,1", "4,-1", "5,1"]
     assert "--node-labels account_id --via device_id,card" in done.stderr
+
+
+def test_a_row_that_names_an_entity_is_the_header(api, graph):
+    text = "payer,payee\nal,bob\nbob,cy\n"
+    added = answered(post(api, graph, "events", text, entities="payer:A,payee:A"))
+    assert (added["nodes"]["created"], added["edges"]["created"]) == (3, 2)
