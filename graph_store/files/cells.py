@@ -4,6 +4,7 @@ A column takes a type only if every cell has it, so no value is lost: one word a
 leaves the column text, and so do codes such as `007`.
 """
 
+import re
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -45,6 +46,9 @@ _NEVER_TEXT = pa.array(["", "NaN", "\\N", "<NA>", "#N/A"])
 _ADDRESS = r"^(\d{1,3}\.){3}\d{1,3}$"
 _CODE = rf"{_ADDRESS}|^0\d|^\+\d{{8}}|^\d{{3}} \d{{3}} \d{{3}}$"
 """Addresses, postcodes and phone numbers, which only look like amounts."""
+_NAMES_CODES = re.compile(r"(?i:(^|[\W_])(id|code|sku|version))$|[a-z](Id|ID|Code|Version)$")
+_LOSES_SPELLING = r"^\d+(\.\d+0|[eE]\d+)$"
+"""A version such as `1.10` is not 1.1, and a code such as `12E3` is not 12000."""
 _LONG_INTEGER = r"^[-+]?[1-9]\d{15,}([.,]0*)?$"
 _MAY_BE_DATE = r"\d[-/., ].*\d\d|[-/. ]\d.*\d{4}"
 _LOSES_DIGITS = r"^[-+]?(\d{2,}|\d{15}[13579]\.0*)$|\d[eE]\+?([4-9]\d\d|3[1-9]\d|\d{4,})$"
@@ -59,6 +63,9 @@ def typed_columns(
 
     def checked(name: str) -> Column:
         column = typed(columns[name], decimal, day_first)
+        may_be_code = column.type == pa.float64() and _NAMES_CODES.search(name)
+        if may_be_code and pc.any(pc.match_substring_regex(columns[name], _LOSES_SPELLING)).as_py():
+            return columns[name]
         if column.type == pa.string() and all_match(without_missing(column), _WRITTEN[decimal]):
             row = pc.index(pc.match_substring_regex(column, _LONG_INTEGER), True).as_py()
             if row >= 0 and pc.any(pc.match_substring(column, decimal)).as_py():

@@ -32,6 +32,7 @@ _CREATOR = "Densigraph"
 _UNCOMPUTED = re.compile(
     rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*+><f[^<]*+(?:</f>)?(?:<v ?/>|<v></v>)?</c>'
 )
+_ZERO_PADDED = re.compile("0{3,}")
 _UNSAFE = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 _ESCAPE = re.compile("_x(00[015][0-9A-F]|FFF[EF])_", re.IGNORECASE)
 """A workbook holds a character that XML cannot as `_x0001_`. openpyxl leaves that to its users."""
@@ -102,9 +103,24 @@ def _has_number(row: tuple[Any, ...]) -> bool:
     return any(isinstance(value, int | float) for value in row)
 
 
+def _values(sheet: Any) -> Iterable[tuple[Any, ...]]:
+    """The values in each row. Whole cells are slower, so they are read only if need be."""
+    if any(map(_ZERO_PADDED.fullmatch, sheet.parent._number_formats)):
+        return (tuple(map(_padded, row)) for row in sheet.iter_rows())
+    rows: Iterable[tuple[Any, ...]] = sheet.iter_rows(values_only=True)
+    return rows
+
+
+def _padded(cell: Any) -> Any:
+    """The cell's value, or the text `00501` for a 501 that is shown so."""
+    if type(cell.value) is int and cell.value >= 0 and _ZERO_PADDED.fullmatch(cell.number_format):
+        return str(cell.value).zfill(len(cell.number_format))
+    return cell.value
+
+
 def _rows(sheet: Any, stored: int) -> list[list[Any]]:
     rows, size = [], 0
-    for values in sheet.iter_rows(values_only=True):
+    for values in _values(sheet):
         size += 32 * (len(values) + 1) + sum(len(each) for each in values if type(each) is str)
         check_expansion(stored, size)
         row = list(values)

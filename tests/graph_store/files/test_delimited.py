@@ -210,3 +210,14 @@ def test_what_pandas_writes_for_a_matrix_and_for_tuples():
     tuples = read_nodes(b'n,at,note\n1,"(0.5, 1.5)",(a)\n2,"(2.5, 3.5)",(b)\n', "csv")
     assert tuples["at"].to_pylist() == [[0.5, 1.5], [2.5, 3.5]]
     assert tuples["note"].to_pylist() == ["(a)", "(b)"]
+
+
+def test_versions_and_codes_keep_their_spelling():
+    table = nodes("id,version,partCode,lot_id,paid\n1.10,1.10,12E3,1.5,1.10\n1.1,1.1,12,2.5,1.1\n")
+    assert table.to_pydict() == {
+        "_id": ["1.10", "1.1"],
+        "version": ["1.10", "1.1"],
+        "partCode": ["12E3", "12"],
+        "lot_id": [1.5, 2.5],
+        "paid": [1.1, 1.1],
+    }

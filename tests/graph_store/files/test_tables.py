@@ -290,3 +290,17 @@ def test_periods_are_not_read_as_their_ordinals():
 def test_an_empty_array_beside_the_real_rows_is_not_the_table(key):
     with pytest.raises(InvalidData):
         read_nodes(json.dumps({"data": [], key: {"nodes": [{"id": 1}]}}).encode(), "json")
+
+
+def test_codes_in_a_workbook_keep_the_zeros_that_are_shown():
+    book = openpyxl.Workbook()
+    for row in [["id", "zip", "n"], [7, 501, 1], [8, None, 2], [9, 10115, 3]]:
+        book.active.append(row)
+    for place in ("A2", "B2", "B3", "B4"):
+        book.active[place].number_format = "00000"
+    book.save(file := io.BytesIO())
+    assert read_nodes(file.getvalue(), "xlsx").to_pydict() == {
+        "_id": ["00007", "8", "9"],
+        "zip": ["00501", None, "10115"],
+        "n": [1, 2, 3],
+    }
