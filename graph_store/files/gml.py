@@ -79,6 +79,7 @@ def _column(tokens: pa.Array, group: pivot.Group, row_count: int) -> pa.Array:
 
 def _typed(tokens: pa.Array) -> pa.Array:
     """Numbers, unless all are in quotes or some are words. networkx quotes only large integers."""
+    tokens = pc.if_else(pc.equal(tokens, "NAN"), None, tokens)
     texts = _texts(tokens)
     if (
         pc.all(pc.starts_with(tokens, '"')).as_py()

@@ -226,3 +226,16 @@ def test_public_points(public_data, name, rows, numeric):
         rows,
         numeric,
     )
+
+
+def test_a_nan_in_gml_is_no_value():
+    graph, nan = nx.Graph(), float("nan")
+    graph.add_node("a", alone=nan, x=nan, town=nan, word="NAN")
+    graph.add_node("b", x=1.5, town="Zoë", word="b")
+    nodes, _ = read_graph("\n".join(nx.generate_gml(graph)).encode(), "gml", ReadOptions())
+    assert nodes.select(["alone", "x", "town", "word"]).to_pydict() == {
+        "alone": [None, None],
+        "x": [None, 1.5],
+        "town": [None, "Zoë"],
+        "word": ["NAN", "b"],
+    }
