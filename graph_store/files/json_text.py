@@ -1,7 +1,10 @@
 """The JSON parser. Large text is parsed in pieces, so that other threads run in between."""
 
+import json
 import re
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
@@ -108,10 +111,12 @@ class Json(NamedTuple):
         for start, stop in pairwise([self.start, *cuts, self.stop]):
             text = self.document[start:stop]
             text = text if start == self.start else b"[" + text[1:]
-            items = self._parsed(text if stop == self.stop else text + b"]", start)
+            text = text if stop == self.stop else text + b"]"
+            items = self._parsed(text, start)
             if cuts and not items:
                 line = self.document.count(b"\n", 0, start) + 1
                 raise InvalidData(f"This is not valid JSON: a stray comma near line {line}.")
+            _check_keys(text, items)
             yield items
 
     def _item_ends(self) -> Iterator[np.ndarray]:
@@ -164,6 +169,7 @@ def line_pieces(text: bytes) -> Iterator[list[Any]]:
             values = []
         if len(values) != len(filled):
             values = [_line(*each) for each in enumerate(lines, first_line) if each[1].strip()]
+        _check_keys(array, values)
         yield values
         start, first_line = stop, first_line + len(lines)
 
@@ -174,6 +180,27 @@ def _line(number: int, line: bytes) -> Any:
     except InvalidData as error:
         reason = str(error).removeprefix("This").replace("line 1 ", "")
         raise InvalidData(f"Line {number}{reason}") from None
+
+
+def _check_keys(array: bytes, rows: list[Any]) -> None:
+    """Refuse a flat row that has a key twice, of which the parser kept only the last value.
+
+    Each key has a colon, so the text is parsed again only if colons are left over.
+    """
+    codes = np.frombuffer(array, np.uint8)
+    is_colon = codes == ord(":")
+    with suppress(TypeError):  # a row that is no object is refused later
+        keys = sum(map(len, rows))
+        if np.count_nonzero(is_colon) <= keys or np.count_nonzero(codes == ord("{")) != len(rows):
+            return
+        if np.count_nonzero(is_colon[1:] & (codes[:-1] <= ord('"'))) > keys:  # not those of 09:00
+            json.loads(array, object_pairs_hook=_check_pairs)
+
+
+def _check_pairs(pairs: list[tuple[str, Any]]) -> None:
+    if len(dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise InvalidData(f"A JSON row has the key {key!r} twice. Rename or remove one.")
 
 
 def _without_escapes(text: bytes) -> bytes:

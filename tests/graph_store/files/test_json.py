@@ -158,3 +158,12 @@ def test_a_damaged_file_loses_no_row(format, pieces):
         accepted += 1
         assert len(table) == len(rows)
     assert accepted
+
+
+@pytest.mark.parametrize(("format", "layout"), [("json", "[%s,%s]"), ("ndjson", "%s\n%s")])
+def test_a_key_twice_in_a_row_is_refused(format, layout, pieces):
+    first = json.dumps({"x": 0, "note": 'at 09:00 : "x": 1'})
+    assert read_nodes((layout % (first, '{"x":1}')).encode(), format)["x"].to_pylist() == [0, 1]
+    for row in ('{"x":1,"x":2}', '{"x" : 1, "y" : 2, "x" : 3}'):
+        with pytest.raises(InvalidData, match="'x' twice"):
+            read_nodes((layout % (first, row)).encode(), format)
