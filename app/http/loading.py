@@ -19,9 +19,9 @@ from densigraph.app.service.task import Task
 from densigraph.app.spaces.suggestion import suggest_distance
 from densigraph.graph_store.batch import check_title
 from densigraph.graph_store.errors import InvalidData
-from densigraph.graph_store.files.delimited import Sheet
 from densigraph.graph_store.files.detection import Loaded, add_all, with_row_numbers
 from densigraph.graph_store.files.joining import Given, read_one, read_together, with_headers
+from densigraph.graph_store.files.sheet import Sheet
 from densigraph.graph_store.snapshot import Snapshot
 from densigraph.graph_store.transaction import Transaction
 
