@@ -155,9 +155,6 @@ def export_file(
     edges: Annotated[
         bool, typer.Option("--edges", help="For a table: the edges, not the nodes.")
     ] = False,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace the file if it exists.")
-    ] = False,
     data_dir: DataDir = None,
     url: Url = None,
 ) -> None:
@@ -165,8 +162,6 @@ def export_file(
     by_suffix: dict[str, detection.Format] = {"json": "node-link", "txt": "edge-list"}
     format = format or by_suffix.get(detection.suffix_of(path)) or files.output_format(path)
     files.check_destination(path)
-    if not overwrite and path != files.STANDARD and path.is_file() and path.stat().st_size:
-        raise Refusal(f"{path} exists. Choose another name, or give --overwrite to replace it.")
     if data_dir and not data_dir.is_dir():
         raise Refusal(f"There is no data folder {data_dir}.")
     with _opened(graph, data_dir, url) as (place, where):

@@ -3,8 +3,7 @@
 from collections.abc import Hashable
 from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
-from pydantic.alias_generators import to_camel
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from densigraph.algorithms.embedding.settings import MOST_DIMENSIONS, MOST_NEIGHBOURS, Embedding
 from densigraph.algorithms.transform import Transform
@@ -99,12 +98,12 @@ class NodesConfig(Config):
     def embedding(self) -> Embedding | None:
         return None
 
-    @model_validator(mode="after")
-    def _few_neighbours(self) -> Self:
-        for name in ("min_pts", "min_samples"):
-            if self.node_weight is None and (getattr(self, name, None) or 0) > MAX_NEIGHBOURS:
-                raise ValueError(f"{to_camel(name)} is at most {MAX_NEIGHBOURS} without nodeWeight")
-        return self
+    @field_validator("min_pts", "min_samples", check_fields=False)
+    @classmethod
+    def _few_neighbours(cls, count: int | None, info: ValidationInfo) -> int | None:
+        if info.data.get("node_weight") is None and (count or 0) > MAX_NEIGHBOURS:
+            raise ValueError(f"It is at most {MAX_NEIGHBOURS} without nodeWeight")
+        return count
 
     @model_validator(mode="after")
     def _each_coordinate_once(self) -> Self:

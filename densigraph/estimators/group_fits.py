@@ -72,7 +72,7 @@ def takes_batches(estimator: Any) -> bool:
     """Whether it is exact, has nothing to choose for each group, and searches by a tree."""
     if type(estimator) is HDBSCAN:
         is_fixed = estimator.min_cluster_size != "auto" and estimator.alpha == 1
-        is_fixed &= not estimator.allow_single_cluster
+        is_fixed &= not (estimator.allow_single_cluster or estimator.border_ratio)
     else:
         is_fixed = type(estimator) is DBSCAN and estimator.eps != "auto"
     is_plain = is_fixed and not (estimator.embed or estimator.metric_params or estimator.weight)

@@ -1,6 +1,7 @@
 """Every kind of input gives what the definitions give, or a ValueError that names the cause."""
 
 import _thread
+import signal
 import threading
 import time
 
@@ -173,7 +174,9 @@ def test_the_progress_bar_ends_full(capsys):
     assert "100%" in capsys.readouterr().err
 
 
-def test_ctrl_c_stops_a_fit_and_its_threads():
+def test_ctrl_c_stops_a_fit_and_its_threads(request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     rows = np.random.default_rng(0).normal(size=(200_000, 64))  # minutes of work
     HDBSCAN().fit(rows[:3000])
     threads = threading.active_count()

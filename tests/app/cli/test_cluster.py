@@ -144,7 +144,7 @@ def test_auto_is_the_default_and_prints_options_that_repeat_it(run, options):
     done = run(*options, "p.csv", "--json")
     stats = json.loads(done.stdout)
     assert (stats["clusterCount"], stats["config"]["nodeProperty"][1]) == (3, "b,c")
-    assert bool(stats["config"]["embed"]) == (options != ["--no-embed"])
+    assert bool(stats["config"]["embed"]) == ("--embed" in options)  # these clusters are plain
     [line] = (line for line in done.stderr.splitlines() if line.startswith("Chose -p hdbscan"))
     assert (
         run("p.csv", *shlex.split(line)[1:], "-o", "-").stdout == Path("p.hdbscan.csv").read_text()

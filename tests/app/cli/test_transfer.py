@@ -45,14 +45,3 @@ def test_a_failed_export_leaves_no_file(command, tmp_path, server):
     done = command("export", "absent", tmp_path / "out.gexf", "--url", server.url)
     assert "no graph named 'absent'" in done.refusal
     assert not list(tmp_path.iterdir())
-
-
-def test_an_export_replaces_a_file_only_when_told_to(command, tmp_path):
-    place, mine = ("--data-dir", tmp_path / "data"), tmp_path / "mine.csv"
-    (tmp_path / "a.csv").write_text("_id,x\na,1\n")
-    command("import", "g", tmp_path / "a.csv", *place)
-    mine.write_text("my notes")
-    assert "--overwrite" in command("export", "g", mine, *place).refusal
-    assert mine.read_text() == "my notes"
-    command("export", "g", mine, "--overwrite", *place)
-    assert mine.read_text() == "_id,x\na,1\n"

@@ -26,7 +26,7 @@ def imported(command):
         if done.refusal:
             return done.refusal
         for part, flag in (("nodes", []), ("edges", ["--edges"])):
-            command("export", "g", f"{part}.out.ndjson", *flag, "--overwrite", "--data-dir", "data")
+            command("export", "g", f"{part}.out.ndjson", *flag, "--data-dir", "data")
         texts = (Path(f"{part}.out.ndjson").read_text() for part in ("nodes", "edges"))
         return [[present(json.loads(line)) for line in text.splitlines()] for text in texts]
 

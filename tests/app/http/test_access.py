@@ -79,9 +79,14 @@ def test_every_route_but_the_probes_needs_a_key(locked):
 
 
 def test_the_read_only_key_changes_nothing(locked):
-    reads = re.compile(r"/algo/\w+/(?!write)|/query$|/plot/|/tasks/")
+    reads = re.compile(r"/algo/\w+/(?!write)|/query$|/plot/|/tasks/|/predict$|/labelled/|/preview$")
     for method, path in operations(locked.api):
-        query = {"import": {"format": "gml"}, "files": {"name": "a.gml"}}.get(path.split("/")[-1])
+        queries = {
+            "import": {"format": "gml"},
+            "files": {"name": "a.gml"},
+            "events": {"entities": "a,b"},
+        }
+        query = queries.get(path.split("/")[-1])
         if method != "GET" and not reads.search(path):
             assert "read-only" in refused(
                 locked.api.request(method, path, params=query, headers=READER), 403

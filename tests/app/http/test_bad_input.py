@@ -16,7 +16,7 @@ def test_bad_numbers_are_refused(api, eps):
     [
         ({"minClustersize": 3}, "minClustersize", "'minClusterSize'"),
         ({"min_samples": 3}, "min_samples", "'minSamples'"),
-        ({"minSamples": 10**12}, "minSamples", "less than"),
+        ({"minSamples": 10**12}, "minSamples", "at most 10000"),
         ({"minSamples": True, "assignNoise": True}, "minSamples", "a number"),
         ({"limit": -2}, "limit", "-1"),
         ({"order": "up"}, "order", "'asc'"),
