@@ -78,5 +78,5 @@ def draw(outcomes: Sequence[Outcome], file: Path) -> None:
     axes.grid(axis="x", color="#ddd")
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, loc="lower right")
+    axes.legend(frameon=False, loc="upper right")
     figure.savefig(file, metadata={"Date": None, "Creator": None})
