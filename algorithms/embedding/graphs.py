@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.sparse import csgraph
 
 from densigraph.algorithms.arrays import Floats, Rows
 from densigraph.algorithms.embedding.forces import Forces, place_nodes
@@ -69,7 +68,7 @@ def embed_graph(
     if strength is not None:
         pulls = pulls * graph
     places = place_nodes(pulls, _FORCES, embedding, workers.phase("placing", 0.2, 0.95))
-    apart = set_apart(places, csgraph.connected_components(graph, connection="strong")[1])
+    apart = set_apart(places, sparse.csgraph.connected_components(graph, connection="strong")[1])
 
     row_of_node = np.arange(node_count, dtype=np.int32)
     if size is not None and size < node_count:

@@ -9,9 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft, ndimage, sparse
-from scipy.sparse import csgraph
-from scipy.spatial import KDTree
+import scipy
+from scipy import sparse
 
 from densigraph.algorithms.arrays import Floats, Rows
 from densigraph.algorithms.layout.components import framed, principal_components
@@ -40,8 +39,8 @@ def undirected(node_count: int, source: Rows, target: Rows) -> sparse.csr_array:
 
 def around_hub(links: sparse.csr_array, count: int) -> Rows:
     """`count` rows that hang together: those nearest the busiest node, then whole components."""
-    hops = csgraph.dijkstra(links, indices=np.diff(links.indptr).argmax(), unweighted=True)
-    component = csgraph.connected_components(links, directed=False)[1]
+    hops = sparse.csgraph.dijkstra(links, indices=np.diff(links.indptr).argmax(), unweighted=True)
+    component = sparse.csgraph.connected_components(links, directed=False)[1]
     order = np.lexsort((component, -np.bincount(component)[component], hops))
     return np.sort(order[:count]).astype(np.int32)
 
@@ -80,7 +79,8 @@ def _uncrowded(places: Floats, workers: Workers) -> Floats:
     places = places + np.random.default_rng(0).normal(0, room / 100, places.shape)
     for _ in range(_UNCROWDING_ROUNDS):
         workers.checkpoint(1.0)
-        distance, nearest = (each[:, 1:] for each in KDTree(places).query(places, 5))
+        tree = scipy.spatial.KDTree(places)
+        distance, nearest = (each[:, 1:] for each in tree.query(places, 5))
         overlap = (room - distance).clip(0) / distance.clip(room / 1000)
         places += 0.4 * (overlap[..., None] * (places[:, None] - places[nearest])).sum(axis=1)
     return places
@@ -88,12 +88,12 @@ def _uncrowded(places: Floats, workers: Workers) -> Floats:
 
 def _start(links: sparse.csr_array) -> tuple[Places, Rows]:
     """Places of spread 1, and each row's component. All but the largest start on a ring."""
-    component = csgraph.connected_components(links, directed=False)[1]
+    component = sparse.csgraph.connected_components(links, directed=False)[1]
     main = component == np.bincount(component).argmax()
     inner = links[main][:, main]
-    hops = [csgraph.dijkstra(inner, indices=0)]
+    hops = [sparse.csgraph.dijkstra(inner, indices=0)]
     while len(hops) < _PIVOTS:
-        hops.append(csgraph.dijkstra(inner, indices=np.min(hops, axis=0).argmax()))
+        hops.append(sparse.csgraph.dijkstra(inner, indices=np.min(hops, axis=0).argmax()))
     squares = np.square(hops).T
     flat = principal_components(squares - squares.mean(axis=1, keepdims=True), Workers())[0]
     random = np.random.default_rng(0)
@@ -111,8 +111,8 @@ def _exact_push(places: Places, mass: Floats) -> Places:
 
 
 def _grid_push() -> Callable[[Places, Floats], Places]:
-    steps = fft.fftfreq(2 * _CELLS, 1 / (2 * _CELLS))
-    spectrum = fft.fft2(_kernel(steps[:, None] + 1j * steps, 0.25))
+    steps = scipy.fft.fftfreq(2 * _CELLS, 1 / (2 * _CELLS))
+    spectrum = scipy.fft.fft2(_kernel(steps[:, None] + 1j * steps, 0.25))
 
     def push(places: Places, mass: Floats) -> Places:
         at = np.stack([places.real - places.real.min(), places.imag - places.imag.min()])
@@ -120,8 +120,9 @@ def _grid_push() -> Callable[[Places, Floats], Places]:
         at /= cell
         column, row = np.rint(at).astype(np.int64)
         density = np.bincount(column * _CELLS + row, mass, _CELLS**2).reshape(_CELLS, _CELLS)
-        field = fft.ifft2(fft.fft2(density, spectrum.shape) * spectrum)[:_CELLS, :_CELLS]
-        pushed: Places = ndimage.map_coordinates(field, at, order=1, mode="nearest") / cell
+        convolved = scipy.fft.ifft2(scipy.fft.fft2(density, spectrum.shape) * spectrum)
+        field = convolved[:_CELLS, :_CELLS]
+        pushed: Places = scipy.ndimage.map_coordinates(field, at, order=1, mode="nearest") / cell
         return pushed
 
     return push

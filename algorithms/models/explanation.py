@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import csgraph
 
 from densigraph.algorithms.arrays import NOISE, Floats, Mask, Rows
 from densigraph.algorithms.graphs.space import GraphSpace
@@ -168,7 +167,7 @@ def _forest_path(forest: Forest, members: Mask, start: int, end: int) -> tuple[R
     source, target = (rows.searchsorted(ends[inside]) for ends in (forest.source, forest.target))
     tree = sparse.csr_array((np.ones(len(inside)), (source, target)), (len(rows), len(rows)))
     first, last = rows.searchsorted([start, end])
-    onward = csgraph.breadth_first_order(tree, last, directed=False)[1]
+    onward = sparse.csgraph.breadth_first_order(tree, last, directed=False)[1]
     stops = [first]
     while stops[-1] != last:
         stops.append(onward[stops[-1]])
