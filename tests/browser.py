@@ -96,9 +96,24 @@ class Explorer:
         return Path(download.value.path()).read_text()
 
     @contextmanager
-    def delaying(self, pattern):
-        """Hold back the requests that match, until the block ends. Gives a wait for the first."""
+    def delaying(self, pattern, *, answers=True):
+        """Hold back the answers to the requests that match, or else those requests themselves,
+        until the block ends. Gives a wait for the first.
+        """
         held, is_over = [], False
+
+        def hold(route):
+            answer = route.fetch() if answers and not is_over else None
+            if is_over:
+                release(route, answer)
+            else:
+                held.append((route, answer))
+
+        def release(route, answer):
+            if answer:
+                route.fulfill(response=answer)
+            else:
+                route.continue_()
 
         def wait():
             for _ in range(1500):
@@ -107,11 +122,11 @@ class Explorer:
                 self.page.wait_for_timeout(20)
             raise AssertionError(f"no request matched {pattern}")
 
-        self.page.route(pattern, lambda route: route.continue_() if is_over else held.append(route))
+        self.page.route(pattern, hold)
         yield wait
         is_over = True
-        for route in held:
-            route.continue_()
+        for route, answer in held:
+            release(route, answer)
 
     def colours(self):
         """The colours that fill at least a dot of the scatter, as `#rrggbb`."""

@@ -53,7 +53,7 @@ def test_each_file_has_its_own_reading_and_options(explorer, page, api):
     people, ties = (page.get_by_role("form", name=name) for name in files)
     assert people.locator("th").all_inner_texts() == ["id\nid", "age\ninteger"]
     assert ties.locator("th").all_inner_texts() == ["from\nfrom", "to\nto", "km\nfloat"]
-    with explorer.delaying("**/preview") as asked:
+    with explorer.delaying("**/preview", answers=False) as asked:
         ties.locator("[name=fromColumn]").select_option(label="to")
         asked()
         ties.locator("[name=toColumn]").select_option(label="from")
@@ -78,7 +78,7 @@ def test_a_load_happens_once_and_a_reload_leaves_nothing(explorer, page, api):
     files = {"n.csv": "id\na\nb\nc\n", "e.csv": "source,target\na,b\nb,c\n"}
     explorer.home()
     explorer.bring(files)
-    with explorer.delaying("**/load") as asked:
+    with explorer.delaying("**/load", answers=False) as asked:
         page.click("#preview-open .primary")
         asked()
         page.reload()

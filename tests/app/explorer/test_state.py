@@ -76,7 +76,7 @@ def test_another_callers_change_gets_a_fresh_picture(explorer, page, api, chains
     add("hij", 20)
     page.press("#eps-slider", "ArrowRight")
     assert explorer.settled().startswith("3 clusters") and drawn() == "abcdefghij"
-    with explorer.delaying("**/algo/layout/stream") as asked:
+    with explorer.delaying("**/algo/layout/stream", answers=False) as asked:
         explorer.enter("[name=where]", "n._id <> 'g'")
         asked()
         add("klm", 30)
