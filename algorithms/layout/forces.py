@@ -8,8 +8,8 @@ unfolds long graphs. In a large graph the push is a convolution on a grid, so a 
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 import scipy
+from numpy.typing import NDArray
 from scipy import sparse
 
 from densigraph.algorithms.arrays import Floats, Rows
