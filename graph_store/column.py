@@ -9,6 +9,7 @@ log2(n) layers and 2n entries.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from threading import Lock
 
 import numpy as np
 import pyarrow as pa
@@ -135,6 +136,8 @@ class Column:
         self.type = wide_type(self.stored_type)
         self.version = object()  # Stands for the column without keeping it in memory.
         self._dense: tuple[Keys, pa.Array] | None = None
+        self._building = Lock()
+        """`nbytes` has room for one dense copy, so readers that come together wait for the same."""
         self.copy_bytes = 0
         """What the remembered dense copy takes."""
         self.extra_bytes = 0
@@ -217,15 +220,16 @@ class Column:
 
     def dense(self, keys: Keys) -> pa.Array:
         """`at`, remembered for as long as it is asked with the same array, unless mostly null."""
-        if (dense := self._dense) and dense[0] is keys:
-            return dense[1]
-        values = self.at(keys)
-        if self.layers and 2 * len(self) >= len(keys):
-            self._dense = keys, values
-            allowed = sum(layer.nbytes for layer in self.layers) if len(self.layers) > 1 else 0
-            self.copy_bytes = 0 if values is self.layers[-1].values else values.nbytes
-            self.extra_bytes = max(0, self.copy_bytes - allowed)
-        return values
+        with self._building:
+            if self._dense and self._dense[0] is keys:
+                return self._dense[1]
+            values = self.at(keys)
+            if self.layers and 2 * len(self) >= len(keys):
+                self._dense = keys, values
+                allowed = sum(layer.nbytes for layer in self.layers) if len(self.layers) > 1 else 0
+                self.copy_bytes = 0 if values is self.layers[-1].values else values.nbytes
+                self.extra_bytes = max(0, self.copy_bytes - allowed)
+            return values
 
     def bytes_at(self, keys: Keys) -> int:
         """About how much memory the values for these keys take once widened, at most."""

@@ -1,5 +1,8 @@
 """Reads cost what they return, and narrow vectors stay narrow."""
 
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -143,3 +146,20 @@ def test_only_new_ids_have_a_longest_length(store, monkeypatch):
     store.evict(1)
     add(store, _id=[longest], p=[1])
     assert store.snapshot("g").node(longest)["p"] == 1
+
+
+def test_readers_that_come_together_share_one_copy_of_a_layered_column():
+    transaction = Transaction(Snapshot.empty())
+    for ids in (range(15_000), range(15_000, 20_000)):
+        vectors = pa.FixedSizeListArray.from_arrays(np.ones(384 * len(ids), np.float32), 384)
+        transaction.add_nodes(pa.table({"_id": ids, "v": vectors}))
+    snapshot, together = transaction.snapshot, Barrier(8)
+    assert len(snapshot.node_columns["v"].layers) == 2
+
+    def read(_):
+        together.wait()
+        return snapshot.stored_node_property("v")
+
+    with ThreadPoolExecutor(8) as pool:
+        copies = list(pool.map(read, range(8)))
+    assert all(copy is copies[0] for copy in copies)
