@@ -1,4 +1,5 @@
 import json
+import sys
 from itertools import count
 
 import pytest
@@ -6,6 +7,7 @@ import pytest
 from densigraph.app.gql.execution import execute
 from densigraph.app.schema.settings import Settings
 from densigraph.app.service.engine import Engine
+from densigraph.app.service.residence import Residence
 from densigraph.app.service.task import Task
 from densigraph.graph_store.files.writers import write_table
 
@@ -21,6 +23,7 @@ _names = count()
 @pytest.fixture(scope="session")
 def engine(tmp_path_factory):
     engine = Engine(Settings(data_dir=tmp_path_factory.mktemp("gql"), memory_budget="400MiB"))
+    engine.budget.residence = Residence(sys.maxsize)  # the process also holds other tests' data
     yield engine
     engine.close()
 
