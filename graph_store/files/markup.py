@@ -26,7 +26,8 @@ _FORBIDDEN = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
 _UNTYPED, _TEXT = ".spelled", ".text"
 """End the ids of our string attributes: those that hold lists or timestamps, and those of text."""
 _NUMBER_KINDS = ("int", "integer", "long", "float", "double")
-_LIST_ITEM = re.compile(r"""\s*+(?:(["'])((?:\\.|(?!\1)[^\\])*+)\1\s*+|([^,]*+)),""", re.DOTALL)
+# The group is atomic as well as possessive, since Python 3.11.2 matches it wrongly otherwise.
+_LIST_ITEM = re.compile(r"""\s*+(?:(["'])((?>\\.|(?!\1)[^\\])*+)\1\s*+|([^,]*+)),""", re.DOTALL)
 _MEASURES = {"x", "y", "z", "lat", "lon", "lng", "latitude", "longitude", "length", "weight"}
 
 
