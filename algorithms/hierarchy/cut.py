@@ -3,14 +3,14 @@
 import numpy as np
 from scipy import sparse
 
-from densigraph.algorithms.arrays import NOISE, Rows
+from densigraph.algorithms.arrays import NOISE, Longs, Rows
 from densigraph.algorithms.hierarchy.numbering import number_clusters
 from densigraph.algorithms.space import Forest
 from densigraph.algorithms.weights import summable
 
 
-def components(size: int, source: Rows, target: Rows) -> Rows:
-    """A number below `size` for each row, shared by the rows that these edges connect."""
+def components(size: int, source: Rows | Longs, target: Rows | Longs) -> Rows:
+    """A number for each row, from 0 with no gaps, shared by the rows that these edges connect."""
     graph = sparse.coo_array((np.ones(len(source), np.bool_), (source, target)), (size, size))
     component: Rows = sparse.csgraph.connected_components(graph, directed=False)[1]
     return component

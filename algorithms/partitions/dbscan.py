@@ -16,6 +16,7 @@ import numpy as np
 from densigraph.algorithms.arrays import NOISE, Floats, Longs
 from densigraph.algorithms.dbscan import density_clusters
 from densigraph.algorithms.errors import InvalidInput
+from densigraph.algorithms.hierarchy.cut import components
 from densigraph.algorithms.partitions.cuts import Cuts, Members, members_of, plan_cuts
 from densigraph.algorithms.partitions.exchange import Exchange, Scratch
 from densigraph.algorithms.partitions.pieces import Piece, Thinned, thinned
@@ -188,12 +189,9 @@ def _shared_cores(job: Job, results: Exchange, offsets: Longs, number: int) -> L
 
 def _numbered(groups: list[_Groups], pairs: Longs) -> tuple[Longs, Longs]:
     """Each group's cluster, and each cluster's size: largest first, ties by smallest key."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     own_sizes, own_keys = map(np.concatenate, zip(*groups, strict=True))
-    links = coo_array((np.ones(len(pairs), np.bool_), pairs.T), shape=(len(own_sizes),) * 2)
-    count, cluster = connected_components(links, directed=False)
+    cluster = components(len(own_sizes), pairs[:, 0], pairs[:, 1])
+    count = cluster.max(initial=-1) + 1
     sizes, first_key = np.zeros(count, np.int64), np.full(count, _NO_KEY)
     np.add.at(sizes, cluster, own_sizes)
     np.minimum.at(first_key, cluster, own_keys)
