@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from benchmarks import shapes
 from benchmarks.harness import NO_TARGET, Cell, workers
+from densigraph.algorithms.workers import Workers
 from densigraph.app.pipeline.modes import execute, parse_config
 from densigraph.app.procedures.registry import find_procedure
 from densigraph.app.spaces.cache import Cache
@@ -24,7 +25,7 @@ _PLANE = {"nodeProperty": ["x", "y"]}
 _SHARING = {"via": "device"}
 
 
-def _snapshot(nodes: Keys, edges: Keys | None = None) -> Snapshot:
+def snapshot_of(nodes: Keys, edges: Keys | None = None) -> Snapshot:
     transaction = Transaction(Snapshot.empty())
     transaction.add_nodes(pa.table(nodes))
     if edges:
@@ -38,7 +39,7 @@ def _snapshot(nodes: Keys, edges: Keys | None = None) -> Snapshot:
 def points(size: int = SIZE) -> Snapshot:
     """Points in groups of 100 that are drawn at random, so that the groups overlap everywhere."""
     random, (x, y) = shapes.generator(8), shapes.blobs(size, 2).T
-    return _snapshot(
+    return snapshot_of(
         {
             "x": x,
             "y": y,
@@ -58,16 +59,16 @@ def accounts(size: int = SIZE) -> Snapshot:
     nodes = np.arange(hub.max() + 1)
     labels = pa.array([["account"], ["device"]]).take((nodes >= size).astype(np.int8))
     ends = {"_from": np.tile(account, 3), "_to": np.append(own, hub)}
-    return _snapshot({"_id": nodes, "_labels": labels, "shop": nodes // 100}, ends)
+    return snapshot_of({"_id": nodes, "_labels": labels, "shop": nodes // 100}, ends)
 
 
-def run(name: str, keys: Keys, snapshot: Snapshot) -> None:
+def run(name: str, keys: Keys, snapshot: Snapshot, threads: Workers | None = None) -> None:
     """As the service runs a call, with nothing cached: the estimate, and then the rows."""
     procedure = find_procedure(name)
     config = parse_config(procedure, "run", keys)
     with one_call():
         procedure.memory(config, snapshot)
-        execute(procedure, "run", config, snapshot, workers(), Cache(0))
+        execute(procedure, "run", config, snapshot, threads or workers(), Cache(0))
 
 
 def cells() -> Iterator[Cell]:

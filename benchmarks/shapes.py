@@ -46,6 +46,22 @@ def heavy_tails(size: int, dimensions: int) -> Floats:
     return generator().standard_cauchy((size, dimensions))
 
 
+def strands(size: int, dimensions: int) -> Floats:
+    """Forty curved strands of uneven width and density, over 15% of heavy-tailed background."""
+    rng = generator()
+    strand = (40 * rng.random(size) ** 2).astype(int)
+    along = rng.beta(rng.uniform(0.7, 3, 40)[strand], rng.uniform(0.7, 3, 40)[strand])
+    points = rng.uniform(0, 100, (40, dimensions))[strand]
+    for wave in (1, 2, 3):
+        height = rng.normal(0, 12 / wave, (40, dimensions))[strand]
+        phase = rng.uniform(0, 2 * np.pi, (40, dimensions))[strand]
+        points += height * np.sin(wave * np.pi * along[:, None] + phase)
+    points += rng.lognormal(-1.5, 0.8, (40, 1))[strand] * rng.normal(size=(size, dimensions))
+    background = rng.random(size) < 0.15
+    points[background] = 50 + 20 * rng.standard_t(2, (background.sum(), dimensions))
+    return points
+
+
 def embeddings(size: int, dimensions: int) -> Floats:
     """Unit vectors: 200 overlapping topics of uneven size, with a slowly falling spectrum."""
     rng = generator()
