@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 import igraph
 import numpy as np
-import pyarrow as pa
 
 from benchmarks.harness import Cell
-from benchmarks.service import call, encoded, served, server
+from benchmarks.serving import add_a_loop, served, stats, stored
 from benchmarks.shapes import generator
 
 _TARGETS = {"20k": (20_000, 1 / 5), "1M": (1_000_000, 1.0)}
@@ -31,18 +30,8 @@ def _loaded(count: int) -> Loaded:
     target = np.where(random.random(len(source)) < 0.8, inside, random.permutation(source))
     ends = random.permutation(count)[np.column_stack([source, target])]
 
-    path, api = f"/v1/graphs/communities{count}", server().api
-    nodes = pa.table({"_id": pa.array(np.arange(count)).cast(pa.string())})
-    edges = pa.table({"_from": ends[:, 0], "_to": ends[:, 1]})
-    api.put(path).raise_for_status()
-    for part, table in (("nodes", nodes), ("edges", edges)):
-        api.post(f"{path}/{part}?format=arrow", content=encoded(table, "arrow")).raise_for_status()
+    path = stored({"_id": np.arange(count)}, {"_from": ends[:, 0], "_to": ends[:, 1]})
     return Loaded(path, igraph.Graph(count, ends))
-
-
-def _spoil_the_cache(data: Loaded) -> None:
-    """Add one edge, so that the next call computes everything."""
-    call("POST", f"{data.path}/edges", b"_from,_to\n0,1\n", Content_Type="text/csv")
 
 
 def cells() -> Iterator[Cell]:
@@ -55,7 +44,7 @@ def cells() -> Iterator[Cell]:
             f"communities, {name} nodes",
             target,
             partial(_loaded, count),
-            lambda data: call("POST", f"{data.path}/algo/auto/stats", {}),
+            lambda data: stats("auto", {}, data.path),
             peers,
-            before=_spoil_the_cache,
+            before=lambda data: add_a_loop(data.path),
         )

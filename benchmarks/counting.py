@@ -1,4 +1,4 @@
-"""Node weights and minShared, beside scikit-learn and beside the same run without them."""
+"""DBSCAN with weights on the rows, beside scikit-learn's."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -8,16 +8,13 @@ import numpy as np
 from sklearn import cluster
 
 from benchmarks import shapes
-from benchmarks.graphs import Graph, accounts_via_devices
-from benchmarks.harness import THREADS, Cell, workers
+from benchmarks.harness import THREADS, Cell
+from densigraph import DBSCAN
 from densigraph.algorithms.arrays import Floats
-from densigraph.algorithms.graphs.space import GraphSpace
 from densigraph.algorithms.points.space import PointSpace
-from densigraph.algorithms.space import DensityGroups
 from densigraph.algorithms.workers import Workers
 
 MIN_WEIGHT = 10**6
-ACCOUNTS = 10**6
 
 Towns = tuple[Floats, Floats, float]
 
@@ -30,29 +27,17 @@ def _towns() -> Towns:
     return places, people, float(np.quantile(core, 0.7)) * 1.0001
 
 
-def _our_dbscan(towns: Towns) -> DensityGroups:
+def _fit(estimator: type[Any], towns: Towns) -> Any:
     places, people, eps = towns
-    return PointSpace(places, weights=people).dbscan(eps, MIN_WEIGHT, workers())
+    return estimator(eps, min_samples=MIN_WEIGHT, n_jobs=THREADS).fit(places, sample_weight=people)
 
 
-def _their_dbscan(towns: Towns) -> Any:
-    places, people, eps = towns
-    estimator = cluster.DBSCAN(eps, min_samples=MIN_WEIGHT, n_jobs=THREADS)
-    return estimator.fit(places, sample_weight=people)
-
-
-def _same_cores_and_noise(_: Towns, ours: DensityGroups, theirs: Mapping[str, Any]) -> bool:
+def _same_cores_and_noise(_: Towns, ours: DBSCAN, theirs: Mapping[str, Any]) -> bool:
     return all(
-        np.array_equal(np.flatnonzero(ours.is_core), fitted.core_sample_indices_)
-        and np.array_equal(ours.group < 0, fitted.labels_ < 0)
+        np.array_equal(ours.core_sample_indices_, fitted.core_sample_indices_)
+        and np.array_equal(ours.labels_ < 0, fitted.labels_ < 0)
         for fitted in theirs.values()
     )
-
-
-def _link_accounts(algorithm: str, min_shared: int | None, graph: Graph) -> object:
-    edges = graph.node_count, graph.source, graph.target
-    space = GraphSpace(*edges, size=graph.size, min_shared=min_shared)
-    return space.dbscan(2.0, 5, workers()) if algorithm == "DBSCAN" else space.forest(5, workers())
 
 
 def cells() -> Iterator[Cell]:
@@ -61,17 +46,7 @@ def cells() -> Iterator[Cell]:
         "DBSCAN, blobs 100k x 2, minPts 1M",
         2,
         _towns,
-        _our_dbscan,
-        {"scikit-learn": _their_dbscan},
+        partial(_fit, DBSCAN),
+        {"scikit-learn": partial(_fit, cluster.DBSCAN)},
         _same_cores_and_noise,
     )
-    for algorithm in ("DBSCAN", "spanning tree"):
-        yield Cell(
-            "minShared",
-            f"{algorithm}, 1M accounts via devices, minShared 2",
-            1 / 3,
-            partial(accounts_via_devices, ACCOUNTS * 10 // 6 + 1),
-            partial(_link_accounts, algorithm, 2),
-            {"no minShared": partial(_link_accounts, algorithm, None)},
-            rehearsal=lambda _: accounts_via_devices(1000),
-        )

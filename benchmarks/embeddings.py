@@ -1,13 +1,16 @@
-"""Clustering with no tuning on generated text embeddings, beside EVoC."""
+"""Clustering with no tuning on real and generated text embeddings, beside EVoC."""
 
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.preprocessing import normalize
 
 import densigraph
-from benchmarks.harness import Cell
+from benchmarks.harness import Cell, public_data
+from benchmarks.shapes import generator
 
 _SIZES = {"20k": 20_000, "100k": 100_000, "1M": 1_000_000}
 _SPECTRUM_DECAY = 0.35
@@ -61,7 +64,11 @@ def _evoc(vectors: NDArray[np.float32]) -> NDArray[np.int64]:
 
 
 def _vectors(size: int) -> NDArray[np.float32]:
-    return embeddings(size)[0]
+    return embeddings(size, seed=int(generator().integers(2**31)))[0]
+
+
+def _real_vectors(file: Path) -> NDArray[np.float32]:
+    return normalize(np.load(file)["x"].astype(np.float32))
 
 
 def _first_rows(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -69,6 +76,9 @@ def _first_rows(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def cells() -> Iterator[Cell]:
+    for file in sorted(folder.glob("embeddings/*.npz")) if (folder := public_data()) else ():
+        title, data = f"{file.stem}, real embeddings", partial(_real_vectors, file)
+        yield Cell("auto", title, 2, data, _ours, {"EVoC": _evoc}, rehearsal=_first_rows)
     for name, size in _SIZES.items():
         title, data = f"embeddings {name} x 384", partial(_vectors, size)
         yield Cell("auto", title, 2, data, _ours, {"EVoC": _evoc}, rehearsal=_first_rows)

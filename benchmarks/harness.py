@@ -41,7 +41,7 @@ class Cell:
     quick: bool = False
     """Part of the quick form too."""
     before: Callable[[Any], object] | None = None
-    """Runs before each of our runs, untimed."""
+    """Runs before each run, untimed."""
     allowed_s: float | None = None
     """Stands for the peers' time where the target is in seconds."""
     in_process: bool = True
@@ -110,17 +110,17 @@ def _repeat(
     if rehearsal:
         function(rehearsal(data))
         pipe.send(None)
-    before, times, peak = _peak_bytes(), [], 0
+    before, times, reported, peak = _peak_bytes(), [], [], 0
     while len(times) < 200 and sum(times) < (_REPEAT_FOR_S if len(times) >= 3 else _THRICE_FOR_S):
         if prepare:
             prepare(data)
         answer, start = None, time.perf_counter()
         answer = function(data)
         times.append(time.perf_counter() - start)
+        reported.append(answer.seconds if isinstance(answer, Measured) else times[-1])
         peak = peak or _peak_bytes()
         pipe.send(None)
-    seconds = answer.seconds if isinstance(answer, Measured) else min(times)
-    pipe.send(Timing(seconds, peak - before, answer))
+    pipe.send(Timing(min(reported), peak - before, answer))
 
 
 def measure(
@@ -159,7 +159,7 @@ def run(cell: Cell, patience_s: float) -> Outcome:
     if cell.allowed_s:
         finished["the time allowed"] = Timing(cell.allowed_s, 0, None)
     for name, function in cell.peers.items():
-        if timing := measure(function, data, patience_s, rehearsal=cell.rehearsal):
+        if timing := measure(function, data, patience_s, cell.before, cell.rehearsal):
             finished[name], patience_s = timing, min(patience_s, timing.seconds)
     peer = min(finished, key=lambda name: finished[name].seconds, default=" / ".join(cell.peers))
     answers = {name: timing.answer for name, timing in finished.items()}

@@ -19,13 +19,18 @@ from unittest.mock import patch
 import numpy as np
 import pyarrow as pa
 
-from benchmarks import filters, graphs, shapes
+from benchmarks import graphs, shapes
 from benchmarks.harness import THREADS, Cell, Measured
 from densigraph import DBSCAN, HDBSCAN
 from densigraph.algorithms.arrays import Floats
 from densigraph.algorithms.points.space import PointSpace
 from densigraph.algorithms.workers import Workers
+from densigraph.app.pipeline.modes import execute, parse_config
+from densigraph.app.procedures.registry import find_procedure
+from densigraph.app.spaces.cache import Cache
+from densigraph.app.spaces.once import one_call
 from densigraph.graph_store.snapshot import Snapshot
+from densigraph.graph_store.transaction import Transaction
 
 CORES = 16
 _RUNS = 3
@@ -95,14 +100,23 @@ def _with_eps(size: int, dimensions: int) -> tuple[Floats, float]:
 
 
 def _hubs() -> Snapshot:
-    graph = graphs.hubs(10**6)
-    edges = {"_from": graph.source, "_to": graph.target, "km": graph.length}
-    return filters.snapshot_of({"_id": pa.array(np.arange(graph.node_count))}, edges)
+    graph, transaction = graphs.hubs(10**6), Transaction(Snapshot.empty())
+    transaction.add_nodes(pa.table({"_id": np.arange(graph.node_count)}))
+    transaction.add_edges(
+        pa.table({"_from": graph.source, "_to": graph.target, "km": graph.length})
+    )
+    snapshot = transaction.snapshot
+    _ = snapshot.id_order, snapshot.edge_ends  # which a graph works out once, for all its runs
+    return snapshot
 
 
-def _on_graph(name: str, keys: filters.Keys, snapshot: Snapshot, threads: int) -> None:
-    with ThreadPoolExecutor(threads) as pool:
-        filters.run(name, keys, snapshot, Workers(pool, threads))
+def _on_graph(name: str, keys: dict[str, Any], snapshot: Snapshot, threads: int) -> None:
+    """As the service runs a call, with nothing cached: the estimate, and then the rows."""
+    procedure = find_procedure(name)
+    config = parse_config(procedure, "run", keys)
+    with one_call(), ThreadPoolExecutor(threads) as pool:
+        procedure.memory(config, snapshot)
+        execute(procedure, "run", config, snapshot, Workers(pool, threads), Cache(0))
 
 
 def _cases() -> Iterator[Case]:

@@ -13,7 +13,8 @@ from sklearn.metrics import adjusted_rand_score
 from benchmarks import shapes
 from benchmarks.graphs import accounts_via_devices
 from benchmarks.harness import THREADS, Cell, Measured
-from benchmarks.service import CONFIG, MILLION, call, encoded, loaded, server, spoil_the_cache
+from benchmarks.service import CONFIG, MILLION, loaded, spoil_the_cache
+from benchmarks.serving import call, encoded, server
 from densigraph.graph_store.files.tables import MEDIA_TYPES
 
 CALLS = 1000

@@ -1,7 +1,8 @@
-"""HDBSCAN, its spanning tree and DBSCAN on points, beside the fastest peers."""
+"""The estimators HDBSCAN and DBSCAN on points, beside the fastest peers."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import dbscan as dbscan_package
@@ -10,9 +11,11 @@ import numpy as np
 import quitefastmst
 from scipy.spatial import KDTree
 from sklearn import cluster
+from sklearn.base import clone
+from sklearn.preprocessing import normalize
 
 from benchmarks import shapes
-from benchmarks.harness import THREADS, Cell, public_data, workers
+from benchmarks.harness import NO_TARGET, THREADS, Cell, public_data
 from densigraph import DBSCAN, HDBSCAN
 from densigraph.algorithms.arrays import Floats, Mask
 from densigraph.algorithms.points.metrics import MetricName
@@ -24,6 +27,12 @@ LARGE = 20_000
 """From here on the targets are multiples. Below, we must only not be slower."""
 
 
+class Targets(NamedTuple):
+    tree: float
+    hdbscan: float
+    dbscan: float
+
+
 class Case(NamedTuple):
     name: str
     size: int
@@ -32,14 +41,18 @@ class Case(NamedTuple):
     min_samples: int = 10
     metric: MetricName = "euclidean"
     quick: bool = False
+    is_headline: bool = False
 
     @property
     def title(self) -> str:
         size = f"{self.size / 1e6:g}M" if self.size >= 1e6 else f"{self.size / 1e3:.3g}k"
         return f"{self.name} {size if self.size >= 1e3 else self.size} x {self.dimensions}"
 
-    def target(self, multiple: float) -> float:
-        return multiple if self.size >= LARGE else 1
+    @property
+    def targets(self) -> Targets:
+        if self.size >= LARGE:
+            return Targets(2.5, 8, 4) if self.is_headline else Targets(2, 4, 2)
+        return Targets(1 if self.size > 500 else NO_TARGET, 1, 1)
 
 
 def _generated(shape: Callable[..., Floats], size: int, dimensions: int, **more: Any) -> Case:
@@ -59,6 +72,8 @@ def _cases() -> Iterator[Case]:
         yield _generated(shapes.blobs, size, dimensions, quick=True)
     for size, dimensions in ((10**6, 2), (10**6, 3), (100_000, 16), (20_000, 64)):
         yield _generated(shapes.blobs, size, dimensions)
+    for size, dimensions in ((600_000, 2), (300_000, 3)):
+        yield _generated(shapes.strands, size, dimensions, is_headline=True)
     for min_samples in (5, 50, 200):
         yield _generated(shapes.blobs, 100_000, 3, min_samples=min_samples)
     for shape in (shapes.gaussian, shapes.uniform, shapes.lattice, shapes.duplicates):
@@ -77,6 +92,12 @@ def _cases() -> Iterator[Case]:
             path = folder / "points" / file
             load = partial(np.loadtxt, path, delimiter=separator, skiprows=1, usecols=columns)
             yield Case(file.split(".")[0].split("-")[0], size, len(columns), load)
+        load = partial(_unit_vectors, folder / "embeddings" / "banking77.npz")
+        yield Case("banking77", 8000, 384, load, metric="cosine")
+
+
+def _unit_vectors(file: Path) -> Floats:
+    return normalize(np.load(file)["x"].astype(np.float64))
 
 
 @lru_cache(maxsize=1)
@@ -89,32 +110,32 @@ def _forest_cells(case: Case) -> Iterator[Cell]:
     samples, name = case.min_samples, f"{case.title}, minSamples {case.min_samples}"
     verified: list[bool] = []
 
-    def our_tree(points: Floats) -> Floats:
-        weight = PointSpace(points, case.metric).forest(samples, workers()).weight
-        return np.sqrt(2 * weight) if case.metric == "cosine" else weight
+    options = {"min_cluster_size": MIN_CLUSTER_SIZE, "min_samples": samples + 1}
+    ours = HDBSCAN(**options, metric=case.metric, n_jobs=THREADS)
 
-    def same_weights(points: Floats, ours: Floats, theirs: Mapping[str, Floats]) -> bool | None:
-        verified.extend(np.allclose(ours, np.sort(w), rtol=1e-9, atol=0) for w in theirs.values())
+    def same_weights(points: Floats, _: object, theirs: Mapping[str, Floats]) -> bool | None:
+        weight = clone(ours).fit(points).minimum_spanning_tree_[:, 2]
+        weight = np.sqrt(2 * weight) if case.metric == "cosine" else weight
+        verified.extend(np.allclose(weight, np.sort(w), rtol=1e-9, atol=0) for w in theirs.values())
         return all(verified) if verified else None
 
     yield Cell(
-        "spanning tree",
+        "HDBSCAN, against a tree",
         name,
-        case.target(2),
+        case.targets.tree,
         partial(_points, case),
-        our_tree,
+        ours.fit_predict,
         {"quitefastmst": lambda points: quitefastmst.mst_euclid(points, samples)[0]},
         same_weights,
         case.quick,
     )
     # Peers break ties each in their own way, so it is the tree, above, that is compared.
-    options = {"min_cluster_size": MIN_CLUSTER_SIZE, "min_samples": samples + 1}
     yield Cell(
         "HDBSCAN",
         name,
-        case.target(4),
+        case.targets.hdbscan,
         partial(_points, case),
-        HDBSCAN(**options, metric=case.metric, n_jobs=THREADS).fit_predict,
+        ours.fit_predict,
         {
             "hdbscan-rs": lambda points: hdbscan_rs.HDBSCAN(**options).fit_predict(points),
             "scikit-learn": cluster.HDBSCAN(**options, n_jobs=THREADS, copy=False).fit_predict,
@@ -154,6 +175,9 @@ def _dbscan_cell(case: Case, width: str) -> Cell:
         is_core[fitted.core_sample_indices_] = True
         return fitted.labels_, is_core
 
+    def their_estimator(given: tuple[Floats, float]) -> Any:
+        return dbscan_package.sklDBSCAN(given[1], min_samples=min_pts).fit_predict(given[0])
+
     def same_cores_and_noise(
         given: tuple[Floats, float], ours: Any, theirs: Mapping[str, Any]
     ) -> bool:
@@ -170,11 +194,13 @@ def _dbscan_cell(case: Case, width: str) -> Cell:
 
     peers: dict[str, Callable[[Any], Any]] = {}
     if case.dimensions <= 20:  # its limit
-        peers["dbscan"] = lambda given: dbscan_package.DBSCAN(*given, min_pts)
+        peers["dbscan"] = their_estimator
     if width != "wide" or case.size <= LARGE:  # it stores every neighbourhood
         peers["scikit-learn"] = scikit_learn
     name = f"{case.title}, minPts {min_pts}, {width} eps"
-    return Cell("DBSCAN", name, case.target(2), data, ours, peers, same_cores_and_noise, case.quick)
+    return Cell(
+        "DBSCAN", name, case.targets.dbscan, data, ours, peers, same_cores_and_noise, case.quick
+    )
 
 
 def _growth_cell(dimensions: int, size: int) -> Cell:

@@ -1,6 +1,7 @@
-"""SUBCLU beside the same search on scikit-learn, and each helper beside HDBSCAN itself."""
+"""SUBCLU beside the same search on scikit-learn, and each other procedure beside `hdbscan`."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from functools import cache, partial
 from itertools import combinations
 from typing import Any
@@ -10,16 +11,13 @@ import pyarrow as pa
 from sklearn.cluster import DBSCAN
 
 from benchmarks import shapes
-from benchmarks.harness import NO_TARGET, THREADS, Cell, workers
+from benchmarks.harness import NO_TARGET, THREADS, Cell
+from benchmarks.serving import Keys, rewrite_a_node, served, stored, stream
+from densigraph import SUBCLU
 from densigraph.algorithms.arrays import Floats, Mask
-from densigraph.algorithms.subclu import Search, Subspace, subclu
-from densigraph.app.pipeline.modes import execute, parse_config
-from densigraph.app.procedures.registry import find_procedure
-from densigraph.app.spaces.cache import Cache
-from densigraph.graph_store.snapshot import Snapshot
-from densigraph.graph_store.transaction import Transaction
+from densigraph.algorithms.subclu import Subspace
 
-_SEARCH = Search(eps=0.4, min_pts=20, keep_redundant=True)
+_EPS, _MIN_PTS = 0.4, 20
 _HDBSCAN = {"minClusterSize": 50, "minSamples": 10}
 _HELPERS: dict[str, dict[str, Any]] = {
     "mst": _HDBSCAN,
@@ -29,6 +27,12 @@ _HELPERS: dict[str, dict[str, Any]] = {
     "clusterSummary": _HDBSCAN,
     "evaluate": _HDBSCAN,
     "predict": _HDBSCAN | {"points": shapes.blobs(1000, 3).tolist()},
+    "auto": {},
+    "levels": {"minSamples": 10},
+    "explain": _HDBSCAN | {"nodeId": 7},
+    "changes": _HDBSCAN | {"seedProperty": "earlier"},
+    "outline": _HDBSCAN | {"nodeProperty": ["x", "y"]},
+    "layout": {},
 }
 
 
@@ -42,39 +46,43 @@ def _in_subspaces() -> Floats:
     return points
 
 
-def _our_subclu(points: Floats) -> dict[Subspace, int]:
-    found = subclu(points, _SEARCH, workers())
-    counts = np.bincount(found.subspace_of[found.cluster])
-    return dict(zip(found.subspaces, counts.tolist(), strict=True))
+def _our_subclu(points: Floats) -> SUBCLU:
+    return SUBCLU(_EPS, min_samples=_MIN_PTS, keep_redundant=True, n_jobs=THREADS).fit(points)
+
+
+def _same_counts(_: Floats, ours: SUBCLU, theirs: Mapping[str, dict[Subspace, int]]) -> bool:
+    counts = Counter[Subspace]()
+    for subspace, size in zip(ours.subspaces_, ours.memberships_.sum(axis=0), strict=True):
+        counts[subspace] += size
+    return all(counts == each for each in theirs.values())
 
 
 def _apriori(points: Floats) -> dict[Subspace, int]:
     """How many points are clustered in each subspace, searching only those of all its parents."""
     size, dimensions = points.shape
     clustered: dict[Subspace, Mask] = {(): np.ones(size, bool)}
-    model = DBSCAN(_SEARCH.eps, min_samples=_SEARCH.min_pts, n_jobs=THREADS)
+    model = DBSCAN(_EPS, min_samples=_MIN_PTS, n_jobs=THREADS)
     for width in range(1, dimensions + 1):
         for subspace in combinations(range(dimensions), width):
             parents = [clustered.get(parent) for parent in combinations(subspace, width - 1)]
             if all(parent is not None for parent in parents):
                 inside = np.logical_and.reduce(parents)
-                if inside.sum() >= _SEARCH.min_pts:
+                if inside.sum() >= _MIN_PTS:
                     inside[inside] = model.fit_predict(points[inside][:, subspace]) >= 0
                     clustered |= {subspace: inside} if inside.any() else {}
     return {subspace: int(inside.sum()) for subspace, inside in clustered.items() if subspace}
 
 
 @cache
-def _snapshot() -> Snapshot:
-    transaction = Transaction(Snapshot.empty())
-    transaction.add_nodes(pa.table(dict(zip("xyz", shapes.blobs(100_000, 3).T, strict=True))))
-    return transaction.snapshot
+def _points(size: int) -> str:
+    x, y, z = shapes.blobs(size, 3).T
+    return stored(
+        {"_id": np.arange(size), "x": x, "y": y, "z": z, "earlier": (x // 10).astype(int)}
+    )
 
 
-def _run(name: str, keys: dict[str, Any], snapshot: Snapshot) -> None:
-    procedure = find_procedure(name)
-    config = parse_config(procedure, "run", {"nodeProperty": ["x", "y", "z"]} | keys)
-    execute(procedure, "run", config, snapshot, workers(), Cache(1 << 30))
+def _run(name: str, keys: Keys, path: str) -> pa.Table:
+    return stream(name, {"nodeProperty": ["x", "y", "z"]} | keys, path)
 
 
 def cells() -> Iterator[Cell]:
@@ -85,9 +93,13 @@ def cells() -> Iterator[Cell]:
         _in_subspaces,
         _our_subclu,
         {"apriori on scikit-learn": _apriori},
-        lambda _, ours, theirs: all(ours == counts for counts in theirs.values()),
+        _same_counts,
     )
     whole = {"our hdbscan": partial(_run, "hdbscan", _HDBSCAN)}
-    for name, keys in _HELPERS.items():
-        ours = partial(_run, name, keys)
-        yield Cell("helpers", f"{name}, blobs 100k x 3", NO_TARGET, _snapshot, ours, whole)
+    for size, count in ((500, "500"), (100_000, "100k")):
+        for name, keys in _HELPERS.items():
+            target = 1 / 5 if (name, size) == ("evaluate", 100_000) else NO_TARGET
+            data, ours = partial(_points, size), partial(_run, name, keys)
+            yield served(
+                name, f"blobs {count} x 3", target, data, ours, whole, before=rewrite_a_node
+            )

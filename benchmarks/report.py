@@ -10,7 +10,8 @@ HEADER = (
     "| work | cell | ours | peak MB | against | theirs | ratio | target | same answer |\n"
     "|---|---|--:|--:|---|--:|--:|--:|---|"
 )
-_CHARTED = ("HDBSCAN", "spanning tree", "DBSCAN")
+_COLUMN_COUNT = 9
+_CHARTED = ("HDBSCAN", "HDBSCAN, against a tree", "DBSCAN")
 
 
 def _duration(seconds: float) -> str:
@@ -21,28 +22,50 @@ def _ratio(ratio: float) -> str:
     return f"{ratio:.0f}" if ratio >= 100 else f"{ratio:#.3g}"
 
 
-def row(outcome: Outcome) -> str:
-    bound = "" if outcome.peer_finished else "over "
-    ratio = bound + _ratio(outcome.ratio)
-    cells = (
+def _judged(outcome: Outcome) -> str:
+    ratio = ("" if outcome.peer_finished else "over ") + _ratio(outcome.ratio)
+    return f"**{ratio}, missed**" if outcome.missed else ratio
+
+
+def _cells(outcome: Outcome) -> list[str]:
+    return [
         outcome.group,
         outcome.name,
         _duration(outcome.seconds),
         "" if outcome.peak_mb is None else f"{outcome.peak_mb:.0f}",
         outcome.peer,
-        bound + _duration(outcome.peer_seconds),
-        f"**{ratio}, missed**" if outcome.missed else ratio,
+        ("" if outcome.peer_finished else "over ") + _duration(outcome.peer_seconds),
+        _judged(outcome),
         f"{outcome.target:.2g}" if outcome.target else "",
         {None: "", True: "yes", False: "**NO**"}[outcome.agrees],
-    )
+    ]
+
+
+def _line(cells: Sequence[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def publish(outcomes: Sequence[Outcome], page: Path) -> None:
-    """Replace the page's table."""
-    table = "\n".join([HEADER, *map(row, outcomes)]) + "\n"
-    old_table = re.compile(re.escape(HEADER) + r"\n(\|.*\n)*")
-    page.write_text(old_table.sub(lambda _: table, page.read_text()))
+def row(outcome: Outcome) -> str:
+    return _line(_cells(outcome))
+
+
+def publish(outcomes: Sequence[Outcome], page: Path, avx2: bool) -> None:
+    """Replace the page's table, or else only its column for AVX2, which is kept otherwise."""
+    text = page.read_text()
+    old_table = re.findall(r"(?m)^\| work \|.*\n(?:\|.*\n)*", text)[0]
+    rows = {}
+    for line in old_table.splitlines()[2:]:
+        cells = [cell.strip() for cell in line.split("|")[1:-1]]
+        rows[cells[0], cells[1]] = cells
+    narrow = {key: cells[_COLUMN_COUNT:] for key, cells in rows.items()}
+    if avx2:
+        narrow = {(outcome.group, outcome.name): [_judged(outcome)] for outcome in outcomes}
+    else:
+        rows = {(outcome.group, outcome.name): _cells(outcome) for outcome in outcomes}
+    lines = [f"{HEADER.splitlines()[0]} ratio on AVX2 |", f"{HEADER.splitlines()[1]}--:|"]
+    for key, cells in rows.items():
+        lines.append(_line([*cells[:_COLUMN_COUNT], *(narrow.get(key) or [""])]))
+    page.write_text(text.replace(old_table, "\n".join(lines) + "\n"))
 
 
 def draw(outcomes: Sequence[Outcome], file: Path) -> None:

@@ -87,7 +87,7 @@ def _type(field: Schema) -> str:
         return ", ".join(f"`{value}`" for value in field["enum"])
     if "items" in field:
         return f"list of {_type(field['items'])}"
-    bounds = (f"{sign} {field[key]:,.0f}" for key, sign in _BOUNDS.items() if key in field)
+    bounds = (f"{sign} {field[key]:,.16g}" for key, sign in _BOUNDS.items() if key in field)
     return f"{field.get('type', 'object')} {', '.join(bounds)}".strip()
 
 
