@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
+from densigraph.app.pipeline.allocator import share_one_heap
+
 
 def serve(
     host: Annotated[
@@ -29,6 +31,7 @@ def serve(
 
     Each option is also a variable, such as DENSIGRAPH_PORT. Set the key in DENSIGRAPH_API_KEY.
     """
+    share_one_heap()
     from densigraph.app.schema.settings import load_settings
 
     settings = load_settings(

@@ -13,7 +13,7 @@ import uvicorn
 
 from densigraph.app.http.application import create_app
 from densigraph.app.http.connections import Connection, allow_many_connections, close_stalled
-from densigraph.app.pipeline.allocator import give_back, release_library_pages, share_one_heap
+from densigraph.app.pipeline.allocator import give_back, release_library_pages
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.settings import Settings, is_loopback
 from densigraph.app.service.engine import Engine
@@ -34,7 +34,6 @@ def run_server(settings: Settings) -> None:
             f"Listening on {settings.host} opens the service to other machines, so it needs a key. "
             "Set DENSIGRAPH_API_KEY to a long random secret, or listen on 127.0.0.1."
         )
-    share_one_heap()
     allow_many_connections()
     configure_logs(settings)
     sys.setswitchinterval(0.001)  # a task that runs Python delays the event loop by no more

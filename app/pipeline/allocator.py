@@ -1,13 +1,12 @@
 """Keeping the process's resident memory close to what it uses."""
 
 import ctypes
+import os
 import platform
 import re
 from contextlib import suppress
 from mmap import MADV_DONTNEED, PAGESIZE
 from pathlib import Path
-
-import pyarrow as pa
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
@@ -18,13 +17,14 @@ _UNCHANGED_LIBRARY_PART = re.compile(
 
 
 def share_one_heap() -> None:
-    """Let each thread reuse what another has freed. Call it before any thread starts.
+    """Let each thread reuse what another has freed. Call it before pyarrow is imported.
 
     By default glibc and Arrow give threads heaps of their own, and each keeps its own peak.
+    Importing pyarrow starts a thread, and fixes the pool that Arrow's own code allocates from.
     """
     if _GLIBC:
         _GLIBC.mallopt(_M_ARENA_MAX, 1)
-        pa.set_memory_pool(pa.system_memory_pool())
+        os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
 
 
 def keep_freed_memory() -> None:
@@ -40,6 +40,8 @@ def keep_freed_memory() -> None:
 
 def give_back() -> None:
     """Return freed memory to the system. The next run is a little slower, as it asks again."""
+    import pyarrow as pa  # not at the top, for the sake of `share_one_heap`
+
     pa.default_memory_pool().release_unused()
     if _GLIBC:
         _GLIBC.malloc_trim(0)
