@@ -22,7 +22,8 @@ from typing import Any
 from uuid import uuid4
 
 import numba
-from numba.core import caching, compiler, serialize, types
+from llvmlite import binding
+from numba.core import caching, codegen, compiler, serialize, types
 from platformdirs import user_cache_path
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
@@ -57,7 +58,6 @@ class DiskCache(caching.NullCache):  # type: ignore[misc]
         self._folder_name = _folder_name(Path(function.__code__.co_filename).parent)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
         try:
             stored = self._path(signature, context.codegen()).read_bytes()
         except OSError:
@@ -65,29 +65,52 @@ class DiskCache(caching.NullCache):  # type: ignore[misc]
         checksum, pickled = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
         if hashlib.sha256(pickled).digest() != checksum:
             return None
-        return compiler.CompileResult._rebuild(context, *pickle.loads(pickled))
+        code, parts = pickle.loads(pickled)
+        library = _StoredCode(context.codegen(), *code)
+        entry_point = context.get_executable(library, parts["fndesc"], parts["environment"])
+        return compiler.compile_result(
+            library=library, entry_point=entry_point, objectmode=False, **parts
+        )
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if compiled.library.has_dynamic_globals:  # addresses that hold only in this process
             return
-        pickled = serialize.dumps(compiled._reduce())
+        name, _, code = compiled.library.serialize_using_object_code()
+        compiled.fndesc.typemap = compiled.fndesc.calltypes = None  # only the compiler needs them
+        parts = {part: getattr(compiled, part) for part in ("fndesc", "environment", "signature")}
+        pickled = serialize.dumps(((name, *code), parts))
         try:
             path = self._path(signature, compiled.codegen)
             _write_whole(path, hashlib.sha256(pickled).digest() + pickled)
         except OSError as error:
             _warn_once(error.strerror or str(error))
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
+    def _path(self, signature: Any, generator: Any) -> Path:
         function = self._function
         key = (
             function.__module__,
             function.__code__.co_firstlineno,
             serialize.dumps([cell.cell_contents for cell in function.__closure__ or ()]),
             [_described(argument) for argument in signature],
-            codegen.magic_tuple(),
+            generator.magic_tuple(),
         )
         digest = hashlib.sha256(repr(key).encode()).hexdigest()
         return cache_root() / self._folder_name / f"{function.__name__}-{digest[:24]}.kernel"
+
+
+class _StoredCode(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """A kernel's machine code, and the bitcode that is read only to compile a caller of it."""
+
+    def __init__(self, generator: Any, name: str, machine_code: bytes, bitcode: bytes) -> None:
+        super().__init__(generator, name)
+        self._bitcode, self._finalized = bitcode, True
+        generator._engine._ee.add_object_file(binding.ObjectFileRef.from_data(machine_code))
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return int(self._codegen._engine.get_function_address(name))
+
+    def _get_module_for_linking(self) -> Any:
+        return binding.parse_bitcode(self._bitcode)
 
 
 @cache

@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numba
-
+from densigraph.algorithms.kernels.compiler import Compiler, Dispatcher
 from densigraph.algorithms.kernels.disk_cache import DiskCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -28,5 +27,6 @@ def inline(function: Function) -> Function:
 
 
 def _compiled(function: Callable[..., Any], **options: object) -> Any:
-    jit = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False, **options)
-    return jit(function)
+    options |= {"nopython": True, "nogil": True, "error_model": "numpy"}
+    options |= {"no_cfunc_wrapper": True, "_nrt": False}
+    return Dispatcher(function, targetoptions=options, pipeline_class=Compiler)

@@ -1,5 +1,6 @@
 """The cache of compiled kernels: what it covers, and what happens when it cannot be used."""
 
+import gc
 import logging
 import os
 import subprocess
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 
 from densigraph.algorithms.kernels import disk_cache
-from densigraph.algorithms.kernels.jit import kernel
+from densigraph.algorithms.kernels.jit import inline, kernel
 
 
 def double(values):
@@ -57,6 +58,23 @@ def test_each_signature_has_a_file_of_its_own_so_processes_can_share_a_folder(fo
     assert compiles(np.int32) and compiles(np.float64)
     assert len(list(folder.glob("*/*"))) == 2
     assert not compiles(np.int32) and not compiles(np.float64)
+
+
+def test_a_stored_kernel_can_be_compiled_into_a_new_one(folder, monkeypatch):
+    assert compiles()
+    stored, values = kernel(double), np.ones(2)
+    monkeypatch.setitem(globals(), "double", stored)
+    kernel(lambda values: double(values))(values)
+    assert values.tolist() == [2, 2]
+    assert stored.stats.cache_hits and not stored.stats.cache_misses
+
+
+def test_a_helper_is_compiled_once_for_all_constants(folder, monkeypatch):
+    helper = inline(lambda number: 2 * number)
+    monkeypatch.setitem(globals(), "double", helper)
+    assert kernel(lambda: double(1) + double(20))() == 42
+    assert len(helper.signatures) == 1
+    assert gc.isenabled()
 
 
 def test_a_named_tuple_whose_fields_have_moved_is_compiled_again(folder):

@@ -6,8 +6,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from numba.core.dispatcher import Dispatcher
 
+from densigraph.algorithms.kernels.compiler import Dispatcher
 from densigraph.algorithms.workers import Workers
 from densigraph.app.procedures.registry import PROCEDURES
 from densigraph.app.procedures.warm_up import warm_up
@@ -35,10 +35,8 @@ DISTANCES = [
 
 
 def loaded():
-    kernels = (found for found in gc.get_objects() if type(found).__name__ == "CPUDispatcher")
-    return {
-        (repr(k.py_func), s) for k in kernels if isinstance(k, Dispatcher) for s in k.signatures
-    }
+    kernels = (found for found in gc.get_objects() if type(found) is Dispatcher)
+    return {(repr(kernel.py_func), types) for kernel in kernels for types in kernel.signatures}
 
 
 def graph_of(size):
