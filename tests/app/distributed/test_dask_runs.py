@@ -13,6 +13,7 @@ import pytest
 from benchmarks import shapes
 from densigraph.algorithms.errors import Cancelled
 from densigraph.algorithms.kernels.union_find import flatten
+from densigraph.algorithms.neighbours.search import distinct_neighbours, nearest_fitted
 from densigraph.algorithms.points.space import PointSpace
 from densigraph.algorithms.subclu import Search, subclu
 from densigraph.algorithms.workers import Workers
@@ -66,6 +67,25 @@ def test_every_search_gives_what_it_gives_here(dask, shape, dimensions, metric):
     assert placement_of(workers)["ranOn"] == "dask"
     for counts in dask.client.run(chores.signatures).values():
         assert set(counts.values()) == {1}, counts
+
+
+@pytest.mark.parametrize(
+    ("size", "dtype", "metric"), [(10_500, np.float32, "cosine"), (700, np.float16, "manhattan")]
+)
+def test_the_neighbours_of_embed_are_those_found_here(dask, size, dtype, metric):
+    vectors = shapes.embeddings(size, 24).astype(dtype)
+    vectors[:40] = (
+        vectors[0] + vectors[:40] / 500
+    )  # so near each other that they are searched again
+    new = np.vstack([vectors[:300], vectors[:300] + 0.01])
+    here = distinct_neighbours(vectors, 12, metric, Workers())
+    with afar(dask.address) as workers:
+        assert_same(distinct_neighbours(vectors, 12, metric, workers).neighbours, here.neighbours)
+    assert placement_of(workers)["ranOn"] == "dask"
+    with afar(dask.address) as workers:
+        there = nearest_fitted(here.fitted, new, 5, metric, workers)
+    assert placement_of(workers)["ranOn"] == "dask"
+    assert_same(there, nearest_fitted(here.fitted, new, 5, metric, Workers()))
 
 
 def test_subspaces_give_what_they_give_here(dask):
