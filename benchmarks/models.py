@@ -14,7 +14,7 @@ from benchmarks import shapes
 from benchmarks.graphs import accounts_via_devices
 from benchmarks.harness import THREADS, Cell, Measured
 from benchmarks.service import CONFIG, MILLION, loaded, spoil_the_cache
-from benchmarks.serving import call, encoded, server
+from benchmarks.serving import call, encoded, server, stream
 from densigraph.graph_store.files.tables import MEDIA_TYPES
 
 CALLS = 1000
@@ -24,7 +24,6 @@ served = partial(Cell, "models", in_process=False)
 
 
 def _write(data: tuple[str, Any], **keys: object) -> bytes:
-    spoil_the_cache(data)
     return call("POST", f"{data[0]}/algo/hdbscan/write", CONFIG | keys)
 
 
@@ -126,4 +125,13 @@ def cells(size: int = MILLION) -> Iterator[Cell]:
             partial(_points_model, size),
             partial(_write, **kept, **keys),
             {"a plain write": plain},
+            before=spoil_the_cache,
         )
+    yield served(
+        "stream 1M nodes, keeping ids by a model",
+        1 / 1.25,
+        partial(_points_model, size),
+        lambda data: len(stream("hdbscan", CONFIG | {"model": "m"}, data[0])),
+        {"a plain stream": lambda data: len(stream("hdbscan", CONFIG, data[0]))},
+        before=spoil_the_cache,
+    )
