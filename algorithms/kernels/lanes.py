@@ -179,6 +179,23 @@ def lane(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir
     return builder.extract_element(*values)
 
 
+def _folded(relation: str) -> Callable[..., Any]:
+    """The operation that gives the number which stands in `relation` to all other lanes."""
+
+    def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        lanes = values[0]
+        while half := lanes.type.count // 2:
+            picks = (ir.VectorType(_INT32, half)([*range(at, at + half)]) for at in (0, half))
+            one, other = (builder.shuffle_vector(lanes, lanes, pick) for pick in picks)
+            lanes = builder.select(_compare(builder, relation, one, other), one, other)
+        return builder.extract_element(lanes, _INT32(0))
+
+    return operation(lambda lanes: lanes.dtype)(lower)
+
+
+least_lane, greatest_lane = _folded("<"), _folded(">")
+
+
 @operation(lambda bits: types.int64)
 def first_lane(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
     """`first_lane(bits)`: the lowest lane whose bit is set."""

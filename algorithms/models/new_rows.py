@@ -26,8 +26,8 @@ from densigraph.algorithms.graphs.structural import structural_edges
 from densigraph.algorithms.hierarchy.prediction import MOST_TIED, batches
 from densigraph.algorithms.models.cache import KeepAll
 from densigraph.algorithms.models.dataset import Coordinates, Dataset, Graph, lengths_of, searchable
+from densigraph.algorithms.points.building import build_tree
 from densigraph.algorithms.points.space import PointSpace
-from densigraph.algorithms.points.tree import build_tree
 from densigraph.algorithms.precomputed.space import PrecomputedSpace
 from densigraph.algorithms.space import Nearest
 from densigraph.algorithms.workers import Workers

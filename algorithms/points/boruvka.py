@@ -5,23 +5,32 @@ link off a point's list weighs at least its last listed rdist: only points whose
 is under their component's best link search the tree.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from densigraph.algorithms.arrays import Floats, Rows
+from densigraph.algorithms.arrays import Floats, Longs, Rows
+from densigraph.algorithms.kernels.atomics import atomic_min
 from densigraph.algorithms.kernels.jit import kernel
 from densigraph.algorithms.kernels.lanes import LANES, gather, greater, load, store, where
-from densigraph.algorithms.kernels.union_find import union
+from densigraph.algorithms.kernels.union_find import find
 from densigraph.algorithms.points.index import Index
-from densigraph.algorithms.points.links import Links, search_links, unlabelled_nodes
+from densigraph.algorithms.points.links import (
+    Links,
+    flatten,
+    large_component,
+    search_links,
+    unlabelled_nodes,
+)
 from densigraph.algorithms.points.neighbours import MOST_LISTED, Neighbours, find_neighbours
+from densigraph.algorithms.points.packet import chunk_length, packets_of, selected
 from densigraph.algorithms.weights import MinPts
 from densigraph.algorithms.workers import Workers
 
 _SLACK = 1.5
 """A search looks this many times as far as it must, which proves more for later rounds."""
-_CHUNK = 1 << 15
+_NO_COMPONENT = -1
 
 
 class TreeEdges(NamedTuple):
@@ -30,14 +39,6 @@ class TreeEdges(NamedTuple):
     source: Rows
     target: Rows
     weight: Floats
-
-
-class _Choices(NamedTuple):
-    """For each component: the weight and the source of its lightest known link, and its size."""
-
-    weight: Floats
-    source: Rows
-    size: Rows
 
 
 def list_length(dimensions: int, min_samples: int) -> int:
@@ -56,50 +57,65 @@ def spanning_tree(index: Index, min_pts: MinPts, workers: Workers) -> tuple[Tree
     stage = workers.phase("core distances", 0, 0.6)
     near = find_neighbours(index, index.points, listed, stage, min_pts)
 
-    core = near.core
-    itself = np.minimum(np.arange(len(core), dtype=np.int32), size - 1)  # spare lanes repeat
-    # A link off a point's list is no lighter than the list's end, nor than its core distance.
-    proved = np.maximum(near.rdist[:, -1].ravel(), core) if near.rdist.size else core.copy()
-    if not core.all():  # of many equal points, the first can search for them all
-        proved[(core == 0) & (near.position[:, 0].ravel() < itself)] = np.inf
-    links = Links(
-        component=itself,
-        floor=core,
-        target=itself.copy(),
-        weight=np.zeros(len(core)),
-        proved=proved,
-    )
-    nodes = unlabelled_nodes(index.tree, core)
-    edges = TreeEdges(
-        np.empty(size - 1, np.int32), np.empty(size - 1, np.int32), np.empty(size - 1)
-    )
-    choices = _Choices(np.empty(size), np.empty(size, np.int32), np.ones(size, np.int32))
-    queries, parent = np.empty(size + 1, np.int32), np.empty(size, np.int32)
+    core, chunk = near.core, chunk_length(size)
+    component, target = np.empty(len(core), np.int32), np.empty(len(core), np.int32)
+    links = Links(component, core, target, np.empty(len(core)), np.empty(len(core)))
+    lightest = np.empty(size)  # by root: the weight of its component's lightest known link
+    # A root's place holds the edge by which it stopped being one.
+    edges = TreeEdges(np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size))
+    stage = workers.phase("spanning tree", 0.6, 0.6)
+    stage.over(len(core), chunk, _start_alone, near, links, lightest)
+    stage.over(size, chunk, _consult_lists, near, links, _NO_COMPONENT)
+    count = size - sum(stage.over(size, chunk, _join_sure_links, links, edges))
+    nodes = unlabelled_nodes(index.tree, core, stage)
+    spread = np.arange(0, size, size // 1024 + 1, dtype=np.int32)
 
-    count = size
+    def consult(resting: int, start: int, stop: int) -> None:
+        _consult_lists(near, links, resting, start, stop)
+        _offer_links(links, lightest.view(np.int64), start, stop)
+
     while count > 1:
-        done = 1 - np.log(count) / np.log(size)
-        stage = workers.phase("spanning tree", 0.6 + 0.4 * done, 0.6 + 0.4 * done)
-        stage.over(size, _CHUNK, _consult_lists, near, links)
-        _choose(links, choices, size, count)
-        # A component may sit out a round. The largest does, and so do those that would
-        # have to search while many others need not.
-        doubtful = queries[: _doubtful(links, choices, size, count, queries)]
-        searching = count < size or len(doubtful) > size // 2
-        if searching:
-            search_links(index, links, nodes, doubtful, choices.weight, _SLACK, stage)
-        _settle(links, choices, doubtful, searching)
-        count = _merge(links, choices, parent[:count], edges, size - count)
-    return edges, core[:size]
+        done = 0.6 + 0.4 * (1 - math.log(count) / math.log(size))
+        stage = workers.phase("spanning tree", done, done)
+        flatten(links, stage)
+        resting = large_component(links, spread)
+        lightest[resting] = -1.0
+        stage.over(size, chunk, consult, resting)
+        queries = selected(size, stage, _contenders, links, lightest)
+        search_links(index, links, nodes, queries, lightest, _SLACK, stage)
+        finalists = selected(len(queries), stage, _finalists, links, lightest, queries)
+        count -= _merge(links, lightest, finalists, component[finalists], edges)
+        lightest[resting] = np.inf
+
+    root = 0
+    while component[root] != root:
+        root = component[root]
+    for part in edges:
+        part[root] = part[-1]
+    return TreeEdges(edges.source[:-1], edges.target[:-1], edges.weight[:-1]), core[:size]
+
+
+def _start_alone(near: Neighbours, links: Links, lightest: Floats, start: int, stop: int) -> None:
+    """Make each point a component, whose link is yet to be looked up. Spare lanes repeat."""
+    run, packets = slice(start, stop), packets_of(start, stop)
+    itself = np.arange(start, stop, dtype=np.int32)
+    itself[len(lightest) - start :] = len(lightest) - 1
+    links.component[run] = links.target[run] = itself
+    links.weight[run], lightest[run] = 0.0, np.inf
+    # A link off a point's list is no lighter than the list's end, nor than its core distance.
+    core, proved = near.core[run], links.proved[run]
+    np.maximum(near.rdist[packets, -1].ravel() if near.rdist.size else core, core, out=proved)
+    if not core.all():  # of many equal points, the first can search for them all
+        proved[(core == 0) & (near.position[packets, 0].ravel() < itself)] = np.inf
 
 
 @kernel
-def _consult_lists(near: Neighbours, links: Links, start: int, stop: int) -> None:
+def _consult_lists(near: Neighbours, links: Links, resting: int, start: int, stop: int) -> None:
     """Give each point whose link now ends in its own component the best one on its list."""
     for first in range(start, stop, LANES):
         own, target = load(links.component, first), load(links.target, first)
         weight = load(links.weight, first)
-        stale = weight < np.inf
+        stale = (weight < np.inf) & ~(own == resting)
         if stale:
             stale &= own == gather(links.component, target)
         if not stale:
@@ -120,63 +136,81 @@ def _consult_lists(near: Neighbours, links: Links, start: int, stop: int) -> Non
 
 
 @kernel
-def _choose(links: Links, choices: _Choices, size: int, count: int) -> None:
-    """Give each component the lightest link that any of its points knows."""
-    choices.weight[:count] = np.inf
-    for position in range(size):
-        component = np.uint32(links.component[position])
-        if links.weight[position] < choices.weight[component]:
-            choices.weight[component], choices.source[component] = links.weight[position], position
+def _join_sure_links(links: Links, edges: TreeEdges, start: int, stop: int) -> int:
+    """The first round: take and count the links that the lists prove to be their source's lightest.
 
-
-@kernel
-def _doubtful(links: Links, choices: _Choices, size: int, count: int, queries: Rows) -> int:
-    """List the points that may have a lighter link than their component's choice."""
-    largest, found = 0, 0
-    for component in range(count):
-        if choices.size[component] > choices.size[largest]:
-            largest = component
-    choices.weight[largest], choices.source[largest] = 0.0, -1
-    for position in range(size):
-        queries[np.uint32(found)] = position
-        found += links.proved[position] < choices.weight[np.uint32(links.component[position])]
-    return found
-
-
-@kernel
-def _settle(links: Links, choices: _Choices, doubtful: Rows, searched: bool) -> None:
-    """Take the links that the search found or, with no search, withdraw the choices in doubt."""
-    for position in doubtful:
-        component = links.component[position]
-        if not searched:
-            choices.source[component] = -1
-        elif links.weight[position] < choices.weight[component]:
-            choices.weight[component], choices.source[component] = links.weight[position], position
-
-
-@kernel
-def _merge(links: Links, choices: _Choices, parent: Rows, edges: TreeEdges, edge: int) -> int:
-    """Add the chosen links, number the components anew, and count them.
-
-    Choices can close a cycle only if all in it weigh the same, so any one may be left out.
+    A link is taken only towards a point with a lesser weight, or position, so none closes a cycle.
     """
-    for component in range(len(parent)):
-        parent[component] = component
-    for component in range(len(parent)):
-        source = choices.source[component]
-        if source >= 0 and union(parent, component, links.component[links.target[source]]):
-            edges.source[edge], edges.target[edge] = source, links.target[source]
-            edges.weight[edge] = choices.weight[component]
-            edge += 1
     count = 0
-    for component in range(len(parent)):  # a parent precedes its children, so it has its number
-        size = choices.size[component]
-        if parent[component] == component:
-            parent[component], choices.size[count] = count, size
-            count += 1
-        else:
-            parent[component] = parent[parent[component]]
-            choices.size[parent[component]] += size
-    for position in range(len(links.component)):
-        links.component[position] = parent[np.uint32(links.component[position])]
+    for position in range(np.uint32(start), np.uint32(stop)):
+        target, weight = links.target[position], links.weight[position]
+        onward = links.weight[np.uint32(target)]
+        is_downhill = (onward < weight) | ((onward == weight) & (target < position))
+        is_taken = is_downhill & (weight <= links.proved[position]) & (weight < np.inf)
+        links.component[position] = target if is_taken else np.int32(position)
+        edges.source[position], edges.target[position] = position, target
+        edges.weight[position] = weight
+        count += is_taken
+    return count
+
+
+@kernel
+def _offer_links(links: Links, lightest_bits: Longs, start: int, stop: int) -> None:
+    """Lower each component's lightest weight to its points'. Weights sort as their bits do."""
+    weight_bits = links.weight.view(np.int64)
+    for position in range(np.uint32(start), np.uint32(stop)):
+        component = np.uint32(links.component[position])
+        if weight_bits[position] < lightest_bits[component]:
+            atomic_min(lightest_bits, component, weight_bits[position])
+
+
+@kernel
+def _contenders(links: Links, lightest: Floats, found: Rows, start: int, stop: int) -> int:
+    """List the points that have their component's lightest known link, or may have a lighter."""
+    count = 0
+    for position in range(np.uint32(start), np.uint32(stop)):
+        best = lightest[np.uint32(links.component[position])]
+        found[np.uint32(count)] = position
+        count += (links.proved[position] < best) | (links.weight[position] == best)
+    return count
+
+
+@kernel
+def _finalists(
+    links: Links, lightest: Floats, queries: Rows, found: Rows, start: int, stop: int
+) -> int:
+    """List the queries that may have the lightest link: one of each run in a component."""
+    count, last = 0, _NO_COMPONENT
+    for position in queries[start:stop]:
+        component, weight = links.component[position], links.weight[position]
+        if weight <= lightest[component]:
+            if component != last:
+                found[count], count, last = position, count + 1, component
+            elif weight < links.weight[found[count - 1]]:
+                found[count - 1] = position
+    return count
+
+
+@kernel
+def _merge(
+    links: Links, lightest: Floats, finalists: Rows, components: Rows, edges: TreeEdges
+) -> int:
+    """Add each component's first lightest link, clear `lightest`, and count the new edges.
+
+    These links can close a cycle only if all in it weigh the same, so any one may be left out.
+    """
+    for place in range(len(finalists)):
+        component = components[place]
+        lightest[component] = min(lightest[component], links.weight[finalists[place]])
+    count = 0
+    for place in range(len(finalists)):
+        source, component = finalists[place], components[place]
+        target, weight = links.target[source], links.weight[source]
+        if weight == lightest[component] < np.inf:
+            lightest[component] = np.inf
+            root, other = find(links.component, component), find(links.component, target)
+            if root != other:
+                links.component[root] = other
+                edges.source[root], edges.target[root], edges.weight[root] = source, target, weight
+                count += 1
     return count

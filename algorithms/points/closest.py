@@ -6,7 +6,15 @@ import numpy as np
 
 from densigraph.algorithms.arrays import Floats, Mask, Rows
 from densigraph.algorithms.kernels.jit import kernel
-from densigraph.algorithms.kernels.lanes import LANES, copies, lesser, square_root, store, where
+from densigraph.algorithms.kernels.lanes import (
+    LANES,
+    copies,
+    lesser,
+    square_root,
+    store,
+    truncated,
+    where,
+)
 from densigraph.algorithms.points.index import Index
 from densigraph.algorithms.points.links import unlabelled_nodes
 from densigraph.algorithms.points.packet import (
@@ -14,7 +22,9 @@ from densigraph.algorithms.points.packet import (
     Parts,
     Search,
     box_rdists,
+    chunk_length,
     descend,
+    has_children,
     load_queries,
     padded,
     rdists,
@@ -29,12 +39,17 @@ def find_closest(
 ) -> tuple[Rows, Floats]:
     """The row and rdist of the nearest position `among`, under `limit`; else -1 and infinity."""
     # With each chosen point's row as its floor, a node knows the smallest row that it offers.
-    offered = np.where(among, index.tree.row, np.inf)
-    least = unlabelled_nodes(index.tree, offered).floor
-    row, rdist = np.empty(padded(len(queries))), np.empty(padded(len(queries)))
+    offered = np.empty(len(among))
+
+    def offer(start: int, stop: int) -> None:
+        offered[start:stop] = np.where(among[start:stop], index.tree.row[start:stop], np.inf)
+
+    workers.over(len(among), chunk_length(len(among)), offer)
+    least = unlabelled_nodes(index.tree, offered, workers).floor
+    row, rdist = np.empty(padded(len(queries)), np.int32), np.empty(padded(len(queries)))
     shared = queries, offered, least, limit, row, rdist
     search(index, len(queries), workers, Search(_search, _written), *shared)
-    return row[: len(queries)].astype(np.int32), rdist[: len(queries)]
+    return row[: len(queries)], rdist[: len(queries)]
 
 
 def _written(*shared: Any) -> Parts:
@@ -50,7 +65,7 @@ def _search(
     offered: Floats,
     least_offered: Floats,
     limit: float,
-    rows: Floats,
+    rows: Rows,
     found: Floats,
     start: int,
     stop: int,
@@ -71,7 +86,7 @@ def _search(
             box_rdist = box_rdists(index, packet, node)
             # A node that is no nearer than the best can win only a tie, with a smaller row.
             lanes = (box_rdist < bound) & ((box_rdist < best) | ~(row < least_offered[node]))
-            if lanes and node >= index.tree.leaf_count:
+            if lanes and has_children(index, node):
                 height = descend(index, packet, node, lanes, height)
             elif lanes:
                 for other in packet.hit[: scan(index, packet, node, bound)]:
@@ -88,5 +103,5 @@ def _search(
                     best = where(better, rdist, best)
                     # Just past every rdist with the same square root, so that ties are seen.
                     bound = lesser(best * (1 + 1e-15) + 1e-300, limit)
-        store(rows, first, row)
+        store(rows, first, truncated(row))
         store(found, first, best)

@@ -5,39 +5,50 @@ core and all one cluster. Elsewhere the count remembers a few points that each o
 joins most of a cluster. `search_links` finds the other links, or proves that there are none.
 """
 
+import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from densigraph.algorithms.arrays import NOISE, Mask, Rows
+from densigraph.algorithms.arrays import NOISE, Floats, Mask, Rows
 from densigraph.algorithms.kernels.jit import inline, kernel
 from densigraph.algorithms.kernels.lanes import LANES, copies, load, store, where
-from densigraph.algorithms.kernels.union_find import find, flatten, union
+from densigraph.algorithms.kernels.union_find import union_shared
 from densigraph.algorithms.kernels.weights import weight_of
 from densigraph.algorithms.points.closest import find_closest
 from densigraph.algorithms.points.index import Index
-from densigraph.algorithms.points.links import Links, search_links, unlabelled_nodes
+from densigraph.algorithms.points.links import (
+    Links,
+    flatten,
+    large_component,
+    search_links,
+    unlabelled_nodes,
+)
 from densigraph.algorithms.points.packet import (
     Packet,
     Parts,
     Search,
     box_rdists,
+    chunk_length,
     descend,
+    has_children,
     load_run,
     packets_of,
     padded,
     rdists,
     scan,
     search,
+    selected,
 )
+from densigraph.algorithms.points.tree import LEFT, START, STOP
 from densigraph.algorithms.space import DensityGroups
 from densigraph.algorithms.weights import MinPts
 from densigraph.algorithms.workers import Workers
 
 _SEEN = 4
-_CHUNK = 1 << 15
 _SCOUTED = 64
+_SCOUTING_ROUNDS = 6
 
 
 class _Counts(NamedTuple):
@@ -54,59 +65,87 @@ def density_groups(
 ) -> DensityGroups:
     """The clusters by row, where points are neighbours up to `eps_rdist`."""
     size, limit = len(index.tree.row), float(np.nextafter(eps_rdist, np.inf))
-    packets = padded(size) // LANES
+    packets, chunk = padded(size) // LANES, chunk_length(size)
     counts = _Counts(
-        total=np.zeros(packets * LANES, np.int32 if min_pts.weights is None else np.float64),
+        total=np.empty(packets * LANES, np.int32 if min_pts.weights is None else np.float64),
         seen=np.empty((packets, _SEEN, LANES), np.int32),
         counted=np.zeros(packets, np.bool_),
     )
-    full = np.empty((len(index.tree.box), 2), np.int32)
-    full = full[: _find_full(index, eps_rdist, min_pts, full, counts.total)]
-    counting = workers.phase("cores", 0, 0.5)
+    counts.total[size:] = min_pts.least
+    group, is_core = np.empty(size, np.int32), np.empty(size, np.bool_)
+    links = Links(group, np.empty(size), np.empty(size, np.int32), np.empty(size), np.empty(size))
+    limits = np.empty(size)
+
+    counting, stack_size = workers.phase("cores", 0, 0.5), index.tree.depth + 1
+
+    def join_full(found: Rows, start: int, stop: int) -> int:
+        stack = np.empty(stack_size, np.int32)
+        return _join_full(index, eps_rdist, min_pts, counts.total, group, stack, found, start, stop)
+
+    scouts = selected(size, counting, join_full)
     search(index, size, counting, Search(_count, _counted), limit, min_pts, counts)
-    is_core = counts.total[:size] >= min_pts.least
 
-    linking, group = workers.phase("links", 0.5, 0.9), np.arange(size, dtype=np.int32)
-    crossing = linking.over(size, _CHUNK, _join_seen, group, is_core, counts)
-    _join_listed(group, np.concatenate(crossing), full)
-    _join_rest(index, eps_rdist, is_core, full, group, linking)
+    linking = workers.phase("links", 0.5, 0.9)
+    shared = counts.total, min_pts.least, eps_rdist, is_core, links, limits
+    cores = selected(size, linking, _start_links, *shared)
+    if not len(cores):
+        return DensityGroups.all_noise(size)
+    linking.over(size, chunk, _join_seen, group, is_core, counts)
+    _join_rest(index, links, limits, scouts, cores, linking)
 
-    groups = DensityGroups(np.empty(size, np.int32), np.zeros(size, np.bool_))
-    linking.over(size, 4 * _CHUNK, _by_row, index.tree.row, group, is_core, groups)
-    may_border = ~is_core
-    if min_pts.weights is None:  # by weight, a count does not show a core that weighs 0
-        may_border &= counts.total[:size] > 1
-    fringe = np.flatnonzero(may_border).astype(np.int32)
-    if len(fringe) and is_core.any():
-        core_row, _ = find_closest(index, fringe, is_core, limit, workers.phase("borders", 0.9, 1))
-        groups.group[index.tree.row[fringe]] = np.where(core_row < 0, NOISE, groups.group[core_row])
+    bordering = workers.phase("borders", 0.9, 1)
+    groups = DensityGroups(np.empty(size, np.int32), np.empty(size, np.bool_))
+    alone = 1 if min_pts.weights is None else -1  # by weight, a count hides a core that weighs 0
+    row = index.tree.row
+    fringe = selected(size, bordering, _by_row, row, group, is_core, counts.total, alone, groups)
+    if len(fringe):
+        core_row, _ = find_closest(index, fringe, is_core, limit, bordering)
+        chunk = chunk_length(len(fringe))
+        bordering.over(len(fringe), chunk, _join_borders, row, fringe, core_row, groups.group)
     return groups
 
 
 @kernel
-def _find_full(
-    index: Index, eps_rdist: float, min_pts: MinPts, full: Rows, total: NDArray[Any]
+def _join_full(
+    index: Index,
+    eps_rdist: float,
+    min_pts: MinPts,
+    total: NDArray[Any],
+    parent: Rows,
+    stack: Rows,
+    scouts: Rows,
+    start: int,
+    stop: int,
 ) -> int:
-    """List the largest full nodes as runs of positions, and count their points as cores.
+    """Start a chunk's counts and sets, with each of the largest full nodes as one set of cores.
 
-    Nodes come parents first and right to left, so those within a listed run start from `done` on.
+    Lists the first position of each large one, and counts those.
     """
-    tree, found, done = index.tree, 0, len(index.tree.row)
-    if index.frame.axes.size:  # boxes on the main axes do not bound a distance from above
-        return 0
-    for node in range(len(tree.box) - 1, tree.leaf_count - 1, -1):
-        start, stop = tree.span[node, 0], tree.span[node, 1]
-        if start >= done or stop - start < min_pts.usual_count:
+    for position in range(np.uint32(start), np.uint32(stop)):
+        total[position], parent[position] = 0, position
+    tree, count, stack[0] = index.tree, 0, 0
+    height = 0 if index.frame.axes.size else 1  # boxes on the main axes give no upper bound
+    while height:
+        height -= 1
+        node = stack[height]
+        first, last, left = tree.nodes[node, START], tree.nodes[node, STOP], tree.nodes[node, LEFT]
+        if first >= stop or last <= start or last - first < min_pts.usual_count:
             continue
         diagonal = 0.0  # summed as an rdist is, so that none within the box exceeds it
         for low in range(0, tree.box.shape[1], 2):
             side = tree.box[node, low + 1] - tree.box[node, low]
             diagonal += side if index.manhattan else side * side
-        if diagonal <= eps_rdist and _holds(min_pts, start, stop):
-            full[found, 0], full[found, 1] = start, stop
-            total[start:stop] = min_pts.least
-            found, done = found + 1, start
-    return found
+        if diagonal > eps_rdist:
+            if left:
+                stack[height], stack[height + 1] = left + 1, left
+                height += 2
+        elif _holds(min_pts, first, last):
+            for position in range(np.uint32(max(first, start)), np.uint32(min(last, stop))):
+                total[position], parent[position] = min_pts.least, first
+            if first >= start and last - first >= _SCOUTED:
+                scouts[count] = first
+                count += 1
+    return count
 
 
 @inline
@@ -149,7 +188,7 @@ def _count(
             height -= 1
             node, bound = packet.stack[height], where(count < least, copies(limit), 0.0)
             lanes = box_rdists(index, packet, node) < bound
-            if lanes and node >= index.tree.leaf_count:
+            if lanes and has_children(index, node):
                 height = descend(index, packet, node, lanes, height)
             elif lanes:
                 for other in packet.hit[: scan(index, packet, node, bound)]:
@@ -162,17 +201,34 @@ def _count(
         counts.counted[first // LANES] = True
 
 
-def _join_seen(parent: Rows, is_core: Mask, counts: _Counts, start: int, stop: int) -> Rows:
-    """Join the cores within one chunk, and return the pairs that leave it."""
-    crossing = np.empty(((stop - start) * _SEEN, 2), np.int32)
-    return crossing[: _join_chunk(parent, is_core, counts, crossing, start, stop)].copy()
+@kernel
+def _start_links(
+    total: NDArray[Any],
+    least: int,
+    eps_rdist: float,
+    is_core: Mask,
+    links: Links,
+    limits: Floats,
+    cores: Rows,
+    start: int,
+    stop: int,
+) -> int:
+    """Mark, list and count the cores.
+
+    With `eps_rdist` as every core's floor, the first link found is as light as any.
+    """
+    count, limit = 0, np.nextafter(eps_rdist, np.inf)
+    for position in range(np.uint32(start), np.uint32(stop)):
+        is_core[position] = total[position] >= least
+        links.floor[position] = links.proved[position] = eps_rdist if is_core[position] else np.inf
+        links.weight[position], limits[position] = np.inf, limit
+        cores[np.uint32(count)] = position
+        count += is_core[position]
+    return count
 
 
 @kernel
-def _join_chunk(
-    parent: Rows, is_core: Mask, counts: _Counts, crossing: Rows, start: int, stop: int
-) -> int:
-    count = 0
+def _join_seen(parent: Rows, is_core: Mask, counts: _Counts, start: int, stop: int) -> None:
     for first in range(start, stop, LANES):
         if not counts.counted[first // LANES]:
             continue
@@ -181,95 +237,77 @@ def _join_chunk(
             if not is_core[position]:
                 continue
             for other in counts.seen[first // LANES, :, place]:
-                if not is_core[other]:
-                    continue
-                if not start <= other < stop:
-                    crossing[count, 0], crossing[count, 1] = position, other
-                    count += 1
-                elif parent[other] != parent[position]:
-                    union(parent, position, other)
+                if parent[other] != parent[position] and is_core[other]:
+                    union_shared(parent, position, other)
+
+
+def _join_rest(
+    index: Index, links: Links, limits: Floats, scouts: Rows, cores: Rows, workers: Workers
+) -> None:
+    """Point each core at the least position in its cluster.
+
+    One large component does not search. Scouts from the large full nodes go first, to grow one.
+    """
+    nodes = unlabelled_nodes(index.tree, links.floor, workers)
+    flatten(links, workers)
+    for queries, rounds in (scouts, range(_SCOUTING_ROUNDS)), (cores, itertools.count()):
+        resting = large_component(links, cores) if len(queries) else 0
+        for _ in rounds:
+            queries = selected(len(queries), workers, _unproved, links, queries, resting)
+            if not len(queries):
+                break
+            search_links(index, links, nodes, queries, limits, 1.0, workers)
+            chunk = chunk_length(len(queries))
+            if any(workers.over(len(queries), chunk, _join_found, links, queries)):
+                flatten(links, workers)
+
+
+@kernel
+def _unproved(links: Links, queries: Rows, resting: int, kept: Rows, start: int, stop: int) -> int:
+    """List the queries outside the component of `resting` that may still have a link."""
+    count, component = 0, links.component[resting]
+    for position in queries[start:stop]:
+        kept[count] = position
+        is_open = links.proved[position] == links.floor[position]
+        count += is_open & (links.component[position] != component)
     return count
 
 
 @kernel
-def _join_listed(parent: Rows, pairs: Rows, runs: Rows) -> None:
-    for pair in range(len(pairs)):
-        union(parent, pairs[pair, 0], pairs[pair, 1])
-    for run in range(len(runs)):
-        start = runs[run, 0]
-        for position in range(start + 1, runs[run, 1]):
-            if parent[position] == position:
-                parent[position] = start
-            else:
-                union(parent, start, position)
-
-
-def _join_rest(
-    index: Index, eps_rdist: float, is_core: Mask, full: Rows, parent: Rows, workers: Workers
-) -> None:
-    """Point each core at the least position in its cluster.
-
-    A link has two ends, so one component need not search. Scouts from the large full nodes
-    go first, to grow a large one for that part.
-    """
-    cores = np.flatnonzero(is_core).astype(np.int32)
-    # With `eps_rdist` as every core's floor, the first link found is as light as any.
-    floor = np.where(is_core, eps_rdist, np.inf)
-    links = Links(
-        component=parent,
-        floor=floor,
-        target=np.empty_like(parent),
-        weight=np.full(len(parent), np.inf),
-        proved=floor.copy(),
-    )
-    nodes = unlabelled_nodes(index.tree, floor)
-    limits = np.full(len(parent), np.nextafter(eps_rdist, np.inf))
-    scouts = full[full[:, 1] - full[:, 0] >= _SCOUTED, 0][::-1].copy()
-    sample = cores[:: len(cores) // 256 + 1].copy()
-    flatten(parent)
-    for queries in (scouts, cores) if len(scouts) else (cores,):
-        resting = _commonest(np.sort(parent[sample]))
-        while len(queries := queries[: _unproved(links, queries, resting)]):
-            search_links(index, links, nodes, queries, limits, 1.0, workers)
-            _join_found(links, queries)
-
-
-@kernel
-def _commonest(ordered: Rows) -> int:
-    best, longest, begin = 0, 0, 0
-    for place in range(len(ordered)):
-        begin = begin if ordered[place] == ordered[begin] else place
-        if place - begin >= longest:
-            best, longest = ordered[place], place - begin
-    return best
-
-
-@kernel
-def _join_found(links: Links, queries: Rows) -> None:
-    joined = False
-    for position in queries:
+def _join_found(links: Links, queries: Rows, start: int, stop: int) -> bool:
+    is_joined = False
+    for position in queries[start:stop]:
         if links.weight[position] < np.inf:
-            joined |= union(links.component, position, links.target[position])
+            is_joined |= union_shared(links.component, position, links.target[position])
             links.weight[position] = np.inf
-    if joined:
-        flatten(links.component)
-
-
-@kernel
-def _unproved(links: Links, queries: Rows, resting: int) -> int:
-    """Keep the points outside the component of `resting` that may still have a link."""
-    kept, component = 0, find(links.component, resting)
-    for position in queries:
-        if links.component[position] != component:
-            queries[kept] = position
-            kept += links.proved[position] == links.floor[position]
-    return kept
+    return is_joined
 
 
 @kernel
 def _by_row(
-    row: Rows, group: Rows, is_core: Mask, groups: DensityGroups, start: int, stop: int
+    row: Rows,
+    group: Rows,
+    is_core: Mask,
+    total: NDArray[Any],
+    alone: int,
+    groups: DensityGroups,
+    fringe: Rows,
+    start: int,
+    stop: int,
+) -> int:
+    """Give the cores' rows their groups. List and count the other points that are not `alone`."""
+    count = 0
+    for position in range(np.uint32(start), np.uint32(stop)):
+        place = np.uint32(row[position])
+        groups.group[place] = group[position] if is_core[position] else NOISE
+        groups.is_core[place] = is_core[position]
+        fringe[np.uint32(count)] = position
+        count += (total[position] > alone) & ~is_core[position]
+    return count
+
+
+def _join_borders(
+    row: Rows, fringe: Rows, core_row: Rows, group: Rows, start: int, stop: int
 ) -> None:
-    for position in range(start, stop):
-        groups.group[row[position]] = group[position] if is_core[position] else NOISE
-        groups.is_core[row[position]] = is_core[position]
+    is_border = core_row[start:stop] >= 0
+    group[row[fringe[start:stop][is_border]]] = group[core_row[start:stop][is_border]]

@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 
 from densigraph.algorithms.arrays import Floats, Rows
 from densigraph.algorithms.kernels.jit import kernel
-from densigraph.algorithms.points.tree import Tree, build_tree
+from densigraph.algorithms.points.building import build_tree
+from densigraph.algorithms.points.tree import Tree
 from densigraph.algorithms.workers import Workers
 
 SCREEN_BLOCK = 8

@@ -4,6 +4,7 @@ A link weighs the greatest of its rdist, its target's `floor`, and the `proved` 
 source began with. Components only grow, so what a search proves holds for every later round.
 """
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -22,22 +23,26 @@ from densigraph.algorithms.kernels.lanes import (
     load,
     where,
 )
+from densigraph.algorithms.kernels.union_find import flatten_span
 from densigraph.algorithms.points.index import Index
 from densigraph.algorithms.points.packet import (
     Packet,
     Parts,
     Search,
     box_rdists,
+    chunk_length,
     descend,
+    has_children,
     load_queries,
     rdists,
     scan,
     search,
 )
-from densigraph.algorithms.points.tree import LEFT, RIGHT, Tree
+from densigraph.algorithms.points.tree import LEFT, START, STOP, Tree, bottom_up
 from densigraph.algorithms.workers import Workers
 
 _MIXED, _EMPTY = -1, -2
+_SAMPLED = 128
 _REMEMBERED = 1024  # components whose best link a chunk keeps track of
 
 
@@ -45,6 +50,7 @@ class Links(NamedTuple):
     """By position. No link out of a point's component is under both its `weight` and `proved`."""
 
     component: Rows
+    """A forest of disjoint sets, which is flat whenever there is a search."""
     floor: Floats
     """No link to the point is lighter: its core distance. Infinite if it takes no links."""
     target: Rows
@@ -61,24 +67,23 @@ class Nodes(NamedTuple):
     component: Rows
 
 
-def unlabelled_nodes(tree: Tree, floor: Floats) -> Nodes:
+def unlabelled_nodes(tree: Tree, floor: Floats, workers: Workers) -> Nodes:
     """The nodes' floors, with each node that has a linkable point marked as mixed."""
     nodes = Nodes(np.empty(len(tree.box)), np.empty(len(tree.box), np.int32))
-    _least_floors(tree, floor, nodes)
+    bottom_up(tree, workers, _least_floors, floor, nodes)
     return nodes
 
 
 @kernel
-def _least_floors(tree: Tree, floor: Floats, nodes: Nodes) -> None:
-    for node in range(len(nodes.floor)):
-        if node < tree.leaf_count:
-            least = np.inf
-            for value in floor[tree.span[node, 0] : tree.span[node, 1]]:
-                least = min(least, value)
+def _least_floors(tree: Tree, floor: Floats, nodes: Nodes, first: int, last: int) -> None:
+    for node in range(last - 1, first - 1, -1):
+        left = tree.nodes[node, LEFT]
+        if left:
+            least = min(nodes.floor[left], nodes.floor[left + 1])
         else:
-            least = min(
-                nodes.floor[tree.children[node, LEFT]], nodes.floor[tree.children[node, RIGHT]]
-            )
+            least = np.inf
+            for value in floor[tree.nodes[node, START] : tree.nodes[node, STOP]]:
+                least = min(least, value)
         nodes.floor[node], nodes.component[node] = least, _MIXED if least < np.inf else _EMPTY
 
 
@@ -88,24 +93,36 @@ def _shared(one: int, other: int) -> int:
 
 
 @kernel
-def _label_nodes(tree: Tree, links: Links, nodes: Nodes) -> None:
+def _label_nodes(tree: Tree, links: Links, label: Rows, first: int, last: int) -> None:
     """Mark each node with the one component of its linkable points, or as mixed or empty."""
-    label = nodes.component
-    for leaf in range(tree.leaf_count):
-        start, stop = tree.span[leaf, 0], tree.span[leaf, 1]
-        if label[leaf] == _MIXED:
-            label[leaf] = _EMPTY
-            for position in range(start, stop):
+    for node in range(last - 1, first - 1, -1):
+        left = tree.nodes[node, LEFT]
+        if label[node] >= 0:  # one component stays one
+            label[node] = links.component[label[node]]
+        elif left:
+            label[node] = _shared(label[left], label[left + 1])
+        elif label[node] == _MIXED:
+            label[node] = _EMPTY
+            for position in range(tree.nodes[node, START], tree.nodes[node, STOP]):
                 if links.floor[position] < np.inf:
-                    label[leaf] = _shared(label[leaf], links.component[position])
-                    if label[leaf] == _MIXED:
+                    label[node] = _shared(label[node], links.component[position])
+                    if label[node] == _MIXED:
                         break
-        elif label[leaf] != _EMPTY:  # one component stays one
-            while links.floor[start] == np.inf:
-                start += 1
-            label[leaf] = links.component[start]
-    for node in range(tree.leaf_count, len(label)):
-        label[node] = _shared(label[tree.children[node, LEFT]], label[tree.children[node, RIGHT]])
+
+
+def flatten(links: Links, workers: Workers) -> None:
+    """Point each position at its root again, after components were joined."""
+    size = len(links.component)
+    workers.over(size, chunk_length(size), flatten_span, links.component)
+
+
+def large_component(links: Links, positions: Rows) -> int:
+    """The commonest component in a sample of some positions.
+
+    A link has two ends, so one component need not search. This one has the most to save.
+    """
+    sample = links.component[positions[:: len(positions) // _SAMPLED + 1]]
+    return int(Counter(sample.tolist()).most_common(1)[0][0])
 
 
 def search_links(
@@ -121,7 +138,7 @@ def search_links(
 
     A point looks `slack` times as far as it must, which proves more for later rounds.
     """
-    _label_nodes(index.tree, links, nodes)
+    bottom_up(index.tree, workers, _label_nodes, links, nodes.component)
     request = _LinkSearch(links, nodes, queries, lightest, slack)
     search(index, len(queries), workers, Search(_run, _written), request)
 
@@ -196,7 +213,7 @@ def _walk(
         lanes = (greater(proved, nodes.floor[node]) < bound) & ~(own == nodes.component[node])
         if lanes:
             lanes &= box_rdists(index, packet, node) < bound
-        if lanes and node >= index.tree.leaf_count:
+        if lanes and has_children(index, node):
             height = descend(index, packet, node, lanes, height)
         elif lanes:
             improved = 0

@@ -24,6 +24,7 @@ from densigraph.algorithms.points.packet import (
     Search,
     box_rdists,
     descend,
+    has_children,
     lane_rows,
     load_run,
     packets_of,
@@ -193,7 +194,7 @@ def _search(
             height -= 1
             node = packet.stack[height]
             lanes = box_rdists(index, packet, node) < bound
-            if lanes and node >= index.tree.leaf_count:
+            if lanes and has_children(index, node):
                 height = descend(index, packet, node, lanes, height)
             elif lanes:
                 for hit in range(scan(index, packet, node, bound)):

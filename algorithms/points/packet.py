@@ -30,11 +30,13 @@ from densigraph.algorithms.kernels.lanes import (
     where,
 )
 from densigraph.algorithms.points.index import MAX_LEAF, SCREEN_BLOCK, Index, Points
-from densigraph.algorithms.points.tree import SPLIT_DIMENSION
+from densigraph.algorithms.points.tree import LEFT, SPLIT_DIMENSION, START, STOP
 from densigraph.algorithms.workers import Workers
 
 _PAST_ANY_PRODUCT = 2e9
 """Greater than any product on the screen, and still a 32-bit integer."""
+
+_LEAST_CHUNK = 1 << 15
 
 _thread = threading.local()
 
@@ -68,6 +70,22 @@ def padded(size: int) -> int:
     return -(-size // LANES) * LANES
 
 
+def chunk_length(size: int) -> int:
+    """How many of `size` points a thread takes at a time, in a pass that does little for each."""
+    return padded(max(_LEAST_CHUNK, size // 64))
+
+
+def selected(size: int, workers: Workers, select: Callable[..., int], *shared: object) -> Rows:
+    """What `select(*shared, found, start, stop)` lists and counts for each chunk, in order."""
+
+    def of_chunk(start: int, stop: int) -> Rows:
+        found = np.empty(stop - start, np.int32)
+        return found[: select(*shared, found, start, stop)].copy()
+
+    parts = workers.over(size, chunk_length(size), of_chunk)
+    return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, np.int32), *parts])
+
+
 Parts = list[tuple[NDArray[Any], slice | Rows]]
 
 
@@ -91,7 +109,7 @@ def search(index: Index, count: int, workers: Workers, kind: Search, *shared: ob
     longest = kind.longest
     if dimensions > 3:  # where a query may have to read every point
         longest = min(longest, (1 << 32) // (size * dimensions))
-    worth_a_call = max(count // 16, 4096 // dimensions)
+    worth_a_call = max(count // 64, 4096 // dimensions)
     length = padded(max(1, min(longest, worth_a_call)))
     chunks = [(start, min(start + length, count)) for start in range(0, count, length)]
     is_remote = workers.remote is not None
@@ -155,8 +173,16 @@ def load_queries(index: Index, packet: Packet, queries: Points, count: int) -> i
             for pair in range(len(packet.rounded)):
                 packet.rounded[pair, place] = item(queries.rounded, position, pair)
             packet.offset[place] = queries.offset[position]
-    packet.stack[0] = len(index.tree.box) - 1
-    return 1
+    # Go down to the middle query's leaf with no look at a box, and stack what is passed.
+    nodes, node, height = index.tree.nodes, 0, 0
+    while item(nodes, node, LEFT):
+        left = item(nodes, node, LEFT)
+        coordinate = item(packet.guide, item(nodes, node, SPLIT_DIMENSION), count // 2)
+        node = left + (coordinate > index.tree.split[np.uint32(node)])
+        packet.stack[np.uint32(height)] = 2 * left + 1 - node
+        height += 1
+    packet.stack[height] = node
+    return height + 1
 
 
 @inline
@@ -199,14 +225,19 @@ def box_rdists(index: Index, packet: Packet, node: int) -> Lanes:
 
 
 @inline
+def has_children(index: Index, node: int) -> bool:
+    return bool(item(index.tree.nodes, node, LEFT))
+
+
+@inline
 def descend(index: Index, packet: Packet, node: int, lanes: int, height: int) -> int:
     """Push a node's children, with the one that holds most of `lanes` on top."""
-    children = index.tree.children
-    coordinate = load(packet.guide, item(children, node, SPLIT_DIMENSION))
+    left = item(index.tree.nodes, node, LEFT)
+    coordinate = load(packet.guide, item(index.tree.nodes, node, SPLIT_DIMENSION))
     on_left = lanes & (coordinate <= index.tree.split[node])
-    near = int(2 * lane_count(on_left) < lane_count(lanes))  # the column LEFT or RIGHT
-    packet.stack[np.uint32(height)] = item(children, node, 1 - near)
-    packet.stack[np.uint32(height + 1)] = item(children, node, near)
+    near = int(2 * lane_count(on_left) < lane_count(lanes))  # 0 for the left, 1 for the right
+    packet.stack[np.uint32(height)] = left + 1 - near
+    packet.stack[np.uint32(height + 1)] = left + near
     return height + 2
 
 
@@ -219,7 +250,7 @@ def _record(packet: Packet, count: int, position: int, lanes: int) -> int:
 @inline
 def scan(index: Index, packet: Packet, leaf: int, bound: Lanes) -> int:
     """List in `packet.hit` every point of a leaf that may be under a lane's bound; count them."""
-    start, stop, count = index.tree.span[leaf, 0], index.tree.span[leaf, 1], 0
+    start, stop, count = item(index.tree.nodes, leaf, START), item(index.tree.nodes, leaf, STOP), 0
     if index.frame.scale:
         return _screen(index.points, packet, _least_products(index, packet, bound), start, stop)
     for position in range(start, stop):

@@ -93,7 +93,8 @@ class PointSpace:
             weight=core.copy(),
             proved=np.zeros(self.size),
         )
-        nodes, stage = unlabelled_nodes(index.tree, core), workers.phase("borders", 0.6, 1)
+        stage = workers.phase("borders", 0.6, 1)
+        nodes = unlabelled_nodes(index.tree, core, stage)
         search_links(index, links, nodes, each, core, 1.0, stage)
         return self._distances_by_row(index, links.weight)
 

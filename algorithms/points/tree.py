@@ -1,207 +1,164 @@
 """A k-d tree with midpoint splits, in flat arrays.
 
-A point's *position* is its place in the tree's order, where each node is one run. Nodes
-below `leaf_count` are the leaves, left to right. Every other node follows its children.
+A point's *position* is its place in the tree's order, where each node is one run. The root is
+node 0, a right child follows its left sibling, and both come after their parent.
 """
 
+from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from densigraph.algorithms.arrays import Floats, Rows
 from densigraph.algorithms.kernels.jit import inline, kernel
-from densigraph.algorithms.kernels.lanes import LANES, greater, lane, lesser, load
+from densigraph.algorithms.kernels.lanes import (
+    LANES,
+    greater,
+    greatest_lane,
+    least_lane,
+    lesser,
+    load,
+    where,
+)
 from densigraph.algorithms.workers import Workers
 
-_SUBTREE = 1 << 15  # numbers in a run that one thread splits to its leaves
-
-LEFT, RIGHT, SPLIT_DIMENSION = range(3)
-"""The columns of `Tree.children`. A walk reads all three, so they share a cache line."""
+START, STOP, LEFT, SPLIT_DIMENSION = range(4)
+"""The columns of `Tree.nodes`. A walk reads them together, so they share a cache line."""
 
 
 class Tree(NamedTuple):
     row: Rows
     """The row of the point at each position."""
-    span: Rows
-    """Each node's first position, and the one after its last."""
-    children: Rows
-    """Each node's left child, right child and split dimension."""
+    nodes: Rows
+    """Each node's run of positions, its left child (0 for a leaf) and its split dimension."""
     split: Floats
-    """The coordinate between each node's children."""
+    """No point of a node's left child is above this coordinate, and none of its right below."""
     box: Floats
     """Each node's least and greatest coordinate in each dimension, in turn."""
-    leaf_count: int
+    blocks: Rows
+    """The borders of runs of nodes that hold their own children. The nodes before them do not."""
     depth: int
 
 
-class _Splits(NamedTuple):
-    """By position: the split, if any, whose upper half begins there."""
-
-    depth: Rows
-    """From 1 at the root; 0 where there is none."""
-    dimension: Rows
+def empty_tree(row: Rows, node_count: int, dimensions: int) -> Tree:
+    """A tree with room for so many nodes, and no blocks."""
+    nodes, box = np.empty((node_count, 4), np.int32), np.empty((node_count, 2 * dimensions))
+    return Tree(row, nodes, np.empty(node_count), box, np.array([node_count], np.int32), 0)
 
 
-def build_tree(points: Floats, leaf_size: int, workers: Workers) -> tuple[Tree, Floats]:
-    """The tree of at least one point, and the points by position. `leaf_size` >= `LANES`."""
-    size, dimensions = points.shape
-    columns, row = np.empty((dimensions, size)), np.arange(size, dtype=np.int32)
-    chunk = max(_SUBTREE, size // 16)
-    workers.over(size, chunk, _transpose, points, columns.T)
-    splits = _Splits(np.zeros(size, np.int32), np.zeros(size, np.int32))
-    scratch = np.empty(size + 1, np.int32)
+def grow_tree(
+    columns: Floats, row: Rows, ordered: Floats, leaf_size: int, *, split_equal: bool = True
+) -> Tree:
+    """The tree of at least one point, on one thread. `ordered` gets the points by position.
 
-    def divide(run: tuple[int, int, int]) -> list[tuple[int, int, int]]:
-        start, stop, depth = run
-        if stop - start <= max(leaf_size, _SUBTREE // dimensions, size // 32):
-            _split_to_leaves(columns, row, splits, scratch, leaf_size, start, stop, depth)
-            return []
-        middle = _split(columns, row, splits, scratch, start, stop, depth)
-        return [(start, middle, depth + 1), (middle, stop, depth + 1)]
+    `columns` holds the coordinates, with `LANES` spare columns; it and `row` are reordered.
+    Without `split_equal`, equal points stay in one leaf, however many they are.
+    """
+    room, scratch = 4 * len(row) // leaf_size + 64, np.empty(len(row), np.int32)
+    while True:
+        tree, waiting = empty_tree(row, room, len(columns)), np.empty((room, 2), np.int32)
+        count, depth = _grow(columns, tree, ordered, scratch, waiting, leaf_size, split_equal)
+        if count:
+            nodes, split, box = tree.nodes[:count], tree.split[:count], tree.box[:count]
+            return Tree(row, nodes, split, box, np.array([count], np.int32), depth)
+        room *= 4
 
-    runs = [(0, size, 1)]
-    while runs:
-        runs = [part for parts in workers.map(divide, runs) for part in parts]
 
-    borders = np.flatnonzero(splits.depth > 0)
-    leaves = len(borders) + 1
-    nodes = 2 * leaves - 1
-    tree = Tree(
-        row=row,
-        span=np.empty((nodes, 2), np.int32),
-        children=np.empty((nodes, 3), np.int32),
-        split=np.empty(nodes),
-        box=np.empty((nodes, 2 * dimensions)),
-        leaf_count=leaves,
-        depth=int(splits.depth.max()) + 1,
-    )
-    tree.span[0, 0], tree.span[leaves - 1, 1] = 0, size
-    tree.span[1:leaves, 0] = tree.span[: leaves - 1, 1] = borders
-    ordered = np.empty_like(points)
-    workers.over(leaves, chunk // leaf_size, _fill_leaves, tree, columns, ordered)
-    _join_leaves(tree, splits, np.empty(tree.depth + 1, np.int32))
-    return tree, ordered
+def bottom_up(tree: Tree, workers: Workers, function: Callable[..., None], *shared: object) -> None:
+    """Call `function(tree, *shared, start, stop)` on runs of nodes, those with children last.
+
+    The function goes through its run backwards, and so finds each node's children done.
+    """
+    borders = tree.blocks.tolist()
+    if len(borders) > 1:
+        workers.map(lambda block: function(tree, *shared, *block), list(pairwise(borders)))
+    function(tree, *shared, 0, borders[0])
 
 
 @kernel
-def _transpose(points: Floats, columns: Floats, start: int, stop: int) -> None:
-    for row in range(start, stop):
-        for dimension in range(points.shape[1]):
-            columns[row, dimension] = points[row, dimension]
-
-
-@inline
-def _extent(values: Floats) -> tuple[float, float]:
-    """The least and greatest of at least `LANES` values."""
-    low = high = load(values, len(values) - LANES)
-    for first in range(0, len(values) - LANES, LANES):
-        low, high = lesser(low, load(values, first)), greater(high, load(values, first))
-    least, most = lane(low, 0), lane(high, 0)
-    for place in range(1, LANES):
-        least, most = min(least, lane(low, place)), max(most, lane(high, place))
-    return least, most
-
-
-@inline
-def _swap(values: Floats | Rows, places: Rows, others: Rows) -> None:
-    for pair in range(len(places)):
-        one, other = np.uint32(places[pair]), np.uint32(others[pair])
-        values[one], values[other] = values[other], values[one]
-
-
-@kernel
-def _split(
-    columns: Floats, row: Rows, splits: _Splits, scratch: Rows, start: int, stop: int, depth: int
-) -> int:
-    """Halve the widest side of a run's box, and return where its upper half begins."""
-    widest, width, limit = 0, 0.0, 0.0
-    for dimension in range(len(columns)):
-        low, high = _extent(columns[dimension, start:stop])
-        if high - low > width:
-            widest, width, limit = dimension, high - low, (low + high) / 2
-            limit = limit if limit < high else low
-
-    middle = (start + stop) // 2  # equal points are split by count
-    if width:
-        keys, below = columns[widest, start:stop], 0
-        for place in range(len(keys)):
-            below += keys[place] <= limit
-        # List the points on the wrong side without a branch, then swap them in pairs.
-        middle, lower, upper = start + below, np.uint32(0), np.uint32(0)
-        too_high, too_low = scratch[start:middle], scratch[middle:stop]
-        for place in range(below):
-            too_high[lower] = place
-            lower += np.uint32(keys[place] > limit)
-        rest = keys[below:]
-        for place in range(len(rest)):
-            too_low[upper] = below + place
-            upper += np.uint32(rest[place] <= limit)
-        for dimension in range(len(columns)):
-            _swap(columns[dimension, start:stop], too_high[:lower], too_low)
-        _swap(row[start:stop], too_high[:lower], too_low)
-    splits.depth[middle], splits.dimension[middle] = depth, widest
-    return middle
-
-
-@kernel
-def _split_to_leaves(
+def _grow(
     columns: Floats,
-    row: Rows,
-    splits: _Splits,
+    tree: Tree,
+    ordered: Floats,
     scratch: Rows,
+    waiting: Rows,
     leaf_size: int,
-    start: int,
-    stop: int,
-    depth: int,
-) -> None:
-    """Split a run's leftmost part until it is a leaf, then go on to the next part.
+    split_equal: bool,
+) -> tuple[int, int]:
+    """Halve the widest side of each node's box. Returns the count of nodes and their depth.
 
-    A waiting part keeps its end in `scratch` at its start, which no split to its left touches.
+    The count is 0 if `tree` has too little room. `waiting` stacks nodes with their depths.
     """
-    end = stop
-    while start < stop:
-        if end - start > leaf_size:
-            middle = _split(columns, row, splits, scratch, start, end, depth)
-            scratch[middle], end, depth = end, middle, depth + 1
-        else:
-            start = end
-            if start < stop:
-                end, depth = scratch[start], splits.depth[start] + 1
-
-
-@kernel
-def _fill_leaves(tree: Tree, columns: Floats, ordered: Floats, first: int, last: int) -> None:
-    for leaf in range(first, last):
-        start, stop = tree.span[leaf, 0], tree.span[leaf, 1]
+    nodes, count, height, deepest = tree.nodes, 1, 1, 0
+    nodes[0, START], nodes[0, STOP] = 0, len(tree.row)
+    waiting[0, 0], waiting[0, 1] = 0, 1
+    while height:
+        height -= 1
+        node, depth = waiting[height, 0], waiting[height, 1]
+        start, stop = nodes[node, START], nodes[node, STOP]
+        widest, width, limit = 0, 0.0, columns[0, start]
         for dimension in range(len(columns)):
-            values, copy = columns[dimension, start:stop], ordered[start:stop, dimension]
-            low = high = values[0]
-            for place in range(len(values)):
-                copy[place] = values[place]
-                low, high = min(low, values[place]), max(high, values[place])
-            tree.box[leaf, 2 * dimension], tree.box[leaf, 2 * dimension + 1] = low, high
+            low, high = _extent(columns[dimension], start, stop)
+            tree.box[node, 2 * dimension], tree.box[node, 2 * dimension + 1] = low, high
+            if high - low > width:
+                widest, width, limit = dimension, high - low, (low + high) / 2
+                limit = limit if limit < high else low
+        nodes[node, SPLIT_DIMENSION], tree.split[node] = widest, limit
+        if stop - start <= leaf_size or not (width or split_equal):
+            nodes[node, LEFT], deepest = 0, max(deepest, depth)
+            for dimension in range(len(columns)):
+                for position in range(np.uint32(start), np.uint32(stop)):
+                    ordered[position, dimension] = columns[dimension, position]
+            continue
+        if count + 2 > len(nodes):
+            return 0, 0
+        middle = start + (stop - start) // 2  # equal points are split by count
+        if width:
+            middle = partition(columns, tree.row, scratch, widest, limit, start, stop)
+        nodes[node, LEFT] = count
+        nodes[count, START], nodes[count, STOP] = start, middle
+        nodes[count + 1, START], nodes[count + 1, STOP] = middle, stop
+        waiting[height, 0], waiting[height, 1] = count + 1, depth + 1
+        waiting[height + 1, 0], waiting[height + 1, 1] = count, depth + 1
+        count, height = count + 2, height + 2
+    return count, deepest
 
 
-@kernel
-def _join_leaves(tree: Tree, splits: _Splits, waiting: Rows) -> None:
-    """Make the inner nodes. A split's node is whole once a shallower split, or the end, follows.
+@inline
+def _extent(values: Floats, start: int, stop: int) -> tuple[float, float]:
+    """The least and greatest of a run, after which at least `LANES` more values may be read."""
+    last = stop - 1 - (stop - 1 - start) % LANES
+    low = high = where((1 << (stop - last)) - 1, load(values, last), values[start])
+    for first in range(start, last, LANES):
+        low, high = lesser(low, load(values, first)), greater(high, load(values, first))
+    return least_lane(low), greatest_lane(high)
 
-    `waiting` stacks the left children whose right siblings are not yet whole.
-    """
-    box, count, parent = tree.box, 0, tree.leaf_count
-    for leaf in range(tree.leaf_count):
-        right, end = leaf, tree.span[leaf, 1]
-        depth = splits.depth[end] if end < len(tree.row) else 0
-        while count and splits.depth[tree.span[right, 0]] > depth:
-            count -= 1
-            left, dimension = waiting[count], splits.dimension[tree.span[right, 0]]
-            tree.children[parent, LEFT], tree.children[parent, RIGHT] = left, right
-            tree.children[parent, SPLIT_DIMENSION] = dimension
-            tree.span[parent, 0], tree.span[parent, 1] = tree.span[left, 0], tree.span[right, 1]
-            tree.split[parent] = (box[left, 2 * dimension + 1] + box[right, 2 * dimension]) / 2
-            for low in range(0, box.shape[1], 2):
-                box[parent, low] = min(box[left, low], box[right, low])
-                box[parent, low + 1] = max(box[left, low + 1], box[right, low + 1])
-            right, parent = parent, parent + 1
-        waiting[count] = right
-        count += 1
+
+@inline
+def partition(
+    columns: Floats, row: Rows, scratch: Rows, dimension: int, limit: float, start: int, stop: int
+) -> int:
+    """Move a run's points with a coordinate above `limit` to its end; return where they begin."""
+    keys, middle = columns[dimension], np.uint64(start)
+    for place in range(np.uint64(start), np.uint64(stop)):
+        middle += np.uint64(keys[place] <= limit)
+    # List the points on the wrong side without a branch, then swap them in pairs.
+    lower, upper = np.uint64(0), middle - np.uint64(start)
+    too_low = scratch[upper:]
+    for place in range(np.uint64(start), middle):
+        scratch[lower] = place
+        lower += np.uint64(keys[place] > limit)
+    for place in range(middle, np.uint64(stop)):
+        scratch[upper] = place
+        upper += np.uint64(keys[place] <= limit)
+    too_high = scratch[:lower]
+    for pair in range(len(too_high)):
+        one, other = np.uint32(too_high[pair]), np.uint32(too_low[pair])
+        row[one], row[other] = row[other], row[one]
+    for axis in range(len(columns)):
+        values = columns[axis]
+        for pair in range(len(too_high)):
+            one, other = np.uint32(too_high[pair]), np.uint32(too_low[pair])
+            values[one], values[other] = values[other], values[one]
+    return int(np.int64(middle))

@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from densigraph.algorithms.errors import InvalidInput
+from densigraph.algorithms.points import building, packet
 from densigraph.algorithms.points.metrics import EARTH_RADIUS_M
 from densigraph.algorithms.points.space import PointSpace
 from densigraph.algorithms.workers import Workers
@@ -29,6 +30,17 @@ SHAPES = {
     "tiny": lambda rng, n, d: rng.normal(size=(n, d)) * 1e-120,
     "huge": lambda rng, n, d: rng.normal(size=(n, d)) * 1e120,
 }
+
+
+@pytest.fixture(scope="module", params=["whole", "in pieces"], autouse=True)
+def pieces(request):
+    """Small inputs also take the paths of large ones: a tree from parts, and many chunks."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == "in pieces":
+            patch.setattr(building, "_PART", 16)
+            patch.setattr(building, "_SAMPLED", 3)
+            patch.setattr(packet, "_LEAST_CHUNK", 32)
+        yield
 
 
 @st.composite
@@ -62,7 +74,7 @@ def check_dbscan(groups, dist, eps, min_pts):
     assert definitions.same_partition(groups.group, labels)
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(cases())
 def test_forest(workers, case):
     points, metric, dist, rng = case
@@ -76,7 +88,7 @@ def test_forest(workers, case):
     assert all(map(np.array_equal, forest, alone))
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(cases())
 def test_dbscan_on_and_just_under_a_distance(workers, case):
     points, metric, dist, rng = case
@@ -87,7 +99,7 @@ def test_dbscan_on_and_just_under_a_distance(workers, case):
         check_dbscan(space.dbscan(eps, min_pts, workers), dist, eps, min_pts)
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(cases())
 def test_nearest_takes_the_smallest_row_of_a_tie(workers, case):
     points, metric, dist, rng = case
@@ -99,7 +111,7 @@ def test_nearest_takes_the_smallest_row_of_a_tie(workers, case):
     assert np.array_equal(nearest.distance, offered.min(axis=1))
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(cases())
 def test_neighbours_of_new_points_and_distances(workers, case):
     points, metric, dist, rng = case
