@@ -10,7 +10,6 @@ from collections.abc import Callable
 import numpy as np
 import scipy
 from numpy.typing import NDArray
-from scipy import sparse
 
 from densigraph.algorithms.arrays import Floats, Rows
 from densigraph.algorithms.layout.components import framed, principal_components
@@ -29,23 +28,27 @@ _ROOM = 0.7
 _UNCROWDING_ROUNDS = 12
 
 
-def undirected(node_count: int, source: Rows, target: Rows) -> sparse.csr_array:
+def undirected(node_count: int, source: Rows, target: Rows) -> "scipy.sparse.csr_array":
     """The symmetric matrix of ones, without loops or repeats."""
     kept = source != target
     ends = source[kept], target[kept]
-    links = sparse.csr_array((np.ones(len(ends[0]), np.bool_), ends), (node_count, node_count))
+    links = scipy.sparse.csr_array(
+        (np.ones(len(ends[0]), np.bool_), ends), (node_count, node_count)
+    )
     return links + links.T
 
 
-def around_hub(links: sparse.csr_array, count: int) -> Rows:
+def around_hub(links: "scipy.sparse.csr_array", count: int) -> Rows:
     """`count` rows that hang together: those nearest the busiest node, then whole components."""
-    hops = sparse.csgraph.dijkstra(links, indices=np.diff(links.indptr).argmax(), unweighted=True)
-    component = sparse.csgraph.connected_components(links, directed=False)[1]
+    hops = scipy.sparse.csgraph.dijkstra(
+        links, indices=np.diff(links.indptr).argmax(), unweighted=True
+    )
+    component = scipy.sparse.csgraph.connected_components(links, directed=False)[1]
     order = np.lexsort((component, -np.bincount(component)[component], hops))
     return np.sort(order[:count]).astype(np.int32)
 
 
-def force_layout(links: sparse.csr_array, workers: Workers) -> Floats:
+def force_layout(links: "scipy.sparse.csr_array", workers: Workers) -> Floats:
     """Each row's x and y, wider than tall. The same graph always gets the same places."""
     if links.shape[0] < 2:
         return np.zeros((links.shape[0], 2))
@@ -86,14 +89,14 @@ def _uncrowded(places: Floats, workers: Workers) -> Floats:
     return places
 
 
-def _start(links: sparse.csr_array) -> tuple[Places, Rows]:
+def _start(links: "scipy.sparse.csr_array") -> tuple[Places, Rows]:
     """Places of spread 1, and each row's component. All but the largest start on a ring."""
-    component = sparse.csgraph.connected_components(links, directed=False)[1]
+    component = scipy.sparse.csgraph.connected_components(links, directed=False)[1]
     main = component == np.bincount(component).argmax()
     inner = links[main][:, main]
-    hops = [sparse.csgraph.dijkstra(inner, indices=0)]
+    hops = [scipy.sparse.csgraph.dijkstra(inner, indices=0)]
     while len(hops) < _PIVOTS:
-        hops.append(sparse.csgraph.dijkstra(inner, indices=np.min(hops, axis=0).argmax()))
+        hops.append(scipy.sparse.csgraph.dijkstra(inner, indices=np.min(hops, axis=0).argmax()))
     squares = np.square(hops).T
     flat = principal_components(squares - squares.mean(axis=1, keepdims=True), Workers())[0]
     random = np.random.default_rng(0)

@@ -4,7 +4,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from densigraph.algorithms.arrays import NOISE, Floats, Mask, Rows
 from densigraph.algorithms.graphs.space import GraphSpace
@@ -165,9 +165,9 @@ def _forest_path(forest: Forest, members: Mask, start: int, end: int) -> tuple[R
     inside = np.flatnonzero(members[forest.source] & members[forest.target])
     rows = np.flatnonzero(members)
     source, target = (rows.searchsorted(ends[inside]) for ends in (forest.source, forest.target))
-    tree = sparse.csr_array((np.ones(len(inside)), (source, target)), (len(rows), len(rows)))
+    tree = scipy.sparse.csr_array((np.ones(len(inside)), (source, target)), (len(rows), len(rows)))
     first, last = rows.searchsorted([start, end])
-    onward = sparse.csgraph.breadth_first_order(tree, last, directed=False)[1]
+    onward = scipy.sparse.csgraph.breadth_first_order(tree, last, directed=False)[1]
     stops = [first]
     while stops[-1] != last:
         stops.append(onward[stops[-1]])

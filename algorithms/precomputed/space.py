@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from densigraph.algorithms.arrays import NOISE, Floats, Mask, Rows
 from densigraph.algorithms.errors import InvalidInput
@@ -42,7 +42,7 @@ class PrecomputedSpace:
         self.size: int = rows.shape[0]
         self.weights = checked_weights(weights, self.size)
         self.nbytes = 0  # the rows are the caller's
-        is_sparse = sparse.issparse(rows) and distances is None
+        is_sparse = scipy.sparse.issparse(rows) and distances is None
         self._width = int(np.diff(rows.indptr).max(initial=1)) if is_sparse else self.size
 
     def core_distances(self, min_samples: int, workers: Workers) -> Floats:
@@ -194,6 +194,8 @@ def _kruskal(size: int, source: Rows, target: Rows, weight: Floats) -> tuple[Row
     """
     order = np.argsort(weight, kind="stable")
     ranked = np.arange(1.0, len(order) + 1), (source[order], target[order])
-    forest = sparse.csgraph.minimum_spanning_tree(sparse.coo_array(ranked, (size, size)))
+    forest = scipy.sparse.csgraph.minimum_spanning_tree(
+        scipy.sparse.coo_array(ranked, (size, size))
+    )
     kept = order[np.sort(forest.data).astype(np.int64) - 1]
     return source[kept], target[kept], weight[kept]
