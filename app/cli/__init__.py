@@ -7,36 +7,30 @@ from pkgutil import resolve_name
 
 import typer
 
+from densigraph.app.cli.startup import quick_imports
 from densigraph.app.schema.naming import kebab
 
 COMMANDS = {
     "serve": ("serve:serve", "Start the service."),
-    "shell": (
-        "shell:shell",
-        "Run GQL on a server, at a prompt or from a script.",
-    ),
-    "cluster": (
-        "cluster:cluster",
-        "Cluster a table or a graph file, with no server.",
-    ),
+    "shell": ("shell:shell", "Run GQL on a server, at a prompt or from a script."),
+    "cluster": ("cluster:cluster", "Cluster a table or a graph file, with no server."),
     "predict": ("models:predict", "Label new rows or nodes by a saved model."),
     "explain": ("models:explain", "Show why a node is in its cluster in a saved model."),
     "import": ("transfer:import_files", "Add files to a stored graph."),
     "export": ("transfer:export_file", "Write a stored graph to a file."),
-    "backup": (
-        "backup:backup",
-        "Copy a data folder, even while it is being served.",
-    ),
+    "backup": ("backup:backup", "Copy a data folder, even while it is being served."),
 }
-"""Each command's function, or `typer.Typer`, and its line in `densigraph --help`."""
+"""Each command's function, and its line in `densigraph --help`."""
 
 
 def main() -> None:
     """Run the command line. A refusal is one line on standard error, and exit status 1."""
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # our own pool does the threading
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # or it searches every installed package
     try:
-        called = sys.argv[1] if len(sys.argv) > 1 else ""
-        _commands(called)(_with_embed_value(sys.argv[1:]), prog_name="densigraph")
+        with quick_imports():
+            cli = _commands(sys.argv[1] if len(sys.argv) > 1 else "")
+        cli(_with_embed_value(sys.argv[1:]), prog_name="densigraph")
     except Exception as error:
         from densigraph.app.service.problems import problem_of
 
@@ -66,8 +60,5 @@ def _commands(called: str) -> typer.Typer:
     )
     for name, (target, summary) in COMMANDS.items():
         command = resolve_name(f"{__name__}.{target}") if name == called else lambda: None
-        if isinstance(command, typer.Typer):
-            cli.add_typer(command, name=name, short_help=summary)
-        else:
-            cli.command(name, short_help=summary)(command)
+        cli.command(name, short_help=summary)(command)
     return cli

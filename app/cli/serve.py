@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from densigraph.app.cli.startup import quick_imports
 from densigraph.app.pipeline.allocator import share_one_heap
 
 
@@ -32,7 +33,9 @@ def serve(
     Each option is also a variable, such as DENSIGRAPH_PORT. Set the key in DENSIGRAPH_API_KEY.
     """
     share_one_heap()
-    from densigraph.app.schema.settings import load_settings
+    with quick_imports():
+        from densigraph.app.http.server import run_server
+        from densigraph.app.schema.settings import load_settings
 
     settings = load_settings(
         host=host,
@@ -42,6 +45,4 @@ def serve(
         threads=threads,
         memory_budget=memory_budget,
     )
-    from densigraph.app.http.server import run_server
-
     run_server(settings)

@@ -2,14 +2,16 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
+
+from densigraph.graph_store.documented import Documented
 
 MAX_NEIGHBOURS = 10_000
 """The greatest minSamples or minPts, where nodes have no weights."""
 
 
-class Model(BaseModel):
+class Model(Documented):
     """A JSON object of the API: camelCase keys, none unknown, finite numbers."""
 
     model_config = ConfigDict(
@@ -18,12 +20,13 @@ class Model(BaseModel):
         extra="forbid",
         frozen=True,
         allow_inf_nan=False,
-        use_attribute_docstrings=True,
     )
 
 
 class Config(Model):
     """What every procedure takes."""
+
+    model_config = ConfigDict(defer_build=True)  # a process uses few of the procedures
 
     limit: int = Field(-1, ge=-1)
     """The most rows to return; -1 for all."""
@@ -46,7 +49,7 @@ class Config(Model):
 class Stats(Model):
     """A procedure's summary, built by its fields' own names."""
 
-    model_config = ConfigDict(validate_by_name=True)
+    model_config = ConfigDict(validate_by_name=True, defer_build=True)
 
 
 class Notice(Model):
