@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from densigraph.algorithms.arrays import Floats, Longs, Rows
 from densigraph.algorithms.checks import MOST_NODES, as_rows, check_count
 from densigraph.algorithms.errors import InvalidInput
-from densigraph.algorithms.kernels.jit import inline, kernel
+from densigraph.algorithms.graphs.blocks import neighbour_lists
+from densigraph.algorithms.kernels.jit import inline
 from densigraph.algorithms.kernels.prefetch import AHEAD, prefetch
 from densigraph.algorithms.workers import Workers
 
@@ -76,19 +77,8 @@ def build_adjacency(
     """The undirected graph with no loops, and only the shortest of repeated edges."""
     source, target = (np.require(ends, np.int32, ["C", "W"]) for ends in (source, target))
     given = np.empty(0) if length is None else np.require(length, np.float64, ["C", "W"])
-    offsets = np.zeros(node_count + 1, np.int64)
-    workers.alone().over(len(source), CHUNK, _count, source, target, offsets)
-    np.cumsum(offsets, out=offsets)
-    neighbour = np.empty(offsets[-1], np.int32)
-    lengths = np.empty(offsets[-1] if len(given) else 0)
-    graph = Adjacency(offsets[:-1], offsets[1:], neighbour, lengths)
-    workers.alone().over(len(source), CHUNK, _scatter, source, target, given, graph)
-
-    spans = graph.spans()
-    workers.map(lambda span: _sort(graph, *span), spans)
-    kept, seen_by = np.zeros_like(offsets), np.full(node_count, -1, np.int32)
-    workers.alone().map(lambda span: _drop_repeats(graph, kept, seen_by, *span), spans)
-    return Adjacency(kept[:-1], kept[1:], neighbour[: kept[-1]], lengths[: kept[-1]])
+    offsets, neighbour, lengths = neighbour_lists(node_count, source, target, given, workers)
+    return Adjacency(offsets[:-1], offsets[1:], neighbour, lengths)
 
 
 def degrees(node_count: int, source: ArrayLike, target: ArrayLike) -> Rows:
@@ -99,76 +89,3 @@ def degrees(node_count: int, source: ArrayLike, target: ArrayLike) -> Rows:
     """
     graph = build_adjacency(node_count, *checked_ends(node_count, source, target), None, Workers())
     return (graph.stop - graph.start).astype(np.int32)
-
-
-@kernel
-def _count(source: Rows, target: Rows, counts: Longs, first: int, last: int) -> None:
-    for edge in range(first, last):
-        for ends in (source, target):
-            prefetch(counts, ends[min(edge + AHEAD, last - 1)])
-        if source[edge] != target[edge]:
-            counts[source[edge]] += 1
-            counts[target[edge]] += 1
-
-
-@kernel
-def _scatter(
-    source: Rows, target: Rows, length: Floats, graph: Adjacency, first: int, last: int
-) -> None:
-    """Fill each node's entries from the back, which brings its `start` down into place."""
-    for edge in range(first, last):
-        if edge + 2 * AHEAD < last:
-            for ends in (source, target):
-                prefetch(graph.start, ends[edge + 2 * AHEAD])
-                prefetch_edges(graph, ends[edge + AHEAD])
-        one, other = source[edge], target[edge]
-        if one != other:
-            graph.start[one] -= 1
-            graph.start[other] -= 1
-            graph.neighbour[graph.start[one]] = other
-            graph.neighbour[graph.start[other]] = one
-            if len(length):
-                graph.length[graph.start[one]] = graph.length[graph.start[other]] = length[edge]
-
-
-@kernel
-def _sort(graph: Adjacency, first: int, last: int) -> None:
-    """Shell's sort by (length, neighbour), which on the usual short list is insertion."""
-    for node in range(first, last):
-        start, stop = graph.start[node], graph.stop[node]
-        gap = 1
-        while gap * 24 < stop - start:
-            gap = gap * 3 + 1
-        while gap:
-            for entry in range(start + gap, stop):
-                length, neighbour, place = length_at(graph, entry), graph.neighbour[entry], entry
-                while place - gap >= start:
-                    earlier_length = length_at(graph, place - gap)
-                    earlier = graph.neighbour[place - gap]
-                    if (earlier_length, earlier) <= (length, neighbour):
-                        break
-                    _put(graph, place, earlier, earlier_length)
-                    place -= gap
-                _put(graph, place, neighbour, length)
-            gap //= 3
-
-
-@kernel
-def _drop_repeats(graph: Adjacency, kept: Longs, seen_by: Rows, first: int, last: int) -> None:
-    """Close up each neighbour's first entry, in place. `kept` receives the new offsets."""
-    for node in range(first, last):
-        place = kept[node]
-        for entry in range(graph.start[node], graph.stop[node]):
-            prefetch(seen_by, neighbour_ahead(graph, entry))
-            neighbour = graph.neighbour[entry]
-            _put(graph, place, neighbour, length_at(graph, entry))
-            place += seen_by[neighbour] != node
-            seen_by[neighbour] = node
-        kept[node + 1] = place
-
-
-@inline
-def _put(graph: Adjacency, entry: int, neighbour: int, length: float) -> None:
-    graph.neighbour[entry] = neighbour
-    if len(graph.length):
-        graph.length[entry] = length

@@ -1,0 +1,220 @@
+"""Neighbour lists from a list of edges, on every thread.
+
+An edge has an *entry* at each end. The entries are first dealt out to *blocks* of consecutive
+nodes. A block fits in a core's cache, where one thread sorts it and drops its repeats.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from densigraph.algorithms.arrays import Floats, Longs, Rows
+from densigraph.algorithms.kernels.jit import inline, kernel
+from densigraph.algorithms.kernels.prefetch import prefetch
+from densigraph.algorithms.workers import Workers
+
+BLOCK_ENTRIES = 1 << 16
+"""The most entries that an average block has."""
+_MOST_CHUNKS = 256
+_FEWEST_SLOTS = 1024
+
+
+class _Entries(NamedTuple):
+    node: NDArray[np.uint16]
+    """Counted from the first of its block."""
+    neighbour: Rows
+    length: Floats
+    """Empty where the edges have no lengths."""
+
+    def part(self, start: int, stop: int) -> "_Entries":
+        return _Entries(self.node[start:stop], self.neighbour[start:stop], self.length[start:stop])
+
+
+def neighbour_lists(
+    node_count: int, source: Rows, target: Rows, length: Floats, workers: Workers
+) -> tuple[Longs, Rows, Floats]:
+    """Where each node's list begins, and the lists, in order of length and then of neighbour."""
+    block_nodes = BLOCK_ENTRIES * node_count // max(2 * len(source), node_count, 1)
+    shift = max(block_nodes.bit_length() - 1, 0)
+    entries, bounds = _dealt(node_count, source, target, length, shift, workers)
+    offsets = np.zeros(node_count + 1, np.int64)
+
+    def ends_in(block: int) -> Longs:
+        return offsets[1:][block << shift : (block + 1) << shift]
+
+    def sort(block: int) -> int:
+        return _sort_block(entries.part(bounds[block], bounds[block + 1]), shift, ends_in(block))
+
+    blocks = range(len(bounds) - 1)
+    kept = workers.map(sort, blocks)
+    closed = np.cumsum([0, *kept]).tolist()
+
+    def spare_tail(block: int) -> tuple[Rows, Floats]:
+        """Copy the entries that later blocks will overwrite as they close the gaps."""
+        tail = entries.part(max(bounds[block], closed[block + 1]), bounds[block] + kept[block])
+        return tail.neighbour.copy(), tail.length.copy()
+
+    def close_gap(block: int) -> None:
+        start, stop, ends = closed[block], closed[block + 1], ends_in(block)
+        ends += start
+        for values, tail in zip(entries[1:], tails[block], strict=True):
+            if start < bounds[block]:
+                values[start : stop - len(tail)] = values[bounds[block] : stop]
+                values[stop - len(tail) : stop] = tail
+
+    tails = workers.map(spare_tail, blocks)
+    workers.map(close_gap, blocks)
+    return offsets, entries.neighbour[: closed[-1]], entries.length[: closed[-1]]
+
+
+def _dealt(
+    node_count: int, source: Rows, target: Rows, length: Floats, shift: int, workers: Workers
+) -> tuple[_Entries, list[int]]:
+    """The entries block by block, and where each block begins. A block has 2**`shift` nodes."""
+    chunk = max(BLOCK_ENTRIES // 2, len(source) // _MOST_CHUNKS)
+    chunks = [slice(first, first + chunk) for first in range(0, len(source) or 1, chunk)]
+    counts = np.zeros((len(chunks), (node_count >> shift) + 1), np.int64)
+    indexed = list(enumerate(chunks))
+    workers.map(lambda at: _count(source[at[1]], target[at[1]], shift, counts[at[0]]), indexed)
+    bounds = np.append(0, counts.sum(axis=0).cumsum())
+    places, total = counts.cumsum(axis=0) - counts + bounds[:-1], bounds[-1]
+    entries = _Entries(
+        np.empty(total, np.uint16), np.empty(total, np.int32), np.empty(total if len(length) else 0)
+    )
+
+    def deal(index: int) -> None:
+        edges = chunks[index]
+        _deal(source[edges], target[edges], length[edges], shift, places[index], entries)
+
+    workers.map(deal, range(len(chunks)))
+    return entries, bounds.tolist()
+
+
+def _sort_block(entries: _Entries, shift: int, ends: Longs) -> int:
+    """Make a block's lists in place, with their `ends`. Returns how many entries are kept.
+
+    numpy sorts plain integers fastest, so each entry is packed into one.
+    """
+    keys = np.empty(len(entries.node), np.int64)
+    if len(entries.length):
+        place_bits = len(keys).bit_length()
+        _pack_lengths(entries.node, entries.length.view(np.int64), shift, place_bits, keys, ends)
+        keys.sort()
+        seen = np.full(max(2 << int(ends.max()).bit_length(), _FEWEST_SLOTS), -1, np.int64)
+        given = _Entries(entries.node, entries.neighbour.copy(), entries.length.copy())
+        return _unpack_lengths(keys, place_bits, given, entries, seen, ends)
+    _pack_neighbours(entries, keys)
+    keys.sort()
+    return _unpack_neighbours(keys, entries.neighbour, ends)
+
+
+@kernel
+def _count(source: Rows, target: Rows, shift: int, counts: Longs) -> None:
+    for edge in range(len(source)):
+        if source[edge] != target[edge]:
+            counts[source[edge] >> shift] += 1
+            counts[target[edge] >> shift] += 1
+
+
+@kernel
+def _deal(
+    source: Rows, target: Rows, length: Floats, shift: int, places: Longs, entries: _Entries
+) -> None:
+    for edge in range(len(source)):
+        one, other = source[edge], target[edge]
+        if one == other:
+            continue
+        for node, neighbour in ((one, other), (other, one)):
+            place = places[node >> shift]
+            places[node >> shift] = place + 1
+            entries.node[place], entries.neighbour[place] = node & ((1 << shift) - 1), neighbour
+            prefetch(entries.node, place + 32)
+            prefetch(entries.neighbour, place + 16)
+            if len(length):
+                entries.length[place] = length[edge]
+                prefetch(entries.length, place + 8)
+
+
+@kernel
+def _pack_neighbours(entries: _Entries, keys: Longs) -> None:
+    for entry in range(len(keys)):
+        keys[entry] = np.int64(entries.node[entry]) << 32 | entries.neighbour[entry]
+
+
+@kernel
+def _unpack_neighbours(keys: Longs, neighbour: Rows, ends: Longs) -> int:
+    kept, previous = 0, -1
+    for key in keys:
+        neighbour[kept] = key & 0xFFFF_FFFF
+        kept += key != previous
+        ends[key >> 32], previous = kept, key
+    for node in range(1, len(ends)):  # for the nodes with no edge
+        ends[node] = max(ends[node], ends[node - 1])
+    return kept
+
+
+@kernel
+def _pack_lengths(
+    node: NDArray[np.uint16], bits: Longs, shift: int, place_bits: int, keys: Longs, degree: Longs
+) -> None:
+    """A key is the node, as many of the length's leading bits as fit, and the entry's place."""
+    length_bits = 63 - shift - place_bits
+    for entry in range(len(keys)):
+        rising = bits[entry] ^ (bits[entry] >> 63 & 0x7FFF_FFFF_FFFF_FFFF)  # for negative lengths
+        leading = (rising >> (64 - length_bits)) + (1 << (length_bits - 1))
+        keys[entry] = (np.int64(node[entry]) << length_bits | leading) << place_bits | entry
+        degree[node[entry]] += 1
+
+
+@kernel
+def _unpack_lengths(
+    keys: Longs, place_bits: int, given: _Entries, lists: _Entries, seen: Longs, ends: Longs
+) -> int:
+    """Fill `lists` in the order of the keys, and finish each. `ends` comes with the degrees."""
+    for rank in range(len(keys)):
+        place = keys[rank] & ((1 << place_bits) - 1)
+        lists.neighbour[rank], lists.length[rank] = given.neighbour[place], given.length[place]
+    start = kept = 0
+    for node in range(len(ends)):
+        stop = start + ends[node]
+        for entry in range(start + 1, stop):
+            if lists.length[entry] <= lists.length[entry - 1]:
+                _sort_list(lists, start, stop)
+                break
+        for entry in range(start, stop):
+            lists.neighbour[kept], lists.length[kept] = lists.neighbour[entry], lists.length[entry]
+            kept += _is_new(seen, node, lists.neighbour[entry])
+        start, ends[node] = stop, kept
+    return kept
+
+
+@inline
+def _sort_list(lists: _Entries, start: int, stop: int) -> None:
+    """Shell's sort by (length, neighbour), for the lengths that their keys did not tell apart."""
+    gap = 1
+    while gap * 24 < stop - start:
+        gap = gap * 3 + 1
+    while gap:
+        for entry in range(start + gap, stop):
+            length, neighbour, place = lists.length[entry], lists.neighbour[entry], entry
+            while place - gap >= start:
+                earlier_length, earlier = lists.length[place - gap], lists.neighbour[place - gap]
+                if (earlier_length, earlier) <= (length, neighbour):
+                    break
+                lists.length[place], lists.neighbour[place] = earlier_length, earlier
+                place -= gap
+            lists.length[place], lists.neighbour[place] = length, neighbour
+        gap //= 3
+
+
+@inline
+def _is_new(seen: Longs, node: int, neighbour: int) -> bool:
+    """Add a neighbour to a hash set, whose slots name their node so that none needs clearing."""
+    mask = len(seen) - 1
+    slot, mark = (neighbour * 0x9E3779B1 >> 16) & mask, node << 32 | neighbour
+    while seen[slot] >> 32 == node and seen[slot] != mark:
+        slot = (slot + 1) & mask
+    is_new = seen[slot] != mark
+    seen[slot] = mark
+    return bool(is_new)
