@@ -31,7 +31,6 @@ from densigraph.algorithms.graphs.balls import (
     searches_per_chunk,
 )
 from densigraph.algorithms.graphs.kruskal import Edges, Kruskal, add_edge, empty_edges
-from densigraph.algorithms.graphs.regions import nearest_sources
 from densigraph.algorithms.kernels.jit import inline, kernel
 from densigraph.algorithms.kernels.prefetch import prefetch
 from densigraph.algorithms.weights import MinPts
@@ -41,7 +40,7 @@ OFFERS_PER_CHUNK = 1 << 15
 
 
 class Owners(NamedTuple):
-    """The core distance of each clustered node, and the owner of every node."""
+    """The core distance of each clustered node, and the owner of each via node."""
 
     core: Floats
     row: Rows
@@ -53,8 +52,8 @@ def spanning_forest(
 ) -> Edges:
     """The forest's edges, lightest first. `shortcuts` is the graph in which balls are found."""
     size, node_count = len(core), len(graph.start)
-    clustered = np.arange(size, dtype=np.int32)
-    owners = Owners(core, *nearest_sources(graph, clustered, np.inf, workers))
+    owners = Owners(core, np.empty(node_count, np.int32), np.empty(node_count))
+    workers.over(node_count - size, OFFERS_PER_CHUNK, _find_owners, shortcuts, owners)
     kruskal = Kruskal(size, len(graph.neighbour) // 2)
 
     def crossings(first: int, last: int) -> list[Edges]:
@@ -103,6 +102,17 @@ def _offer(
         wave = workers.phase(workers.name, first / len(spans), last / len(spans))
         for offers in chain(*wave.map(lambda span: find(*span), spans[first:last])):
             kruskal.add(offers, wave)
+
+
+@kernel
+def _find_owners(shortcuts: Adjacency, owners: Owners, first: int, last: int) -> None:
+    """A via node's first shortcut leads to its owner. An unused one leads to -1."""
+    for via in range(len(owners.core) + first, len(owners.core) + last):
+        nearest = shortcuts.start[via]
+        owners.row[via], owners.distance[via] = (
+            shortcuts.neighbour[nearest],
+            shortcuts.length[nearest],
+        )
 
 
 @kernel

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from densigraph.algorithms.arrays import NOISE, Floats, Mask, Rows
+from densigraph.algorithms.arrays import Floats, Mask, Rows
 from densigraph.algorithms.checks import as_floats, as_mask, as_rows, check_count, check_eps
 from densigraph.algorithms.errors import InvalidInput
-from densigraph.algorithms.graphs.adjacency import Adjacency, build_adjacency, checked_ends
+from densigraph.algorithms.graphs.adjacency import CHUNK, Adjacency, build_adjacency, checked_ends
 from densigraph.algorithms.graphs.balls import core_distances, cores_under, first_width
 from densigraph.algorithms.graphs.forest import spanning_forest
 from densigraph.algorithms.graphs.joining import joining_distances
 from densigraph.algorithms.graphs.path import Path, shortest_path
-from densigraph.algorithms.graphs.regions import linked_sources, nearest_sources
+from densigraph.algorithms.graphs.regions import linked_regions, nearest_sources
 from densigraph.algorithms.graphs.shared import BYTES_PER_EDGE, ViaLists, linked_graph, via_lists
 from densigraph.algorithms.graphs.steps import convert_to_steps, steps_within
 from densigraph.algorithms.graphs.via import SHORTCUT_BYTES, shortcut_graph
@@ -129,7 +129,10 @@ class GraphSpace:
         core, shortcuts = self._cores(min_pts, workers.phase("core distances", 0.2, 0.6))
         stage = workers.phase("spanning forest", 0.6, 1)
         source, target, weight = spanning_forest(graph, shortcuts, core, min_pts, stage)
-        return Forest(source, target, weight / scale, core / scale, self.weights)
+        if scale != 1:
+            for steps in (weight, core):
+                stage.over(len(steps), CHUNK // 4, _divide, steps, scale)
+        return Forest(source, target, weight, core, self.weights)
 
     def dbscan(self, eps: float, min_pts: int, workers: Workers) -> DensityGroups:
         check_eps(eps)
@@ -144,15 +147,12 @@ class GraphSpace:
             self._shortcuts(needed, bound, stage), self.size, needed, bound, stage
         )
         workers = workers.phase("linking cores", 0.7, 1)
-        regions = nearest_sources(graph, _rows(is_core), limit, workers)
-        nearest = regions.row[: self.size]
-        group = linked_sources(graph, regions, limit, workers)[nearest]
-        group[nearest < 0] = NOISE
-        return DensityGroups(group, is_core)
+        regions = nearest_sources(graph, is_core, limit, workers)
+        return DensityGroups(linked_regions(graph, regions, self.size, limit, workers), is_core)
 
     def nearest(self, among: Mask, workers: Workers) -> Nearest:
         graph, scale, _ = self._indexed(workers)
-        regions = nearest_sources(graph, _rows(as_mask(among, self.size)), math.inf, workers)
+        regions = nearest_sources(graph, as_mask(among, self.size), math.inf, workers)
         return Nearest(regions.row[: self.size], regions.distance[: self.size] / scale)
 
     def distances(self, sources: ArrayLike, workers: Workers) -> Floats:
@@ -242,7 +242,7 @@ class GraphSpace:
             lists = via_lists(graph, self.size, workers)
             most_edges = len(given.source) + self._spare() // BYTES_PER_EDGE
             graph = linked_graph(graph, lists, self._min_shared, most_edges, workers)
-        least = float(graph.length.min()) if len(graph.length) else 1.0
+        least = min(workers.over(len(graph.length), CHUNK, _least, graph.length), default=1.0)
         self._graph = indexed = _Indexed(graph._replace(least=least), scale, lists)
         return indexed
 
@@ -270,5 +270,9 @@ def _checked_size(size: int, node_count: int) -> int:
     return int(size)
 
 
-def _rows(mask: Mask) -> Rows:
-    return np.flatnonzero(mask).astype(np.int32)
+def _least(length: Floats, first: int, last: int) -> float:
+    return float(length[first:last].min())
+
+
+def _divide(steps: Floats, scale: float, first: int, last: int) -> None:
+    steps[first:last] /= scale

@@ -31,14 +31,15 @@ _FEWEST_STEPS = 1e6
 
 def convert_to_steps(length: Floats, workers: Workers) -> float:
     """Rewrite `length` in steps, keeping its order, and return the steps in a length of 1."""
-    longest = float(length.max(initial=0.0))
+    maxima = workers.over(len(length), CHUNK, lambda first, last: length[first:last].max())
+    longest = float(max(maxima, default=0.0))
     if longest == 0:
         length.fill(0.0)  # some may be -0.0
         return 1.0
     room = sys.float_info.max / 4 / len(length) / longest
     if room < 1:
         raise InvalidInput(f"An edge of length {longest:g} is too long to add up. Scale it down.")
-    scale = _scale(length, longest, int(math.log10(min(room, 1e308))))
+    scale = _scale(length, longest, int(math.log10(min(room, 1e308))), workers)
     workers.over(len(length), CHUNK, _round_down, length, scale)
     return scale
 
@@ -53,7 +54,7 @@ def _float(bits: int) -> float:
     return float(struct.unpack("d", struct.pack("q", bits))[0])
 
 
-def _scale(length: Floats, longest: float, most_places: int) -> float:
+def _scale(length: Floats, longest: float, most_places: int, workers: Workers) -> float:
     sample = length[:: len(length) // 1024 + 1]
     median = float(np.quantile(np.append(sample[sample > 0], longest), 0.5, method="lower"))
     fine, finest = (
@@ -61,14 +62,17 @@ def _scale(length: Floats, longest: float, most_places: int) -> float:
         for value in (min(longest, _OUTLIER * median), median)
     )
     for places in range(finest + 1):
-        if _all_whole(length, 10.0**places):
-            return 10.0**places
+        scale = 10.0**places
+        if _all_whole(length, scale, 0, min(len(length), 1024)) and all(
+            workers.over(len(length), CHUNK, _all_whole, length, scale)
+        ):
+            return scale
     return 10.0**fine
 
 
 @kernel
-def _all_whole(length: Floats, scale: float) -> bool:
-    for value in length:  # noqa: SIM110 (numba has no generator expressions)
+def _all_whole(length: Floats, scale: float, first: int, last: int) -> bool:
+    for value in length[first:last]:  # noqa: SIM110 (numba has no generator expressions)
         if np.rint(value * scale) / scale != value:
             return False
     return True

@@ -4,36 +4,26 @@ A search for a ball could wander among such nodes for as long as the graph is la
 node gets edges straight to the nearest clustered nodes that it reaches across them alone.
 """
 
-from typing import NamedTuple
+import math
 
 import numpy as np
 
-from densigraph.algorithms.arrays import Floats, Rows
+from densigraph.algorithms.arrays import Floats
 from densigraph.algorithms.errors import InvalidInput
-from densigraph.algorithms.graphs.adjacency import (
-    CHUNK,
-    Adjacency,
-    first_entries,
-    length_at,
-    neighbour_ahead,
-)
+from densigraph.algorithms.graphs.adjacency import Adjacency, length_at, neighbour_ahead
 from densigraph.algorithms.graphs.balls import first_width
-from densigraph.algorithms.graphs.heap import Heap, empty_heap, is_due, pop_batch, push
+from densigraph.algorithms.graphs.spreading import (
+    Lists,
+    admit,
+    list_spans,
+    nearest_lists,
+    prefetch_list,
+)
 from densigraph.algorithms.kernels.jit import inline, kernel
-from densigraph.algorithms.kernels.prefetch import prefetch
 from densigraph.algorithms.weights import MinPts
 from densigraph.algorithms.workers import Workers
 
 SHORTCUT_BYTES = 12
-
-
-class Table(NamedTuple):
-    """Shortcuts in the making: up to `width` for each node, all under `bound`."""
-
-    shortcuts: Adjacency
-    size: int
-    width: int
-    bound: float
 
 
 def shortcut_graph(
@@ -79,148 +69,54 @@ def _hold_enough(shortcuts: Adjacency, width: int, weights: Floats, least: int) 
 def _shortcuts(
     graph: Adjacency, size: int, width: int, bound: float, workers: Workers
 ) -> Adjacency:
-    node_count = len(graph.start)
-    start = np.arange(node_count, dtype=np.int64) * width
-    neighbour, length = np.empty(node_count * width, np.int32), np.empty(node_count * width)
-    table = Table(Adjacency(start, start.copy(), neighbour, length), size, width, bound)
-    spans = graph.spans(max(CHUNK * 256 // (16 + width) ** 2, 1))
-    heap, passed = empty_heap(node_count), np.zeros(node_count, np.int32)
-
-    workers.map(lambda span: _take_neighbours(graph, table, *span), spans)
-    _queue_chained(graph, table, heap)
-    while _pass_on(graph, table, heap, passed):
-        workers.checkpoint(0.0)
-    workers.map(lambda span: _take_shortcuts(graph, table, *span), spans)
-    nearest = length[start[:size][table.shortcuts.stop[:size] > start[:size]]]
-    return table.shortcuts._replace(least=float(nearest.min(initial=np.inf)))
-
-
-@inline
-def _prefetch_shortcuts(table: Table, node: int) -> None:
-    prefetch(table.shortcuts.stop, node)
-    for entry in (node * table.width, (node + 1) * table.width - 1):
-        prefetch(table.shortcuts.neighbour, entry)
-        prefetch(table.shortcuts.length, entry)
-
-
-@inline
-def _has_room(table: Table, node: int, distance: float) -> bool:
-    """Whether a shortcut of this length would be among the node's shortest."""
-    end = (node + 1) * table.width
-    full = table.shortcuts.stop[node] == end
-    return bool(distance < (table.shortcuts.length[end - 1] if full else table.bound))
-
-
-@inline
-def _admit(table: Table, node: int, row: int, distance: float) -> int:
-    """Insert a shortcut that has room, and return its rank: the width if one as short is there."""
-    rows, lengths = table.shortcuts.neighbour, table.shortcuts.length
-    start, stop = node * table.width, table.shortcuts.stop[node]
-    place = stop - 1
-    while place >= start and rows[place] != row:
-        place -= 1
-    if place < start:
-        place = min(stop, start + table.width - 1)
-        table.shortcuts.stop[node] = place + 1
-    elif lengths[place] <= distance:
-        return table.width
-    while place > start and lengths[place - 1] > distance:
-        rows[place], lengths[place] = rows[place - 1], lengths[place - 1]
-        place -= 1
-    rows[place], lengths[place] = row, distance
-    return int(place - start)
+    is_via = np.ones(len(graph.start), np.bool_)
+    is_via[:size] = False
+    lists = nearest_lists(graph, ~is_via, is_via, width, math.nextafter(bound, 0), workers)
+    start, stop = np.empty_like(graph.start), np.empty_like(graph.start)
+    shortcuts = Adjacency(start, stop, lists.row, lists.distance)
+    spans = list_spans(graph, width)
+    least = workers.map(lambda span: _finish(graph, size, lists, shortcuts, *span), spans)
+    return shortcuts._replace(least=min(least))
 
 
 @kernel
-def _take_neighbours(graph: Adjacency, table: Table, first: int, last: int) -> None:
-    shortcuts = table.shortcuts
+def _finish(
+    graph: Adjacency, size: int, lists: Lists, shortcuts: Adjacency, first: int, last: int
+) -> float:
+    """Fill the lists of clustered nodes, and bound all. Returns the shortest of those filled."""
+    least = np.inf
     for node in range(first, last):
-        for entry in range(graph.start[node], graph.stop[node]):
-            row, length = graph.neighbour[entry], length_at(graph, entry)
-            if row < table.size and _has_room(table, node, length):
-                place = shortcuts.stop[node]
-                shortcuts.neighbour[place], shortcuts.length[place] = row, length
-                shortcuts.stop[node] += 1
-
-
-@kernel
-def _queue_chained(graph: Adjacency, table: Table, heap: Heap) -> None:
-    """Queue the via nodes that have another as a neighbour."""
-    for node in range(table.size, len(graph.start)):
-        for entry in range(graph.start[node], graph.stop[node]):
-            if graph.neighbour[entry] >= table.size:
-                _queue(table, heap, node, 0)
-                break
+        start = stop = node * lists.width
+        if node < size:
+            _take_shortcuts(graph, size, lists, node)
+            least = min(least, lists.distance[start])
+        for entry in range(start, start + lists.width):
+            stop += lists.row[entry] >= 0
+        shortcuts.start[node], shortcuts.stop[node] = start, stop
+    return least
 
 
 @inline
-def _queue(table: Table, heap: Heap, node: int, rank: int) -> None:
-    entry = node * table.width + rank
-    if entry < table.shortcuts.stop[node]:
-        push(heap, node, table.shortcuts.length[entry], 0)
-
-
-@kernel
-def _pass_on(graph: Adjacency, table: Table, heap: Heap, passed: Rows) -> bool:
-    """Pass shortcuts among via nodes, shortest first, for a moment. True if some are left.
-
-    `passed` counts how many of each node's first shortcuts its neighbours have been given.
-    """
-    work = 0
-    while heap.size[0] and work < CHUNK * 64:
-        batch = heap.batch[: pop_batch(heap, graph)]
-        for node in batch:
-            _prefetch_shortcuts(table, node)
-            prefetch(passed, node)
-            for entry in first_entries(graph, node):
-                _prefetch_shortcuts(table, graph.neighbour[entry])
-                prefetch(passed, graph.neighbour[entry])
-        for node in batch:
-            work += 64
-            if is_due(heap, node, table.shortcuts.length[node * table.width + passed[node]], 0):
-                work += _pass_from(graph, table, heap, passed, node)
-    return bool(heap.size[0])
-
-
-@inline
-def _pass_from(graph: Adjacency, table: Table, heap: Heap, passed: Rows, node: int) -> int:
-    """Pass on what a node has not yet, or from a hub a moment's worth; about the work done.
-
-    Only the first is sure to be final, but shortcuts that travel together save turns.
-    """
-    shortcuts, degree = table.shortcuts, graph.stop[node] - graph.start[node]
-    begin = node * table.width + passed[node]
-    end = min(shortcuts.stop[node], begin + 1 + CHUNK // table.width // degree)
-    passed[node] += end - begin
-    _queue(table, heap, node, passed[node])
+def _take_shortcuts(graph: Adjacency, size: int, lists: Lists, node: int) -> None:
+    """Replace a clustered node's list by its clustered neighbours and the others' shortcuts."""
+    width = lists.width
+    lists.row[node * width], lists.distance[node * width] = -1, np.inf
     for entry in range(graph.start[node], graph.stop[node]):
+        prefetch_list(lists, neighbour_ahead(graph, entry))
         other, length = graph.neighbour[entry], length_at(graph, entry)
-        if other < table.size:
+        if other < size:
+            _take(lists, node, other, length)
             continue
-        for shortcut in range(begin, end):
-            distance = length + shortcuts.length[shortcut]
-            if not _has_room(table, other, distance):
+        for shortcut in range(other * width, (other + 1) * width):
+            if not _take(lists, node, lists.row[shortcut], length + lists.distance[shortcut]):
                 break
-            rank = _admit(table, other, shortcuts.neighbour[shortcut], distance)
-            if rank <= passed[other]:
-                passed[other] = rank
-                _queue(table, heap, other, rank)
-    return int(degree * (end - begin) * (16 + table.width))
 
 
-@kernel
-def _take_shortcuts(graph: Adjacency, table: Table, first: int, last: int) -> None:
-    """Give each clustered node the shortcuts of its via neighbours."""
-    shortcuts = table.shortcuts
-    for node in range(first, min(last, table.size)):
-        for entry in range(graph.start[node], graph.stop[node]):
-            _prefetch_shortcuts(table, neighbour_ahead(graph, entry))
-            via, length = graph.neighbour[entry], length_at(graph, entry)
-            if via < table.size:
-                continue
-            for shortcut in range(via * table.width, shortcuts.stop[via]):
-                row, distance = shortcuts.neighbour[shortcut], length + shortcuts.length[shortcut]
-                if not _has_room(table, node, distance):
-                    break
-                if row != node:
-                    _admit(table, node, row, distance)
+@inline
+def _take(lists: Lists, node: int, row: int, distance: float) -> bool:
+    """False if the row is too far. A full list has no need of one that ties with its last."""
+    if distance > lists.limit or distance >= lists.distance[(node + 1) * lists.width - 1]:
+        return False
+    if row != node:
+        admit(lists, node, row, distance, row)
+    return True

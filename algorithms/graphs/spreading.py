@@ -1,0 +1,297 @@
+"""Each node's few nearest sources, found by passing them on from neighbour to neighbour.
+
+A node lists its nearest by (distance, row). An entry is *fresh* until its neighbours have been
+offered it, and the lists are final once none is. The order of the offers does not matter, so
+the quickest way is used:
+
+- While many are fresh, in *sweeps* on every thread. In each, a node takes what its neighbours
+  offer, and then offers its own first fresh entry for the next.
+- Then by Dijkstra's search, whose cost depends on neither the hops nor the lengths of paths.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from densigraph.algorithms.arrays import Floats, Longs, Mask, Rows
+from densigraph.algorithms.graphs.adjacency import CHUNK, Adjacency, first_entries, length_at
+from densigraph.algorithms.graphs.heap import Heap, empty_heap, is_due, pop_batch, push
+from densigraph.algorithms.kernels.jit import inline, kernel
+from densigraph.algorithms.kernels.prefetch import AHEAD, prefetch
+from densigraph.algorithms.workers import Workers
+
+SWEEP_GAIN = 128
+"""A sweep looks at this many edges in the time that Dijkstra's search offers along one."""
+SWEEP_START = 1 << 15
+"""Starting a sweep takes as long as looking at this many edges."""
+_MOST_OFFERS = 4
+"""For each edge and each place in a list. Past that, sweeps are mostly correcting each other."""
+
+
+class Lists(NamedTuple):
+    """Node x has the `width` entries from `x * width`. Unused ones are -1, at infinity."""
+
+    row: Rows
+    """While an entry is fresh, this is the complement (`~`) of its row."""
+    distance: Floats
+    width: int
+    limit: float
+    """No entry is farther."""
+
+
+class _Offers(NamedTuple):
+    made: Mask
+    """Which nodes have a fresh entry."""
+    entry: Floats
+    """For each of those, the distance and the row of its first, side by side."""
+
+
+def nearest_lists(
+    graph: Adjacency, is_source: Mask, relays: Mask, width: int, limit: float, workers: Workers
+) -> Lists:
+    """The nearest sources of each node that `relays`, by paths across such nodes.
+
+    Every other node must be a source, and lists only itself.
+    """
+    count, entries = len(graph.start), len(graph.neighbour)
+    lists = Lists(np.empty(count * width, np.int32), np.empty(count * width), width, limit)
+    offers, coming = (_Offers(np.empty(count, np.bool_), np.empty((count, 2))) for _ in range(2))
+    spans = list_spans(graph, width)
+
+    def sweep(span: tuple[int, int]) -> int:
+        first, last = span
+        room = graph.stop[last - 1] - graph.start[first] + 1
+        mail = _Mail(
+            np.empty(room, np.int64), np.empty(room, np.int32), np.empty(last - first, np.int32)
+        )
+        return _sweep(graph, relays, lists, offers, coming, mail, first, last)
+
+    waiting = sum(
+        workers.map(lambda span: _adopt(graph, is_source, relays, lists, offers, *span), spans)
+    )
+    allowed = _MOST_OFFERS * width * entries
+    while SWEEP_GAIN * waiting > entries + SWEEP_START and allowed > 0:
+        allowed -= waiting
+        waiting = sum(workers.map(sweep, spans))
+        offers, coming = coming, offers
+    if waiting:
+        fresh = np.flatnonzero(offers.made)
+        del offers, coming
+        heap = empty_heap(count)
+        _queue_all(lists, heap, fresh)
+        while _pass_on(graph, relays, lists, heap):
+            workers.checkpoint(0.0)
+    return lists
+
+
+def list_spans(graph: Adjacency, width: int) -> list[tuple[int, int]]:
+    """Ranges of nodes whose lists take a moment to fill from those of their neighbours."""
+    return graph.spans(max(CHUNK * 96 // (16 + width) ** 2, 1))
+
+
+@inline
+def prefetch_list(lists: Lists, node: int) -> None:
+    for entry in (node * lists.width, (node + 1) * lists.width - 1):
+        prefetch(lists.row, entry)
+        prefetch(lists.distance, entry)
+
+
+@inline
+def has_room(lists: Lists, node: int, row: int, distance: float) -> bool:
+    """Whether a row at this distance would be among the node's nearest."""
+    return bool(
+        _precedes(lists, row, distance, (node + 1) * lists.width - 1) & (distance <= lists.limit)
+    )
+
+
+@inline
+def admit(lists: Lists, node: int, row: int, distance: float, stored: int) -> bool:
+    """Insert a row that has room, written as `stored`. False if it is there and no farther."""
+    start = place = node * lists.width
+    last = start + lists.width - 1
+    while place < last and (_row_at(lists, place) != row) & (lists.distance[place] < np.inf):
+        place += 1
+    if not _precedes(lists, row, distance, place):
+        return False
+    while place > start and _precedes(lists, row, distance, place - 1):
+        lists.row[place], lists.distance[place] = lists.row[place - 1], lists.distance[place - 1]
+        place -= 1
+    lists.row[place], lists.distance[place] = stored, distance
+    return True
+
+
+@inline
+def _row_at(lists: Lists, entry: int) -> int:
+    return int(lists.row[entry] ^ (lists.row[entry] >> 31))
+
+
+@inline
+def _precedes(lists: Lists, row: int, distance: float, entry: int) -> bool:
+    listed = lists.distance[entry]
+    return bool((distance < listed) | ((distance == listed) & (row < _row_at(lists, entry))))
+
+
+@inline
+def _first_fresh(lists: Lists, node: int) -> int:
+    """The entry, or -1."""
+    for entry in range(node * lists.width, (node + 1) * lists.width):
+        if lists.row[entry] < 0:
+            return entry if lists.distance[entry] < np.inf else -1
+    return -1
+
+
+@inline
+def _offer(graph: Adjacency, lists: Lists, offers: _Offers, node: int, shortest: float) -> int:
+    """Offer a node's first fresh entry, if it is within the limit beyond its `shortest` edge.
+
+    Returns the number of edges that it is offered along.
+    """
+    entry = _first_fresh(lists, node)
+    if entry < 0:
+        return 0
+    if shortest < np.inf and lists.distance[entry] + shortest <= lists.limit:
+        offers.made[node] = True
+        offers.entry[node, 0], offers.entry[node, 1] = lists.distance[entry], ~lists.row[entry]
+        return int(graph.stop[node] - graph.start[node])
+    while entry < (node + 1) * lists.width and lists.distance[entry] < np.inf:
+        lists.row[entry] = _row_at(lists, entry)
+        entry += 1
+    return 0
+
+
+@kernel
+def _adopt(
+    graph: Adjacency,
+    is_source: Mask,
+    relays: Mask,
+    lists: Lists,
+    offers: _Offers,
+    first: int,
+    last: int,
+) -> int:
+    """List the sources among each node's neighbours. Returns the edges that offers wait at."""
+    waiting, entries = 0, slice(first * lists.width, last * lists.width)
+    lists.row[entries], lists.distance[entries], offers.made[first:last] = -1, np.inf, False
+    for node in range(first, last):
+        if is_source[node]:
+            lists.row[node * lists.width], lists.distance[node * lists.width] = node, 0.0
+        if not relays[node]:
+            continue
+        shortest = np.inf
+        for entry in range(graph.start[node], graph.stop[node]):
+            other, length = graph.neighbour[entry], length_at(graph, entry)
+            if length > lists.limit:
+                break
+            shortest = min(shortest, length if relays[other] else np.inf)
+            if is_source[other] & has_room(lists, node, other, length):
+                admit(lists, node, other, length, ~other)
+        waiting += _offer(graph, lists, offers, node, shortest)
+    return waiting
+
+
+class _Mail(NamedTuple):
+    """Room for one sweep over a range of nodes."""
+
+    entry: Longs
+    """The entries of the graph along which an offer comes."""
+    before: Rows
+    """For each entry of the range, how many of those precede it."""
+    node: Rows
+    """The nodes that have something to do."""
+
+
+@kernel
+def _sweep(
+    graph: Adjacency,
+    relays: Mask,
+    lists: Lists,
+    offers: _Offers,
+    coming: _Offers,
+    mail: _Mail,
+    first: int,
+    last: int,
+) -> int:
+    """Take the `offers`, and make the `coming` ones. Returns the edges that those wait at."""
+    base, count, busy, waiting = graph.start[first], 0, 0, 0
+    mail.before[0] = 0
+    for entry in range(base, graph.stop[last - 1]):
+        mail.entry[count] = entry
+        count += offers.made[graph.neighbour[entry]]
+        mail.before[entry + 1 - base] = count
+    for node in range(first, last):
+        has_mail = mail.before[graph.start[node] - base] < mail.before[graph.stop[node] - base]
+        mail.node[busy], coming.made[node] = node, False
+        busy += (has_mail & relays[node]) | offers.made[node]
+    for turn in range(busy):
+        node = mail.node[turn]
+        prefetch_list(lists, mail.node[min(turn + AHEAD // 2, busy - 1)])
+        if offers.made[node]:
+            lists.row[_first_fresh(lists, node)] ^= -1
+        start, stop = graph.start[node], graph.stop[node]
+        for letter in range(mail.before[start - base], mail.before[stop - base]):
+            prefetch(offers.entry, 2 * graph.neighbour[mail.entry[min(letter + AHEAD, count - 1)]])
+            entry = mail.entry[letter]
+            other = graph.neighbour[entry]
+            distance = offers.entry[other, 0] + length_at(graph, entry)
+            row = int(offers.entry[other, 1])
+            if has_room(lists, node, row, distance):
+                admit(lists, node, row, distance, ~row)
+        waiting += _offer(graph, lists, coming, node, length_at(graph, start))
+    return waiting
+
+
+@kernel
+def _queue_all(lists: Lists, heap: Heap, nodes: Longs) -> None:
+    for node in nodes:
+        _queue(lists, heap, node)
+
+
+@inline
+def _queue(lists: Lists, heap: Heap, node: int) -> None:
+    entry = _first_fresh(lists, node)
+    if entry >= 0:
+        push(heap, node, lists.distance[entry], ~lists.row[entry])
+
+
+@kernel
+def _pass_on(graph: Adjacency, relays: Mask, lists: Lists, heap: Heap) -> bool:
+    """Dijkstra's search, for a moment. True if there is more to do."""
+    work = 0
+    while heap.size[0] and work < CHUNK * 64:
+        batch = heap.batch[: pop_batch(heap, graph)]
+        for node in batch:
+            prefetch_list(lists, node)
+            for entry in first_entries(graph, node):
+                prefetch_list(lists, graph.neighbour[entry])
+        for node in batch:
+            work += 64
+            fresh = _first_fresh(lists, node)
+            if is_due(heap, node, lists.distance[fresh], ~lists.row[fresh]):
+                work += _pass_from(graph, relays, lists, heap, node, fresh)
+    return bool(heap.size[0])
+
+
+@inline
+def _pass_from(
+    graph: Adjacency, relays: Mask, lists: Lists, heap: Heap, node: int, fresh: int
+) -> int:
+    """Pass on a node's entries from `fresh`, or from a hub a moment's worth; about the work done.
+
+    Only the first is sure to be final, but entries that travel together save turns.
+    """
+    degree, end = graph.stop[node] - graph.start[node], fresh
+    most = min((node + 1) * lists.width, fresh + 1 + CHUNK // lists.width // degree)
+    while end < most and lists.row[end] < 0 and lists.distance[end] < np.inf:
+        lists.row[end] ^= -1
+        end += 1
+    _queue(lists, heap, node)
+    for entry in range(graph.start[node], graph.stop[node]):
+        other, length, changed = graph.neighbour[entry], length_at(graph, entry), False
+        for passed in range(fresh, end):
+            row, distance = lists.row[passed], lists.distance[passed] + length
+            if not (has_room(lists, other, row, distance) and relays[other]):
+                break
+            changed |= admit(lists, other, row, distance, ~row)
+        if changed:
+            _queue(lists, heap, other)
+    return int(degree * (end - fresh) * (16 + lists.width))
