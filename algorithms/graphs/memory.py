@@ -39,7 +39,7 @@ def peak_bytes(
     if min_shared:
         building += 48 * node_count + 64 * edge_count
         held += 16 * node_count + 12 * edge_count
-    working = 46 * node_count
+    working = 52 * node_count
     if forest:
         offers = kruskal_room(node_count, edge_count)
         waiting = 16 * wave_chunks(offers) * OFFERS_PER_CHUNK

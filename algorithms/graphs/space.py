@@ -12,6 +12,7 @@ from densigraph.algorithms.checks import as_floats, as_mask, as_rows, check_coun
 from densigraph.algorithms.errors import InvalidInput
 from densigraph.algorithms.graphs.adjacency import CHUNK, Adjacency, build_adjacency, checked_ends
 from densigraph.algorithms.graphs.balls import core_distances, cores_under, first_width
+from densigraph.algorithms.graphs.chains import without_chains
 from densigraph.algorithms.graphs.forest import spanning_forest
 from densigraph.algorithms.graphs.joining import joining_distances
 from densigraph.algorithms.graphs.path import Path, shortest_path
@@ -37,6 +38,8 @@ class EdgeList(NamedTuple):
 class _Indexed(NamedTuple):
     graph: Adjacency
     """With its lengths in steps."""
+    contracted: Adjacency
+    """The same or a smaller one, with the same distances between rows."""
     scale: float
     """The steps in a length of 1."""
     via_lists: ViaLists | None
@@ -102,6 +105,8 @@ class GraphSpace:
             edge_bytes = 8 if held.length is None and not self._min_shared else 24
             return 8 * held.node_count + edge_bytes * len(held.source) + weight_bytes
         arrays: list[NDArray[Any]] = [held.graph.start, held.graph.neighbour, held.graph.length]
+        if (contracted := held.contracted) is not held.graph:
+            arrays += [contracted.start, contracted.neighbour, contracted.length]
         if lists := held.via_lists:
             ranks = lists.ranks
             arrays += [lists.via, ranks.start, ranks.stop, ranks.neighbour, ranks.length]
@@ -125,7 +130,7 @@ class GraphSpace:
     def forest(self, min_samples: int, workers: Workers) -> Forest:
         if not (min_pts := self._min_pts(min_samples)):
             return Forest.without_cores(self.size, self.weights)
-        graph, scale, _ = self._indexed(workers)
+        _, graph, scale, _ = self._indexed(workers)
         core, shortcuts = self._cores(min_pts, workers.phase("core distances", 0.2, 0.6))
         stage = workers.phase("spanning forest", 0.6, 1)
         source, target, weight = spanning_forest(graph, shortcuts, core, min_pts, stage)
@@ -139,7 +144,7 @@ class GraphSpace:
         check_count(min_pts, 1, "min_pts")
         if not (needed := min_pts_among(self.size, self.weights, min_pts)):
             return DensityGroups.all_noise(self.size)
-        graph, scale, _ = self._indexed(workers)
+        _, graph, scale, _ = self._indexed(workers)
         limit = steps_within(eps, scale)
         bound = math.nextafter(limit, math.inf)
         stage = workers.phase("finding cores", 0.2, 0.7)
@@ -151,13 +156,13 @@ class GraphSpace:
         return DensityGroups(linked_regions(graph, regions, self.size, limit, workers), is_core)
 
     def nearest(self, among: Mask, workers: Workers) -> Nearest:
-        graph, scale, _ = self._indexed(workers)
+        _, graph, scale, _ = self._indexed(workers)
         regions = nearest_sources(graph, as_mask(among, self.size), math.inf, workers)
         return Nearest(regions.row[: self.size], regions.distance[: self.size] / scale)
 
     def distances(self, sources: ArrayLike, workers: Workers) -> Floats:
         sources = as_rows(sources, self.size, "The sources")
-        graph, scale, _ = self._indexed(workers.alone())
+        _, graph, scale, _ = self._indexed(workers.alone())
         distances = np.empty((len(sources), self.size))
 
         def fill(index: int) -> None:
@@ -179,7 +184,7 @@ class GraphSpace:
         """
         as_rows([one, other], self.size, "The ends of the path")
         check_eps(within)
-        graph, scale, lists = self._indexed(workers.alone())
+        graph, _, scale, lists = self._indexed(workers.alone())
         path = shortest_path(graph, one, other, steps_within(within, scale))
         if path is None:
             return None
@@ -193,7 +198,7 @@ class GraphSpace:
 
     def in_steps(self, workers: Workers) -> tuple[Adjacency, float]:
         """The index of the edges that paths use, and the steps in a length of 1."""
-        graph, scale, _ = self._indexed(workers)
+        graph, _, scale, _ = self._indexed(workers)
         return graph, scale
 
     def followed_edges(self, workers: Workers) -> EdgeList:
@@ -203,7 +208,7 @@ class GraphSpace:
         >>> edges.source.tolist(), edges.target.tolist(), edges.length.tolist()
         ([0], [1], [0.25])
         """
-        graph, scale, _ = self._indexed(workers)
+        graph, scale = self.in_steps(workers)
         node_count = len(graph.start)
         source = np.repeat(np.arange(node_count, dtype=np.int32), graph.stop - graph.start)
         once = source < graph.neighbour
@@ -223,7 +228,7 @@ class GraphSpace:
         most_bytes = SHORTCUT_BYTES * first_width(min_pts) * self._node_count
         if self.weights is not None or self._min_shared:
             most_bytes += self._spare()
-        graph = self._indexed(workers).graph
+        graph = self._indexed(workers).contracted
         return shortcut_graph(graph, self.size, min_pts, bound, most_bytes, workers)
 
     def _spare(self) -> int:
@@ -243,7 +248,9 @@ class GraphSpace:
             most_edges = len(given.source) + self._spare() // BYTES_PER_EDGE
             graph = linked_graph(graph, lists, self._min_shared, most_edges, workers)
         least = min(workers.over(len(graph.length), CHUNK, _least, graph.length), default=1.0)
-        self._graph = indexed = _Indexed(graph._replace(least=least), scale, lists)
+        graph = graph._replace(least=least)
+        contracted = without_chains(graph, self.size, workers)
+        self._graph = indexed = _Indexed(graph, contracted, scale, lists)
         return indexed
 
 
