@@ -103,9 +103,13 @@ def _empty_balls(min_pts: MinPts, width: int) -> Balls:
     )
 
 
-def searches_per_chunk(min_pts: MinPts) -> int:
-    """How many searches take a moment, if each reads a ball's width of edges from each member."""
-    return max(LANES, min(1 << 14, (1 << 25) // first_width(min_pts) ** 2))
+def searches_per_chunk(size: int, min_pts: MinPts) -> int:
+    """How many of `size` searches take a moment, and leave chunks enough for many threads.
+
+    Each may read a ball's width of edges from each member.
+    """
+    shared_out = min(max(size // 64, 1 << 11), 1 << 13)
+    return max(LANES, min(shared_out, (1 << 25) // first_width(min_pts) ** 2))
 
 
 def core_distances(graph: Adjacency, size: int, min_pts: MinPts, workers: Workers) -> Floats:
@@ -129,7 +133,7 @@ def _radii(graph: Adjacency, size: int, min_pts: MinPts, bound: float, workers: 
             radius[first:last] = 0.0
 
     if first_width(min_pts) > 1:
-        workers.over(size, searches_per_chunk(min_pts), in_balls, fill, min_pts, workers)
+        workers.over(size, searches_per_chunk(size, min_pts), in_balls, fill, min_pts, workers)
     return radius
 
 

@@ -6,7 +6,7 @@ most are such, so each chain of them becomes one edge.
 
 import numpy as np
 
-from densigraph.algorithms.arrays import Mask, Rows
+from densigraph.algorithms.arrays import Longs, Mask, Rows
 from densigraph.algorithms.graphs.adjacency import (
     CHUNK,
     Adjacency,
@@ -38,18 +38,19 @@ def without_chains(graph: Adjacency, size: int, workers: Workers) -> Adjacency:
 
 
 def _contracted(graph: Adjacency, kept: Mask, workers: Workers) -> Adjacency:
-    number = np.cumsum(kept, dtype=np.int32)
+    nodes, number = np.flatnonzero(kept), np.empty(len(kept), np.int32)
+    number[nodes] = np.arange(len(nodes), dtype=np.int32)
 
-    def walk(span: tuple[int, int]) -> Edges:
-        first, last = span
-        room = graph.stop[last - 1] - graph.start[first]
+    def walk(origins: Longs) -> Edges:
+        room = (graph.stop[origins] - graph.start[origins]).sum()
         walks, behind, found = empty_edges(room), np.empty(room, np.int32), empty_edges(room)
-        return found.part(0, _walk(graph, kept, number, walks, behind, found, first, last)).copy()
+        return found.part(0, _walk(graph, kept, number, walks, behind, found, origins)).copy()
 
-    columns = list(zip(*workers.map(walk, graph.spans(CHUNK // 8)), strict=True))
+    parts = np.array_split(nodes, min(len(graph.neighbour) * 8 // CHUNK + 1, len(nodes) or 1))
+    columns = list(zip(*workers.map(walk, parts), strict=True))
     source, target, length = workers.map(np.concatenate, columns)
     del columns
-    smaller = build_adjacency(int(number[-1]), source, target, length, workers)
+    smaller = build_adjacency(len(nodes), source, target, length, workers)
     return smaller._replace(least=graph.least)
 
 
@@ -73,16 +74,15 @@ def _walk(
     walks: Edges,
     behind: Rows,
     found: Edges,
-    first: int,
-    last: int,
+    origins: Longs,
 ) -> int:
-    """Follow each edge of the kept nodes to the next kept one. All walks take a step in turn.
+    """Follow each edge of `origins` to the next kept node. All walks take a step in turn.
 
-    `number` counts the kept nodes from 1, and `behind` is the node that a walk has just left.
+    `number` is each kept node's new one, and `behind` is the node that a walk has just left.
     """
     walking = count = 0
-    for node in range(first, last):
-        for entry in range(graph.start[node], graph.stop[node] * kept[node]):
+    for node in origins:
+        for entry in range(graph.start[node], graph.stop[node]):
             add_edge(walks, walking, node, graph.neighbour[entry], length_at(graph, entry))
             behind[walking] = node
             walking += 1
@@ -93,7 +93,7 @@ def _walk(
             prefetch_edges(graph, walks.target[min(walk + AHEAD // 2, walking - 1)])
             origin, node, length = walks.source[walk], walks.target[walk], walks.weight[walk]
             if kept[node]:
-                add_edge(found, count, number[origin] - 1, number[node] - 1, length)
+                add_edge(found, count, number[origin], number[node], length)
                 count += origin < node
             elif graph.stop[node] - graph.start[node] == 2:
                 entry = graph.start[node] + (graph.neighbour[graph.start[node]] == behind[walk])

@@ -73,7 +73,7 @@ def spanning_forest(
         return [offers.part(0, _bypass_via(shortcuts, owners, front, offers, first, last)).copy()]
 
     via_width = max(len(shortcuts.neighbour) // node_count, 1)
-    ball_chunk = min(searches_per_chunk(min_pts), OFFERS_PER_CHUNK // first_width(min_pts))
+    ball_chunk = min(searches_per_chunk(size, min_pts), OFFERS_PER_CHUNK // first_width(min_pts))
     spans = _spans(0, size, ball_chunk) + _spans(size, node_count, OFFERS_PER_CHUNK // via_width)
     _offer(kruskal, crossings, graph.spans(OFFERS_PER_CHUNK), workers.phase(workers.name, 0, 0.2))
     _offer(kruskal, bypasses, spans, workers.phase(workers.name, 0.2, 0.8))

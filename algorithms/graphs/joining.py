@@ -27,7 +27,9 @@ def joining_distances(graph: Adjacency, core: Floats, min_pts: MinPts, workers: 
     def fill(balls: Balls, first: int, last: int) -> None:
         _lower(graph, core, balls, joining, first, last)
 
-    workers.over(len(core), searches_per_chunk(min_pts), in_balls, fill, min_pts, workers)
+    workers.over(
+        len(core), searches_per_chunk(len(core), min_pts), in_balls, fill, min_pts, workers
+    )
     return joining
 
 

@@ -32,8 +32,9 @@ def peak_bytes(
     weighted |= min_shared
     building = 24 * node_count + (42 if weighted else 8) * edge_count
     held = 8 * node_count + (24 if weighted else 8) * edge_count
-    if via:
-        held += (16 + SHORTCUT_BYTES * width) * node_count
+    if via:  # chains of via nodes are contracted into a second graph
+        building = max(building, held + 24 * node_count + 64 * edge_count)
+        held += (16 + SHORTCUT_BYTES * width) * node_count + 16 * edge_count
     if node_weights:
         held += 24 * node_count
     if min_shared:

@@ -17,6 +17,7 @@ from densigraph.algorithms.arrays import Floats, Longs, Mask, Rows
 from densigraph.algorithms.graphs.adjacency import CHUNK, Adjacency, first_entries, length_at
 from densigraph.algorithms.graphs.heap import Heap, empty_heap, is_due, pop_batch, push
 from densigraph.algorithms.kernels.jit import inline, kernel
+from densigraph.algorithms.kernels.lanes import LANES, first_lane, load
 from densigraph.algorithms.kernels.prefetch import AHEAD, prefetch
 from densigraph.algorithms.workers import Workers
 
@@ -29,7 +30,10 @@ _MOST_OFFERS = 4
 
 
 class Lists(NamedTuple):
-    """Node x has the `width` entries from `x * width`. Unused ones are -1, at infinity."""
+    """Node x has the `width` entries from `x * width`. Unused ones are -1, at infinity.
+
+    Lists are read `LANES` entries at a time, so that many more lie beyond the arrays' ends.
+    """
 
     row: Rows
     """While an entry is fresh, this is the complement (`~`) of its row."""
@@ -54,7 +58,8 @@ def nearest_lists(
     Every other node must be a source, and lists only itself.
     """
     count, entries = len(graph.start), len(graph.neighbour)
-    lists = Lists(np.empty(count * width, np.int32), np.empty(count * width), width, limit)
+    room = count * width + LANES
+    lists = Lists(np.empty(room, np.int32), np.empty(room), width, limit)
     offers, coming = (_Offers(np.empty(count, np.bool_), np.empty((count, 2))) for _ in range(2))
     spans = list_spans(graph, width)
 
@@ -81,7 +86,7 @@ def nearest_lists(
         _queue_all(lists, heap, fresh)
         while _pass_on(graph, relays, lists, heap):
             workers.checkpoint(0.0)
-    return lists
+    return lists._replace(row=lists.row[:-LANES], distance=lists.distance[:-LANES])
 
 
 def list_spans(graph: Adjacency, width: int) -> list[tuple[int, int]]:
@@ -107,10 +112,12 @@ def has_room(lists: Lists, node: int, row: int, distance: float) -> bool:
 @inline
 def admit(lists: Lists, node: int, row: int, distance: float, stored: int) -> bool:
     """Insert a row that has room, written as `stored`. False if it is there and no farther."""
-    start = place = node * lists.width
-    last = start + lists.width - 1
-    while place < last and (_row_at(lists, place) != row) & (lists.distance[place] < np.inf):
-        place += 1
+    start = node * lists.width
+    place = start + lists.width - 1
+    for at in range(start, start + lists.width, LANES):
+        rows = load(lists.row, at)
+        same_or_unused = (rows == row) | (rows == ~row) | (load(lists.distance, at) == np.inf)
+        place = min(place, at + first_lane(same_or_unused) if same_or_unused else place)
     if not _precedes(lists, row, distance, place):
         return False
     while place > start and _precedes(lists, row, distance, place - 1):
@@ -134,9 +141,12 @@ def _precedes(lists: Lists, row: int, distance: float, entry: int) -> bool:
 @inline
 def _first_fresh(lists: Lists, node: int) -> int:
     """The entry, or -1."""
-    for entry in range(node * lists.width, (node + 1) * lists.width):
-        if lists.row[entry] < 0:
-            return entry if lists.distance[entry] < np.inf else -1
+    stop = (node + 1) * lists.width
+    for at in range(node * lists.width, stop, LANES):
+        negative = load(lists.row, at) < 0
+        if negative:
+            entry = at + first_lane(negative)
+            return entry if entry < stop and lists.distance[entry] < np.inf else -1
     return -1
 
 

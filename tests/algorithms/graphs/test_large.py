@@ -100,7 +100,7 @@ def test_a_hub_that_keeps_coming_nearer_is_expanded_once():
     assert weight.tolist() == [1]
 
 
-@pytest.mark.parametrize("shape", [hubs, path, accounts_via_devices])
+@pytest.mark.parametrize("shape", [hubs, path, accounts_via_devices, places_via_roads])
 @pytest.mark.parametrize("distance", ["hops", "weights", "structure"])
 @pytest.mark.parametrize("forest", [True, False])
 def test_peak_bytes_is_an_upper_bound_within_twice(shape, distance, forest):
