@@ -4,7 +4,7 @@ An edge has an *entry* at each end. The entries are first dealt out to *blocks* 
 nodes. A block fits in a core's cache, where one thread sorts it and drops its repeats.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,16 +49,17 @@ def neighbour_lists(
     blocks = range(len(bounds) - 1)
     kept = workers.map(sort, blocks)
     closed = np.cumsum([0, *kept]).tolist()
+    columns: list[NDArray[Any]] = [entries.neighbour, entries.length]
 
-    def spare_tail(block: int) -> tuple[Rows, Floats]:
+    def spare_tail(block: int) -> list[NDArray[Any]]:
         """Copy the entries that later blocks will overwrite as they close the gaps."""
-        tail = entries.part(max(bounds[block], closed[block + 1]), bounds[block] + kept[block])
-        return tail.neighbour.copy(), tail.length.copy()
+        tail = slice(max(bounds[block], closed[block + 1]), bounds[block] + kept[block])
+        return [values[tail].copy() for values in columns]
 
     def close_gap(block: int) -> None:
         start, stop, ends = closed[block], closed[block + 1], ends_in(block)
         ends += start
-        for values, tail in zip(entries[1:], tails[block], strict=True):
+        for values, tail in zip(columns, tails[block], strict=True):
             if start < bounds[block]:
                 values[start : stop - len(tail)] = values[bounds[block] : stop]
                 values[stop - len(tail) : stop] = tail

@@ -63,6 +63,8 @@ def warm_up(workers: Workers, on_step: Callable[[str, int, int], None]) -> None:
     dbscan(PointSpace(many), 0.01, 5, workers)
     users, hubs = np.divmod(np.arange(120, dtype=np.int32), 3)  # all share all three via nodes
     dbscan(GraphSpace(43, users, hubs + 40, size=40, min_shared=2), 2, 5, workers)
+    roads = np.random.default_rng(0).integers(2000, size=(2, 2500))  # chains, and enough to sweep
+    dbscan(GraphSpace(2000, *roads, size=200), 9, 5, workers)
 
 
 def _sample() -> Snapshot:
