@@ -4,6 +4,11 @@
 The server loads no kernels, so it starts quickly.
 """
 
+# ruff: noqa: E402
+from densigraph.app.pipeline.allocator import share_one_heap
+
+share_one_heap()  # `serve` would call it only after the imports below
+
 import os
 import time
 from pathlib import Path

@@ -119,6 +119,7 @@ class Form:
                 raise TooLarge(f"A form may have {MOST_FILES} files. Add the rest afterwards.")
             assert isinstance(file.file_object, io.BytesIO)
             parts[path] = file.file_object.getvalue()
+            file.close()
 
         def on_field(field: Field) -> None:
             if field.field_name != b"options" or options:
@@ -135,15 +136,18 @@ class Form:
                 config={"MAX_MEMORY_FILE_SIZE": len(data)},
             )
             parser.write(data)
+            files = list(parts.items())
         except FormParserError as error:
             raise Refusal(f"The form is malformed: {error}") from None
+        finally:
+            parts.clear()  # the parser is a reference cycle, and would keep them until a collection
         if not ended:
             raise Refusal("The form is cut short.")
-        if not parts:
+        if not files:
             raise Refusal("The form has no files.", field="files")
-        if options and len(options) != len(parts):
+        if options and len(options) != len(files):
             raise Refusal("options needs one object for each file, in order.", field="options")
-        return list(parts.items()), options or [_FileOptions()] * len(parts)
+        return files, options or [_FileOptions()] * len(files)
 
 
 def _options_of(text: bytes) -> list[_FileOptions]:

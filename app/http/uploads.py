@@ -34,8 +34,6 @@ _READING_EXPANSION = {
 """The memory that reading takes for each byte read."""
 _OTHER_READING_EXPANSION = 24
 _UNPACKING_EXPANSION = 2
-_UNPACKING_GROWTH = 8
-"""How much more room a file gets when it expands past its reservation."""
 _DECODING_EXPANSION = 3
 """The memory that a reader takes for each byte that it says a file expands to."""
 _AMPLE_EXPANSION = 100
@@ -101,6 +99,7 @@ def read_tables(
     everything, waits, and starts again, so that two uploads never wait for each other.
     """
     budget, before, expansion = engine.budget, task.memory.size, _expansion(format)
+    largest_file = budget.total // expansion
 
     def require(needed: int) -> None:
         budget.check(needed, "Reading this body")
@@ -109,18 +108,19 @@ def read_tables(
 
     def attempt(reserved: int) -> tuple[pa.Table, ...]:
         try:
-            with allowing((reserved - body.size) // _UNPACKING_EXPANSION):
+            with allowing((reserved - body.size) // _UNPACKING_EXPANSION, largest_file):
                 data = content(body.read())
         except NeedsMemory as more:
-            budget.check(more.needed * expansion, "Unpacking this body")
-            unpacked = min(more.needed * _UNPACKING_GROWTH, budget.total // expansion)
-            raise NeedsMemory(body.size + unpacked * _UNPACKING_EXPANSION) from None
+            budget.check(more.needed * expansion, "Unpacking this body", at_least=True)
+            unpacking = body.size + more.needed * _UNPACKING_EXPANSION
+            raise NeedsMemory(max(unpacking, more.needed * expansion)) from None
         require(reserved := max(reserved, len(data) * expansion))
         try:
-            with allowing(reserved // _DECODING_EXPANSION):
+            with allowing(reserved // _DECODING_EXPANSION, largest_file):
                 tables = read(data)
         except NeedsMemory as more:
-            budget.check(needed := more.needed * _DECODING_EXPANSION, "Reading this body")
+            needed = more.needed * _DECODING_EXPANSION
+            budget.check(needed, "Reading this body", at_least=True)
             grown = reserved + min(reserved, (budget.total - reserved) // 4)
             raise NeedsMemory(max(needed, grown)) from None
         del data

@@ -31,11 +31,12 @@ def readable(size: int) -> str:
     return ByteSize(size).human_readable(separator=" ")
 
 
-def require_fit(needed: int, total: int, what: str) -> None:
-    """Refuse `what` if it needs more than the whole budget."""
+def require_fit(needed: int, total: int, what: str, *, at_least: bool = False) -> None:
+    """Refuse `what` if it needs more than the whole budget. `at_least` says it may need more."""
     if needed > total:
+        how_much = "at least" if at_least else "about"
         raise TooLarge(
-            f"{what} needs about {readable(needed)} of memory, and the budget is "
+            f"{what} needs {how_much} {readable(needed)} of memory, and the budget is "
             f"{readable(total)}. Use less data at a time, or raise DENSIGRAPH_MEMORY_BUDGET."
         )
 
@@ -63,9 +64,9 @@ class Budget:
         self.residence = Residence(total)
         self._changed = Condition()
 
-    def check(self, needed: int, what: str) -> None:
+    def check(self, needed: int, what: str, *, at_least: bool = False) -> None:
         """Refuse what would not fit even with nothing else in memory."""
-        require_fit(needed, self.total, what)
+        require_fit(needed, self.total, what, at_least=at_least)
 
     @contextmanager
     def reserve(self, task: Task, needed: int, *, run: bool = False) -> Iterator[None]:
@@ -200,10 +201,15 @@ class Budget:
         room = self._usable(memory, others) - sum(other.size for other in others) - size
         held = self._held()
         if 0 <= room < held:
-            self._free(held - room)
-            self.residence.freed += max(held - self._held(), 0)
+            self._evict(held - room)
             held = self._held()
         return held <= room
+
+    def _evict(self, size: int) -> None:
+        """Let about `size` bytes of caches and idle graphs leave memory."""
+        before = self._held()
+        self._free(size)
+        self.residence.freed += max(before - self._held(), 0)
 
     def _fits_in_ram(self, memory: Reservation, size: int, others: list[Reservation]) -> bool:
         """Whether what the process really holds leaves room, as libraries and threads take some.
@@ -220,7 +226,7 @@ class Budget:
             return True
         if _worth_waiting_for(memory, others) > _TINY_OVERDRAFT:
             return False
-        self._free(missing)
+        self._evict(missing)
         return True  # there is nobody to wait for, and it is within the budget
 
     def _refuse_if_stuck(self, memory: Reservation, size: int) -> None:
@@ -232,7 +238,7 @@ class Budget:
         if blocked and memory.size <= _TINY_BYTES:
             return  # refusing this one would free nothing, so one of those gives way
         if (excess := self._held() + blocked + size - self.total) > 0:
-            self._free(excess)
+            self._evict(excess)
         if self._held() + blocked + size > self.total:
             raise Busy(
                 f"This needs about {readable(size)} of memory, and graphs, tasks and waiting "

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 _ALLOWED: ContextVar[int | None] = ContextVar("allowed_bytes", default=None)
+_MOST: ContextVar[int] = ContextVar("most_bytes", default=0)
 _SPENT: ContextVar[int] = ContextVar("spent_bytes", default=0)
 
 
@@ -20,14 +21,23 @@ class NeedsMemory(Exception):
 
 
 @contextmanager
-def allowing(size: int) -> Iterator[None]:
-    """Let the readers in this thread expand a file to `size` bytes."""
-    token, spent = _ALLOWED.set(size), _SPENT.set(0)
+def allowing(size: int, most: int = 0) -> Iterator[None]:
+    """Let the readers in this thread expand a file to `size` bytes.
+
+    `most` is the largest file that the caller could ever make room for.
+    """
+    token, most_token, spent = _ALLOWED.set(size), _MOST.set(most), _SPENT.set(0)
     try:
         yield
     finally:
         _ALLOWED.reset(token)
+        _MOST.reset(most_token)
         _SPENT.reset(spent)
+
+
+def could_allow(size: int) -> bool:
+    """Whether the caller might make room for a file of `size` bytes, if asked."""
+    return size <= _MOST.get()
 
 
 def spend(size: int) -> None:

@@ -20,6 +20,7 @@ MAX_EXPANSION = 200
 ALWAYS_ALLOWED_BYTES = 256 << 20
 MAX_COLUMNS = 10_000
 MAX_NESTING = 64
+_BLOCK_BYTES = 256 << 10
 
 _NOT_TEXT = {
     rb"\x89PNG": "a PNG picture, not a table",
@@ -50,13 +51,17 @@ _NOT_TEXT = {
 
 def check_expansion(stored: int, expanded: int) -> None:
     """Refuse `stored` bytes that stand for too many `expanded` ones."""
+    _check_limit(stored, expanded)
+    allowance.require(expanded)
+
+
+def _check_limit(stored: int, expanded: int) -> None:
     limit = min(MAX_EXPANDED_BYTES, max(ALWAYS_ALLOWED_BYTES, stored * MAX_EXPANSION))
     if expanded > limit:
         raise TooLarge(
             f"The file expands to more than {limit >> 20} MiB, the limit for one of its size. "
             "Send it uncompressed, or in parts."
         )
-    allowance.require(expanded)
 
 
 def check_width(columns: int) -> None:
@@ -97,12 +102,21 @@ def _only_file(paths: list[str]) -> str | None:
 
 
 def _unpacked(stream: IO[bytes] | gzip.GzipFile, stored: int) -> bytes:
-    unpacked = io.BytesIO()
-    with stream:
-        while block := stream.read(1 << 22):
-            check_expansion(stored, unpacked.tell() + len(block))
-            unpacked.write(block)
-    return unpacked.getvalue()
+    """The stream's bytes. If they pass the allowance, the rest are counted and not kept.
+
+    So the caller learns in one try, and with no more memory, what to reserve or to refuse.
+    """
+    with stream, io.BytesIO() as unpacked:
+        try:
+            while block := stream.read(_BLOCK_BYTES):
+                check_expansion(stored, stream.tell())
+                unpacked.write(block)
+        except allowance.NeedsMemory:
+            unpacked.close()
+            while allowance.could_allow(stream.tell()) and stream.read(_BLOCK_BYTES):
+                _check_limit(stored, stream.tell())
+            raise allowance.NeedsMemory(stream.tell()) from None
+        return unpacked.getvalue()
 
 
 def utf8(data: bytes, encoding: str | None) -> bytes:

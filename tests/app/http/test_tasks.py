@@ -170,6 +170,18 @@ def test_a_packed_upload_is_judged_by_its_content_before_it_is_unpacked(api, gra
         assert stage in refused(api.post(f"{graph_here}/nodes?format={format}", content=body), 413)
 
 
+@pytest.mark.parametrize("route", ["nodes", "preview"])
+def test_a_packed_upload_is_measured_once_and_then_read_or_refused(api, graph_here, route):
+    def send(rows):
+        packed = gzip.compress(b"x\n" + (b"a" * 1023 + b"\n") * rows)
+        if route == "preview":
+            return api.post("/v1/preview", files=[("files", ("rows.csv.gz", packed))])
+        return api.post(f"{graph_here}/nodes?format=csv", content=packed)
+
+    assert answered(send(3000))["created" if route == "nodes" else "nodeCount"] == 3000
+    assert "needs at least" in refused(send(30_000), 413)
+
+
 def test_sizes_have_limits(api, gated_server, graph_here):
     pieces = (b" " * 2**16 for _ in range(20))
     assert "MAX_JSON_SIZE" in refused(api.post(f"{GATED}/run", content=pieces), 413)
