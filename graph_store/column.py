@@ -25,6 +25,8 @@ Mask = NDArray[np.bool_]
 FEW = 64
 CELL_BYTES = 9
 """What a number or an offset takes in an array, with its bit for null."""
+_BLOCK_BYTES = 1 << 20
+"""Vectors from several layers are gathered this much at a time."""
 
 
 def valid(values: pa.Array) -> Mask:
@@ -82,6 +84,20 @@ class Layer:
         return int(self.values.nbytes)
 
     @cached_property
+    def wide_bytes(self) -> int:
+        """`nbytes`, once its lists are widened."""
+        if wide_type(self.values.type) == self.values.type:
+            return self.nbytes
+        return CELL_BYTES * len(self) + int(value_bytes(self.values, slice(None)).sum())
+
+    @cached_property
+    def holds_vectors(self) -> bool:
+        """Whether its values are lists of numbers, with no null inside any."""
+        if not pa.types.is_list(kind := wide_type(self.values.type)):
+            return False
+        return kind.value_type in (pa.int64(), pa.float64()) and not self.values.values.null_count
+
+    @cached_property
     def largest_value_bytes(self) -> int:
         """The most that the text or the elements of one value take."""
         return int(value_bytes(self.values, slice(None)).max(initial=0))
@@ -120,7 +136,57 @@ def _merged(layers: Sequence[Layer]) -> Layer:
     if all(top.covers(layer.keys) for layer in layers[:-1]):
         return top
     keys = np.concatenate([layer.keys for layer in layers])
+    if all(layer.holds_vectors for layer in layers):
+        is_appended = (keys[1:] > keys[:-1]).all()
+        if not is_appended or _are_mixed(layers):
+            keys = np.sort(keys, kind="stable")
+            keys = keys[np.append(keys[1:] != keys[:-1], True)]
+            return Layer(keys, _vectors_at(layers, keys))
     return Layer.of(keys, _joined([layer.values for layer in layers]))
+
+
+def _are_mixed(layers: Sequence[Layer]) -> bool:
+    """Whether their lists differ in width, so that joining them widens all."""
+    return len({layer.values.type for layer in layers}) > 1
+
+
+def _joined_bytes(layers: Sequence[Layer]) -> int:
+    """The size of the layers' values as one array."""
+    if _are_mixed(layers):
+        return sum(layer.wide_bytes for layer in layers)
+    return sum(layer.nbytes for layer in layers)
+
+
+def _picked(layers: Sequence[Layer], keys: Keys) -> pa.Array | None:
+    """The newest value of each key, or None if no layer has any of them."""
+    pieces, source, count = [], np.full(len(keys), -1), 0
+    for layer in layers:
+        at = locate(layer.keys, keys)
+        if len(found := np.flatnonzero(at >= 0)):
+            pieces.append(layer.values.take(at[found]))
+            source[found] = np.arange(count, count + len(found))
+            count += len(found)
+    return take(_joined(pieces), source) if pieces else None
+
+
+def _vectors_at(layers: Sequence[Layer], keys: Keys) -> pa.Array:
+    """`_picked` for vectors, a block at a time, so that the result is the only large copy."""
+    kind = wide_type(layers[0].values.type) if _are_mixed(layers) else layers[0].values.type
+    lengths, is_null = np.zeros(len(keys), np.int64), np.ones(len(keys), np.bool_)
+    for layer in layers:
+        at = locate(layer.keys, keys)
+        found = at >= 0
+        is_null[found] = ~valid(layer.values)[at[found]]
+        lengths[found] = np.diff(layer.values.offsets)[at[found]]
+    offsets = np.append(0, np.where(is_null, 0, lengths).cumsum())
+    elements = np.empty(offsets[-1], kind.value_type.to_pandas_dtype())
+    step = max(1, _BLOCK_BYTES * len(keys) // max(elements.nbytes, 1))
+    for start in range(0, len(keys), step):
+        stop = min(start + step, len(keys))
+        if (block := _picked(layers, keys[start:stop])) is not None:
+            elements[offsets[start] : offsets[stop]] = block.flatten()
+    nulls = pa.array(is_null) if is_null.any() else None
+    return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), elements, mask=nulls)
 
 
 class Column:
@@ -149,8 +215,11 @@ class Column:
     @cached_property
     def nbytes(self) -> int:
         """Its memory, with room for the dense copy that a reader needs of several layers."""
-        copies = 2 if len(self.layers) > 1 else 1
-        return sum(copies * layer.nbytes + layer.keys.nbytes for layer in self.layers)
+        return sum(layer.nbytes + layer.keys.nbytes for layer in self.layers) + self._room_for_copy
+
+    @property
+    def _room_for_copy(self) -> int:
+        return _joined_bytes(self.layers) if len(self.layers) > 1 else 0
 
     @property
     def largest_value_bytes(self) -> int:
@@ -169,6 +238,16 @@ class Column:
         """The size of the layers that a new one of up to `count` values would be merged with."""
         merged = self.layers[self._first_merged(count) :]
         return sum(layer.nbytes + layer.keys.nbytes for layer in merged)
+
+    def widening_bytes(self, layer: Layer) -> int:
+        """How much more than `merge_bytes` it takes to put on lists of another width."""
+        layers = (*self.layers, layer)
+        if not _are_mixed(layers) or all(layer.covers(old.keys) for old in self.layers):
+            return 0
+        if not _are_mixed(self.layers):  # from now on `nbytes` has room for a wide copy of all
+            return max(_joined_bytes(layers) - self._room_for_copy, 0)
+        merged = layers[self._first_merged(len(layer)) :]
+        return max(_joined_bytes(merged) - sum(each.nbytes for each in merged), 0)
 
     def _first_merged(self, count: int) -> int:
         """The oldest layer that `count` more values would make too short for its place."""
@@ -195,19 +274,13 @@ class Column:
 
     def at(self, keys: Keys) -> pa.Array:
         """The values for keys in any order, and null where there is none."""
-        if len(keys) * 8 >= len(self):
-            flat = self.flat()
-            if flat.covers(keys):
-                return flat.values
-            return take(flat.values, locate(flat.keys, keys))
-        pieces, source, count = [], np.full(len(keys), -1), 0
-        for layer in self.layers:
-            at = locate(layer.keys, keys)
-            if len(found := np.flatnonzero(at >= 0)):
-                pieces.append(layer.values.take(at[found]))
-                source[found] = np.arange(count, count + len(found))
-                count += len(found)
-        return take(_joined(pieces), source) if pieces else pa.nulls(len(keys), self.type)
+        if len(keys) * 8 < len(self):
+            picked = _picked(self.layers, keys)
+            return pa.nulls(len(keys), self.type) if picked is None else picked
+        if len(self.layers) > 1 and all(layer.holds_vectors for layer in self.layers):
+            return _vectors_at(self.layers, keys)
+        flat = self.flat()
+        return flat.values if flat.covers(keys) else take(flat.values, locate(flat.keys, keys))
 
     def view(self, keys: Keys) -> pa.Array:
         """`at`, with no copy if the keys are a stretch of the only layer."""
@@ -226,9 +299,8 @@ class Column:
             values = self.at(keys)
             if self.layers and 2 * len(self) >= len(keys):
                 self._dense = keys, values
-                allowed = sum(layer.nbytes for layer in self.layers) if len(self.layers) > 1 else 0
                 self.copy_bytes = 0 if values is self.layers[-1].values else values.nbytes
-                self.extra_bytes = max(0, self.copy_bytes - allowed)
+                self.extra_bytes = max(0, self.copy_bytes - self._room_for_copy)
             return values
 
     def bytes_at(self, keys: Keys) -> int:

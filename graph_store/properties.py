@@ -56,8 +56,10 @@ def written(
             column = _retyped(name, column, exist, layer.keys, values, reserve)
             if column.layers:
                 held = held.cast(column.type)
-        held = narrowed(held, column.stored_type)
-        result[name] = put(name, column, Layer.of(layer.keys, held))
+        layer = Layer.of(layer.keys, narrowed(held, column.stored_type))
+        if widening := column.widening_bytes(layer):
+            reserve(widening)
+        result[name] = put(name, column, layer)
         if not result[name].layers:
             del result[name]
     if len(result) > MAX_PROPERTIES:
@@ -96,7 +98,9 @@ def _retyped(
         return exist(old) & ~np.isin(old, keys)
 
     def staying() -> Layer:
-        reserve(_RETYPING_COPIES * column.nbytes)
+        reserve(
+            _RETYPING_COPIES * sum(each.wide_bytes + each.keys.nbytes for each in column.layers)
+        )
         old = column.flat()
         return old.only(stay(old.keys))
 

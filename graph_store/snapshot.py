@@ -67,29 +67,39 @@ class Snapshot:
         indexes = sum(int(index.nbytes) for index in self.edge_set.indexes.copy().values())
         return self._stored_bytes + copies + indexes
 
-    def write_bytes(self, count: int, names: Iterable[str] | None = None) -> int:
-        """About how much of its own data a write of `count` rows may copy to merge layers.
+    def write_bytes(self, count: int, names: Iterable[str]) -> int:
+        """`merge_bytes` for `count` rows that may be new nodes or edges, with these properties."""
+        return self.merge_bytes(dict.fromkeys([*self._built_in_columns, *names], count))
 
-        `names` are the properties that it writes, by default all. A delete or a change of type
-        asks for its own copies when it makes them.
+    def merge_bytes(self, counts: Mapping[str, int]) -> int:
+        """About how much of its own data is copied when the named columns get so many values.
+
+        A compaction, a widening or a change of type asks for its own copies when it makes them.
         """
-        columns = self._all_columns
-        if names is not None:
-            owners = (self.node_columns, self.edge_columns, self.origins.marks)
-            named = [owner[name] for name in names for owner in owners if name in owner]
-            columns = self._built_in_columns + named
-        merged = [column.merge_bytes(count) for column in columns]
-        return sum(merged) + max(merged)
+        owners = (self._built_in_columns, self.node_columns, self.edge_columns, self.origins.marks)
+        merged = [
+            owner[name].merge_bytes(count)
+            for owner in owners
+            for name, count in counts.items()
+            if name in owner
+        ]
+        return sum(merged) + max(merged, default=0)
 
     @property
-    def _built_in_columns(self) -> list[Column]:
+    def _built_in_columns(self) -> dict[str, Column]:
         edges = self.edge_set
-        return [edges.nodes.ids, edges.sources, edges.targets, self.node_labels, self.edge_labels]
+        return {
+            ID: edges.nodes.ids,
+            FROM: edges.sources,
+            TO: edges.targets,
+            LABELS: self.node_labels,
+            LABEL: self.edge_labels,
+        }
 
     @cached_property
     def _all_columns(self) -> list[Column]:
-        properties = [*self.node_columns.values(), *self.edge_columns.values()]
-        return [*self._built_in_columns, *properties, *self.origins.marks.values()]
+        owners = (self._built_in_columns, self.node_columns, self.edge_columns, self.origins.marks)
+        return [column for owner in owners for column in owner.values()]
 
     @cached_property
     def _stored_bytes(self) -> int:

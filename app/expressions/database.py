@@ -83,11 +83,11 @@ def select(
     return [_restored(column.combine_chunks(), type) for column, type in pairs]
 
 
-def bad_value(error: Exception) -> BadValue:
+def bad_value(error: Exception, at: int | None = None) -> BadValue:
     """An error of Arrow's or DuckDB's about the values that it was given, in GQL's terms."""
     text = str(error)
     known = (message for sign, message in _FAILURES.items() if sign in text.lower())
-    return BadValue(next(known, f"This cannot be computed: {text.splitlines()[0][:200]}"))
+    return BadValue(next(known, f"This cannot be computed: {text.splitlines()[0][:200]}"), at)
 
 
 class _Source:

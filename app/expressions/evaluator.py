@@ -68,9 +68,7 @@ class Evaluator:
                 error.at = expression.start_pos
             raise
         except pa.ArrowInvalid as error:
-            refusal = database.bad_value(error)
-            refusal.at = expression.start_pos
-            raise refusal from None
+            raise database.bad_value(error, expression.start_pos) from None
         except pa.ArrowCapacityError:
             raise self.limits.exceeded() from None
 

@@ -39,6 +39,9 @@ class Limits:
         """For work that has no checkpoints, and that `interrupt` stops."""
         return nullcontext()
 
+    def reserve(self, size: int) -> None:
+        """Get `size` bytes beside `bytes`, for copies of what is stored."""
+
     def hold(self, needed: float) -> None:
         """Refuse to hold this many bytes, if they are too many."""
         if needed > self.bytes:

@@ -25,6 +25,8 @@ from densigraph.app.service.task import Task
 from densigraph.graph_store.snapshot import Snapshot
 
 MAX_CONFIGS = 1000
+_FEW_ROWS_BYTES = 1 << 20
+"""An answer up to this size fits in the statement's own memory. A larger one stays reserved."""
 
 _SCHEMA: dict[str, tuple[str, Callable[[Snapshot], list[str]]]] = {
     "db.labels": ("label", lambda graph: list(graph.describe()["nodeLabels"])),
@@ -106,6 +108,8 @@ class Calls:
             if table is None:
                 notices = [notice.model_dump() for notice in answer.notices]
                 table = pa.Table.from_pylist([answer.stats | {"notices": notices}])
+            elif table.nbytes > _FEW_ROWS_BYTES:
+                self.engine.budget.count(task.memory, task.memory.size + table.nbytes)
         if not call.yields:
             return table
         _check_yields(call, table.column_names)

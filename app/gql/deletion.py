@@ -42,10 +42,12 @@ class Deletions:
         transaction = run.transaction
         before = transaction.snapshot
         if edges := self.marked[EDGE]:
+            run.reserve_merges(sum(map(len, edges)), ["_from"])
             transaction.delete_edges(np.concatenate(edges))
         for rows, at in self.undetached:
             _check_detached(transaction.snapshot, rows, at)
         if nodes := self.marked[NODE]:
+            run.reserve_merges(sum(map(len, nodes)), ["_id"])
             transaction.delete_nodes(np.concatenate(nodes))
         run.counts["nodesDeleted"] = before.node_count - transaction.snapshot.node_count
         run.counts["edgesDeleted"] = before.edge_count - transaction.snapshot.edge_count

@@ -112,6 +112,8 @@ class _Execution:
         if query.writes:
             self.task.require_write()
         with ExitStack() as stack:
+            memory = self.task.memory
+            stack.callback(self.engine.budget.count, memory, memory.size)  # frees the CALLs' rows
             opened: list[Transaction] = []
 
             def open_transaction() -> nullcontext[Transaction]:
@@ -138,7 +140,7 @@ class _Execution:
         yield most
 
     def _limits(self, size: int) -> TaskLimits:
-        return TaskLimits(size, self.engine.settings.query_timeout, self.task)
+        return TaskLimits(size, self.engine.settings.query_timeout, self.task, self.engine.budget)
 
     def _attempts(
         self, query: syntax.Query, steps: list[Step], opened: Transaction | None

@@ -67,8 +67,9 @@ def insert(run: Run, paths: list[Path], rows: Rows) -> Rows:
     nodes = _Batch(run, node_patterns, rows, NODE)
     if nodes.size:
         table = nodes.literals(lambda labels: {"_labels": labels})
+        run.reserve_merges(nodes.size, ["_id", *table.column_names])
         transaction.add_nodes(table.append_column("_id", nodes.ids()))
-    defined |= nodes.finish(run.snapshot.node_count, transaction.set_node_properties)
+    defined |= nodes.finish(run.snapshot.node_count)
     run.see_changes()
 
     if edge_patterns:
@@ -77,11 +78,10 @@ def insert(run: Run, paths: list[Path], rows: Rows) -> Rows:
         sources, targets = (_ends(with_nodes, side) for side in zip(*ends, strict=True))
         if edges.size:
             table = edges.literals(lambda labels: {"_label": labels[0] if labels else None})
+            run.reserve_merges(edges.size, ["_from", "_to", *table.column_names])
             transaction.add_edges_between(sources, targets, table)
         if edges.needs_rows(paths):  # counting the edges takes a pass over them
-            defined = defined | edges.finish(
-                run.snapshot.edge_count, transaction.set_edge_properties
-            )
+            defined = defined | edges.finish(run.snapshot.edge_count)
         run.counts["edgesCreated"] += edges.size
         run.see_changes()
     run.counts["nodesCreated"] += nodes.size
@@ -209,7 +209,7 @@ class _Batch:
         is_named = any(not syntax.is_hidden(pattern.variable) for pattern in self.patterns)
         return is_named or any(self.computed) or any(path.variable for path in paths)
 
-    def finish(self, first_row: int, store: Callable[..., object]) -> dict[str, pa.Array]:
+    def finish(self, first_row: int) -> dict[str, pa.Array]:
         """Store the computed properties, and give each pattern's variable its column."""
         places = np.arange(first_row, first_row + self.size).reshape(
             len(self.patterns), self.repeats
@@ -220,7 +220,9 @@ class _Batch:
                 groups[name, array.type].append((rows, array))
         for (name, _), parts in groups.items() if self.size else ():
             rows_of_parts, arrays = zip(*parts, strict=True)
-            store(np.concatenate(rows_of_parts), {name: pa.concat_arrays(arrays)})
+            self.run.set_properties(
+                self.type, np.concatenate(rows_of_parts), {name: pa.concat_arrays(arrays)}
+            )
         elements = pa.array(places.ravel(), self.type)
         return {
             pattern.variable: elements.slice(place * self.repeats, self.repeats)

@@ -46,13 +46,14 @@ class Matcher:
         self.in_order = True
         """Whether the steps give the matches in the order that the language defines."""
         self._steps: list[Callable[[Rows], Batches]] = []
+        """None may refer to the matcher: the cycle would keep the graph after the statement."""
         self._waiting, self._paths = list(self.tests), list(clause.paths)
-        self._put_off: set[Expression] = set()
+        self._tester = _Tester(run, self.tests)
         self._add_tests()
         while self.links or NODE in map(self.types.get, self.unbound):
             self._add_step()
             self._add_tests()
-        self._steps.append(partial(self._tested_last, set(self._waiting)))
+        self._steps.append(partial(self._tester.last, set(self._waiting)))
 
     def matches(self, rows: Rows, keep_row: bool = False) -> Batches:
         """The matches of a batch. With `keep_row` they have `ROW`."""
@@ -191,7 +192,7 @@ class Matcher:
             if all(element.variable not in self.unbound for element in path.elements):
                 self._paths.remove(path)
                 if path.mode != "TRAIL" or self._is_used(path.variable):
-                    self._steps.append(partial(self._with_path, path))
+                    self._steps.append(partial(_with_path, self.run, path))
                 self._bind(path.variable or "")
         is_ready = [
             not test.is_random and test.variables.isdisjoint(self.unbound) for test in self._waiting
@@ -199,33 +200,45 @@ class Matcher:
         ready = [test for test, now in zip(self._waiting, is_ready, strict=True) if now]
         self._waiting = [test for test, now in zip(self._waiting, is_ready, strict=True) if not now]
         if ready:
-            self._steps.append(lambda rows: in_parts(rows, partial(self._tested_early, ready)))
+            self._steps.append(partial(self._tester.early, ready))
 
-    # Steps
 
-    def _with_path(self, path: syntax.Path, rows: Rows) -> Batches:
-        found = path_values(self.run, path, rows)
-        rows = rows.defining({path.variable: found} if path.variable else {})
-        if path.mode != "TRAIL":
-            rows = rows.where(repeats_no_node(found, may_close=path.mode == "SIMPLE"))
-        yield rows
+class _Tester:
+    """Applies the tests of a pattern, each as early as it can be."""
 
-    def _tested_early(self, tests: list[Expression], rows: Rows) -> Rows:
+    def __init__(self, run: Run, tests: list[Expression]) -> None:
+        self._run, self._tests = run, tests
+        self._put_off: set[Expression] = set()
+
+    def early(self, tests: list[Expression], rows: Rows) -> Batches:
+        """The rows that pass tests whose variables are all defined."""
+        return in_parts(rows, partial(self._passing, tests))
+
+    def _passing(self, tests: list[Expression], rows: Rows) -> Rows:
         """A test that fails on a row, which may never match, is put off until the rest is done."""
         for test in tests:
             if test not in self._put_off:
                 try:
-                    rows = rows.where(self.run.passes(test, rows))
+                    rows = rows.where(self._run.passes(test, rows))
                 except BadValue:
                     self._put_off.add(test)
         return rows
 
-    def _tested_last(self, waiting: set[Expression], rows: Rows) -> Batches:
+    def last(self, waiting: set[Expression], rows: Rows) -> Batches:
+        """The matches that pass the tests which are still waiting, or were put off."""
         batches = iter([rows])
-        for test in self.tests if waiting or self._put_off else ():
+        for test in self._tests if waiting or self._put_off else ():
             if test in waiting or test in self._put_off:
-                batches = iter(list(self.run.filtered(batches, test)))
+                batches = iter(list(self._run.filtered(batches, test)))
         return batches
+
+
+def _with_path(run: Run, path: syntax.Path, rows: Rows) -> Batches:
+    found = path_values(run, path, rows)
+    rows = rows.defining({path.variable: found} if path.variable else {})
+    if path.mode != "TRAIL":
+        rows = rows.where(repeats_no_node(found, may_close=path.mode == "SIMPLE"))
+    yield rows
 
 
 def _each(step: Callable[[Rows], Batches], batches: Batches) -> Batches:

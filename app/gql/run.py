@@ -1,7 +1,7 @@
 """What the steps of one statement share."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -9,13 +9,15 @@ import numpy as np
 import pyarrow as pa
 
 from densigraph.app.expressions import syntax, values
+from densigraph.app.expressions.errors import OverMemory
 from densigraph.app.expressions.evaluator import Evaluator
 from densigraph.app.expressions.limits import Limits
 from densigraph.app.expressions.rows import Rows, in_parts
 from densigraph.app.expressions.syntax import Expression
-from densigraph.app.expressions.values import Indices
+from densigraph.app.expressions.values import NODE, Indices
+from densigraph.app.service.budget import Budget
 from densigraph.app.service.task import Task
-from densigraph.graph_store.transaction import Transaction
+from densigraph.graph_store.transaction import Transaction, Values
 
 Batches = Iterator[Rows]
 """There is always at least one, perhaps with no rows, so that every step checks its types."""
@@ -24,14 +26,22 @@ OUTER_ROW = syntax.hidden("outer row")
 """Within a subquery, the row of the statement around it from which each row comes."""
 
 _FIRST_BATCH_ROWS, _MOST_BATCH_ROWS = 1024, 1 << 17
+_MERGES_SHARE = 1 / 4
+"""Merges of layers up to this part of a statement's memory need no reservation of their own."""
 
 
 class TaskLimits(Limits):
     """Limits that also give way when a task is stopped."""
 
-    def __init__(self, bytes: int, seconds: float, task: Task) -> None:
+    def __init__(self, bytes: int, seconds: float, task: Task, budget: Budget) -> None:
         super().__init__(bytes, seconds)
-        self.task = task
+        self.task, self._budget = task, budget
+
+    def reserve(self, size: int) -> None:
+        self._budget.hold(self.task, self.task.memory.size + size)
+
+    def exceeded(self) -> OverMemory:
+        return OverMemory(f"{super().exceeded()} The limit is a fifth of DENSIGRAPH_MEMORY_BUDGET.")
 
     def checkpoint(self) -> None:
         self.task.workers.checkpoint(0.0)
@@ -52,6 +62,25 @@ class Run(Evaluator):
         self.counts: Counter[str] = Counter()
         self.most_batch_rows = min(max(limits.bytes // 128, _FIRST_BATCH_ROWS), _MOST_BATCH_ROWS)
         self._batch_rows = _FIRST_BATCH_ROWS
+        self._first_snapshot = transaction.snapshot
+        self._merge_bytes = int(limits.bytes * _MERGES_SHARE)
+        self._written: Counter[str] = Counter()
+
+    def reserve_merges(self, count: int, names: Iterable[str]) -> None:
+        """Reserve the stored layers that are copied when these columns get `count` more values."""
+        self._written.update(dict.fromkeys(names, count))
+        needed = self._first_snapshot.merge_bytes(self._written)
+        if needed > self._merge_bytes:
+            self.limits.reserve(needed - self._merge_bytes)
+            self._merge_bytes = needed
+
+    def set_properties(self, type: pa.DataType, rows: Indices, columns: Values) -> None:
+        """Give nodes, or edges, their values."""
+        self.reserve_merges(len(rows), columns)
+        if type == NODE:
+            self.transaction.set_node_properties(rows, columns)
+        else:
+            self.transaction.set_edge_properties(rows, columns)
 
     def see_changes(self) -> None:
         self.snapshot = self.transaction.snapshot

@@ -129,9 +129,9 @@ def _store(run: Run, type: pa.DataType, targets: Indices, columns: dict[str, pa.
     distinct, from_end = np.unique(targets[::-1], return_index=True)
     distinct, last = distinct[distinct >= 0], (len(targets) - 1 - from_end)[distinct >= 0]
     if len(distinct) and columns:
-        transaction = run.transaction
-        store = transaction.set_node_properties if type == NODE else transaction.set_edge_properties
-        store(distinct, {name: array.take(last) for name, array in columns.items()})
+        run.set_properties(
+            type, distinct, {name: array.take(last) for name, array in columns.items()}
+        )
     return len(distinct)
 
 
@@ -267,6 +267,7 @@ def _set_labels(run: Run, change: SetLabels, rows: Rows) -> None:
         changed = targets[snapshot.nodes_labelled([label])[targets] != change.present]
         if len(changed):
             held = elements.property_of(snapshot, pa.array(changed, NODE), "_labels", run.limits)
+            run.reserve_merges(len(changed), ["_labels"])
             run.transaction.set_node_labels(changed, _relabelled(held, label, change.present))
             run.counts["labelsChanged"] += len(changed)
 

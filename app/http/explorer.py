@@ -11,7 +11,7 @@ from fastapi.responses import FileResponse
 from densigraph.app.http import uploads
 from densigraph.app.http.calls import ACCEPTED, read
 from densigraph.app.http.context import engine_of
-from densigraph.app.http.pages import SCAN_BYTES_A_ROW
+from densigraph.app.http.previews import suggestion_bytes
 from densigraph.app.http.schemas import BINARY, request_body
 from densigraph.app.http.transfer import Imported, add_graph
 from densigraph.app.plots.theme import THEME_FILE
@@ -103,7 +103,7 @@ async def suggest_distance(request: Request, graph: str) -> Suggestion:
 
     def work(task: Task) -> Suggestion:
         snapshot = engine.snapshot(graph, task)
-        with engine.budget.reserve(task, snapshot.node_count * SCAN_BYTES_A_ROW):
+        with engine.budget.reserve(task, suggestion_bytes(snapshot)):
             try:
                 return Suggestion(config=suggestion.suggest_distance(snapshot).config)
             except Refusal:

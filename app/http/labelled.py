@@ -55,16 +55,17 @@ async def labelled_nodes(request: Request, graph: str, procedure: Labelling) -> 
         snapshot = engine.snapshot(graph, task)
         results = engine.call_on(snapshot, called, "run", config, task).table
         assert results is not None
+        engine.budget.count(task.memory, task.memory.size + results.nbytes)
         with engine.budget.reserve(task, snapshot.node_count * SCAN_BYTES_A_ROW):
             is_kept = ~snapshot.nodes_labelled(listed(getattr(config, "via", None)))
             if config.node_labels:
                 is_kept &= snapshot.nodes_labelled(listed(config.node_labels))
             nodes = snapshot.select_nodes(np.flatnonzero(is_kept)).without_empty()
             repeats = 1 + len(results) // max(int(is_kept.sum()), 1)
-            needed = (1 + repeats) * nodes.nbytes + 3 * results.nbytes
-        with engine.budget.reserve(task, needed):
-            own = without_empty_columns(nodes.table())
-            is_whole = config.limit < 0 and config.order is None
-            return Rows(beside(own, own["_id"], results, keep_order=is_whole))
+            needed = (1 + repeats) * nodes.nbytes + 2 * results.nbytes
+        engine.budget.hold(task, task.memory.size + needed)  # until `respond` sizes it to the reply
+        own = without_empty_columns(nodes.table())
+        is_whole = config.limit < 0 and config.order is None
+        return Rows(beside(own, own["_id"], results, keep_order=is_whole))
 
     return await respond(request, work, called.name, graph, "labelled")

@@ -9,11 +9,12 @@ from fastapi import APIRouter, Request, Response
 from densigraph.app.http.calls import ACCEPTED, respond
 from densigraph.app.http.context import engine_of, require_write
 from densigraph.app.http.forms import FORM_BODY, Form
-from densigraph.app.http.previews import ROWS, Preview, file_preview
+from densigraph.app.http.previews import ROWS, Preview, file_preview, suggestion_bytes
 from densigraph.app.http.replies import Document, Reply, to_json
 from densigraph.app.http.uploads import Noticed
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.models import Notice
+from densigraph.app.service.budget import Budget
 from densigraph.app.service.problems import HttpRefusal
 from densigraph.app.service.task import Task
 from densigraph.app.spaces.suggestion import suggest_distance
@@ -82,7 +83,7 @@ async def preview_files(request: Request) -> Response:
         reading = _Trial()
         form.read(engine, task, reading.read)
         task.workers.phase("checking", 0.5, 1.0)
-        return Document(to_json(reading.preview()))
+        return Document(to_json(reading.preview(engine.budget, task)))
 
     return await respond(request, work, "preview")
 
@@ -147,7 +148,7 @@ class _Trial(_Reading):
         ]
         return self._tables()
 
-    def preview(self) -> Preview:
+    def preview(self, budget: Budget, task: Task) -> Preview:
         refused = Preview(files=self.files, problem=self.problem)
         if self.problem:
             return refused
@@ -156,10 +157,11 @@ class _Trial(_Reading):
         except InvalidData as error:
             return refused.model_copy(update={"problem": str(error)})
         warning = None
-        try:
-            suggest_distance(snapshot)
-        except Refusal as error:
-            warning = str(error)
+        with budget.reserve(task, suggestion_bytes(snapshot)):
+            try:
+                suggest_distance(snapshot)
+            except Refusal as error:
+                warning = str(error)
         return Preview(
             files=self.files,
             node_count=snapshot.node_count,

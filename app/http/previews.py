@@ -6,18 +6,23 @@ from typing import Literal, cast
 import pyarrow as pa
 
 from densigraph.app.schema.models import Stats
+from densigraph.app.spaces.measurements import is_number
 from densigraph.graph_store import batch
+from densigraph.graph_store.column import CELL_BYTES
 from densigraph.graph_store.errors import InvalidData
 from densigraph.graph_store.files.adding import notes_of
 from densigraph.graph_store.files.detection import Loaded, format_of
 from densigraph.graph_store.files.graphs import GRAPH_MEDIA_TYPES
 from densigraph.graph_store.files.joining import Given
 from densigraph.graph_store.files.tables import ReadableFormat, read_sheet
+from densigraph.graph_store.snapshot import Snapshot
 
 ROWS = 5
 _MOST_COLUMNS = 40
 _LONGEST_CELL = 60
 _LISTED_ITEMS = 3
+_COLUMN_COPIES = 8
+"""Of the one column at a time that a suggestion examines."""
 _TYPE_NAMES = (
     (pa.types.is_boolean, "boolean"),
     (pa.types.is_integer, "integer"),
@@ -64,6 +69,13 @@ class Preview(Stats):
     """Why `load` would refuse the files."""
     warning: str | None = None
     """Why `auto` could choose no distance for the graph."""
+
+
+def suggestion_bytes(graph: Snapshot) -> int:
+    """The memory that suggesting a distance takes. It holds all the whole numbers at once."""
+    columns = graph.node_columns.values()
+    numbers = sum(len(column) for column in columns if is_number(column.type))
+    return CELL_BYTES * (numbers + _COLUMN_COPIES * graph.node_count)
 
 
 def file_preview(file: Given, loaded: Loaded | None, *, is_header: bool) -> FilePreview:

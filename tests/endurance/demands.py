@@ -239,6 +239,7 @@ DEMANDS = {
     "a negative power of 0": Demand(query("crowd", "RETURN power(0, -1)"), (200, 422)),
     "a description": Demand(get("sparse")),
     "a suggested distance": Demand(get("vectors/distance")),
+    "a distance among many properties": Demand(get("sparse/distance", READ_KEY)),
     "hdbscan": Demand(procedure("hdbscan", "stream", minClusterSize=20)),
     "labels that are written": Demand(procedure("dbscan", "write", eps=1, db={"property": "c"})),
     "auto": Demand(post("points/algo/auto/stats", {})),

@@ -1,5 +1,6 @@
 """Reads cost what they return, and narrow vectors stay narrow."""
 
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
@@ -163,3 +164,48 @@ def test_readers_that_come_together_share_one_copy_of_a_layered_column():
     with ThreadPoolExecutor(8) as pool:
         copies = list(pool.map(read, range(8)))
     assert all(copy is copies[0] for copy in copies)
+
+
+@pytest.mark.parametrize("value", [2.0, 0.1])
+def test_joining_layers_of_vectors_takes_no_more_than_the_graph_has_room_for(value):
+    reserved = []
+    writer = Transaction(Snapshot(), reserved.append)
+    matrix = np.random.default_rng(0).random((10_000, 384), np.float32)
+    writer.add_nodes(pa.table({"_id": range(10_000), "v": vectors(matrix)}))
+    before = writer.snapshot.nbytes
+    writer.set_node_properties([7, 9000], {"v": pa.array([[value] * 384, None])})
+    graph = writer.snapshot
+    size, is_widened = graph.nbytes, value == 0.1
+    assert sum(reserved) == pytest.approx((size - before) * is_widened, rel=0.01)
+
+    tracemalloc.start()
+    in_arrow = peak_bytes(lambda: graph.stored_node_property("v"))
+    in_numpy = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert in_arrow + in_numpy < size - before + (6 << 20)
+    expected = matrix.astype(np.float64)
+    expected[7] = value
+    read = graph.node_property("v")
+    assert np.flatnonzero(read.is_null()).tolist() == [9000]
+    assert np.array_equal(read.flatten(), np.delete(expected, 9000, axis=0).ravel())
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_vectors_of_any_length_and_width_read_back_as_last_written(seed, monkeypatch):
+    monkeypatch.setattr("densigraph.graph_store.column._BLOCK_BYTES", 64)
+    random, writer = np.random.default_rng(seed), Transaction(Snapshot())
+    writer.add_nodes(pa.table({"_id": range(40), "v": vectors(np.ones((40, 2), np.float32))}))
+    expected = [[1.0, 1.0]] * 40
+    for _ in range(30):
+        rows = random.choice(40, random.integers(1, 12), replace=False)
+        kind = random.choice([np.float32, np.float64], p=[0.9, 0.1])
+        lists = [random.random(random.integers(4)).astype(kind).tolist() for _ in rows]
+        lists = [None if random.random() < 0.2 else each for each in lists]
+        array = pa.array([[5.0], *lists], pa.list_(pa.from_numpy_dtype(kind)))[1:]
+        writer.set_node_properties(rows, {"v": array})
+        for row, each in zip(rows, lists, strict=True):
+            expected[row] = each
+        assert writer.snapshot.node_property("v").to_pylist() == expected
+        some = random.integers(40, size=20)
+        read = writer.snapshot.node_property("v", some)
+        assert read.to_pylist() == [expected[row] for row in some]

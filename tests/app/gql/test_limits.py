@@ -1,3 +1,5 @@
+import gc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from time import sleep
 
@@ -178,3 +180,45 @@ def test_the_attempts_of_a_statement_share_its_time(gql, monkeypatch):
     monkeypatch.setattr(Limits, "hold", slow_hold)
     with pytest.raises(QueryError, match="stopped after"):
         gql(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "MATCH (n) WHERE n._id = '599' SET n.text = 'short'",
+        "INSERT ({text: 'short'})",
+        "FOR word IN ['short'] INSERT ({text: word})",
+    ],
+)
+def test_a_change_reserves_the_stored_layers_that_it_merges(gql, text):
+    with gql.engine.store.write(gql.name) as transaction:
+        transaction.add_nodes(pa.table({"_id": np.arange(600)}))
+        for size in 2 ** np.arange(8)[::-1]:  # one more value merges all these layers
+            texts = pa.repeat("x" * 100_000, size)
+            transaction.set_node_properties(np.arange(size, 2 * size), {"text": texts})
+    task, held = Task("query", gql.name), []
+    task.on_checkpoint = lambda: held.append(task.memory.size)
+    task.attach(gql.engine.runner.pool, 1)
+    gql.rows(text, task)
+    assert len(gql.snapshot.node_columns["text"].layers) == 1
+    assert max(held) > LARGE_BYTES + 255 * 100_000
+    assert task.memory.size == 0
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "MATCH (n) WHERE n.x < 5 RETURN n.x, count(*)",
+        "MATCH p = ACYCLIC (n)-[]->(m) RETURN p",
+        "MATCH (n) WHERE n.x < 5 AND 1 / (n.x - 9) < 1 SET n.y = 1",
+    ],
+)
+def test_a_statement_lets_go_of_its_graph_with_no_garbage_collection(crowd, text):
+    gc.disable()
+    try:
+        before = weakref.ref(crowd.snapshot)
+        crowd(text)
+        crowd("INSERT ()")
+        assert before() is None
+    finally:
+        gc.enable()
