@@ -30,7 +30,8 @@ from densigraph.algorithms.graphs.balls import (
     search,
     searches_per_chunk,
 )
-from densigraph.algorithms.graphs.kruskal import Edges, Kruskal, add_edge, empty_edges
+from densigraph.algorithms.graphs.kruskal import Kruskal
+from densigraph.algorithms.kernels.buckets import Edges, add_edge, empty_edges
 from densigraph.algorithms.kernels.jit import inline, kernel
 from densigraph.algorithms.kernels.prefetch import prefetch
 from densigraph.algorithms.weights import MinPts
@@ -86,7 +87,7 @@ def _spans(first: int, last: int, chunk: int) -> list[tuple[int, int]]:
 
 def wave_chunks(room: int) -> int:
     """How many chunks are found at once: many for the threads, but few beside Kruskal's room."""
-    return min(max(room // OFFERS_PER_CHUNK // 2, 4), 32)
+    return min(max(room // OFFERS_PER_CHUNK // 2, 4), 96)
 
 
 def _offer(
@@ -100,8 +101,7 @@ def _offer(
     for first in range(0, len(spans), step):
         last = min(first + step, len(spans))
         wave = workers.phase(workers.name, first / len(spans), last / len(spans))
-        for offers in chain(*wave.map(lambda span: find(*span), spans[first:last])):
-            kruskal.add(offers, wave)
+        kruskal.add(chain(*wave.map(lambda span: find(*span), spans[first:last])), wave)
 
 
 @kernel

@@ -1,42 +1,36 @@
-"""Kruskal's method on edges that arrive in any number, in memory linear in the nodes."""
+"""Kruskal's method on edges that arrive in any number, in memory linear in the nodes.
 
+The edges go to buckets by weight, and a batch of buckets is taken at a time. Those that the
+lighter batches have made needless are dropped unsorted (Osipov, Sanders and Singler, 2009).
+Borůvka's rounds then let all threads work on the rest, until few are left. The order of the edges
+has no ties, so there is one minimum forest, and every way finds it.
+"""
+
+from collections.abc import Iterable
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from densigraph.algorithms.arrays import Floats, Rows
-from densigraph.algorithms.graphs.adjacency import CHUNK
+from densigraph.algorithms.arrays import Mask, Rows
+from densigraph.algorithms.kernels.atomics import atomic_min
+from densigraph.algorithms.kernels.buckets import CHUNK, Edges, add_edge, empty_edges
 from densigraph.algorithms.kernels.jit import inline, kernel
 from densigraph.algorithms.kernels.prefetch import AHEAD, prefetch
-from densigraph.algorithms.kernels.sorting import ascending
-from densigraph.algorithms.kernels.union_find import union
+from densigraph.algorithms.kernels.sorting import by_weight, sort_in_place
+from densigraph.algorithms.kernels.union_find import find, union
 from densigraph.algorithms.workers import Workers
 
-
-class Edges(NamedTuple):
-    source: Rows
-    target: Rows
-    weight: Floats
-
-    def part(self, start: int, stop: int | None) -> "Edges":
-        return Edges(self.source[start:stop], self.target[start:stop], self.weight[start:stop])
-
-    def copy(self) -> "Edges":
-        return Edges(self.source.copy(), self.target.copy(), self.weight.copy())
-
-
-def empty_edges(count: int) -> Edges:
-    return Edges(np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count))
-
-
-@inline
-def add_edge(edges: Edges, place: int, source: int, target: int, weight: float) -> None:
-    edges.source[place], edges.target[place], edges.weight[place] = source, target, weight
+_BATCH = 28
+"""The buckets in a batch. More keep more threads busy, and fewer drop more edges unsorted."""
+_FEW = 1 << 13
+"""So many edges are quicker to join in turn than by another round."""
+_NO_RANK = np.iinfo(np.int32).max
 
 
 def kruskal_room(size: int, edge_count: int) -> int:
     """How many edges `Kruskal` holds: enough for the usual offers of a sparse graph."""
-    return min(2 * size + edge_count, 8 * size)
+    return min(size + max(size, edge_count), max(8 * size, 1 << 22))
 
 
 class Kruskal:
@@ -45,40 +39,174 @@ class Kruskal:
     def __init__(self, size: int, edge_count: int) -> None:
         self._size = size
         self.room = kruskal_room(size, edge_count)
-        self._held = empty_edges(self.room)
+        self._held: list[Edges] = []
         self._count = 0
 
-    def add(self, edges: Edges, workers: Workers) -> None:
-        while count := min(len(edges.weight), self.room - self._count):
-            into = self._held.part(self._count, self._count + count)
-            into.source[:], into.target[:], into.weight[:] = edges.part(0, count)
-            self._count += count
-            edges = edges.part(count, None)
-            if self._count == self.room:
-                self.add(self.forest(workers), workers)
+    def add(self, parts: Iterable[Edges], workers: Workers) -> None:
+        """Hold these arrays themselves. Short ones cost more for each edge."""
+        for part in parts:
+            for chunk in part.chunks():
+                if self._count + len(chunk.weight) > self.room:
+                    so_far = self.forest(workers)
+                    self._held, self._count = so_far.chunks(), len(so_far.weight)
+                self._held.append(chunk)
+                self._count += len(chunk.weight)
 
     def forest(self, workers: Workers) -> Edges:
         """Take out the minimum spanning forest of the edges so far, lightest first."""
-        held, self._count = self._held.part(0, self._count), 0
-        order = ascending(held.weight)
-        forest, parent = empty_edges(self._size), np.arange(self._size, dtype=np.int32)
-        count = 0
-        for first in range(0, len(order), CHUNK):
-            workers.checkpoint(first / len(order))
-            count = _join(held, order[first : first + CHUNK], parent, forest, count)
-        return forest.part(0, count)
+        if not self._count:
+            return empty_edges(0)
+        edges, starts = by_weight(self._held, workers.phase(workers.name, 0, 0.3))
+        self._held, self._count = [], 0
+        trees = _Trees(np.empty(self._size, np.int32), np.empty(self._size, np.int32))
+        workers.over(self._size, 2 * CHUNK, _plant, trees)
+        found: list[Edges] = []
+        for first in range(0, len(starts) - 1, _BATCH):
+            bounds = starts[first : first + _BATCH + 1]
+            done, ending = (0.3 + 0.7 * bound / starts[-1] for bound in (bounds[0], bounds[-1]))
+            found += _join_batch(edges, bounds, trees, workers.phase(workers.name, done, ending))
+            if sum(len(part.weight) for part in found) == self._size - 1:
+                break
+        return _concatenated(found, workers.phase(workers.name, 1, 1))
+
+
+class _Trees(NamedTuple):
+    parent: Rows
+    """Disjoint sets of the nodes."""
+    lightest: Rows
+    """For a root, the least rank of an edge out of its tree in this round, or `_NO_RANK`."""
+
+
+class _Undecided(NamedTuple):
+    """Edges that may yet join two trees, in order. An end is any node of its tree."""
+
+    one: Rows
+    other: Rows
+    rank: Rows
+    """The edge's place in its batch."""
+
+    def first(self, count: int) -> "_Undecided":
+        return _Undecided(self.one[:count], self.other[:count], self.rank[:count])
+
+
+def _join_batch(edges: Edges, bounds: list[int], trees: _Trees, workers: Workers) -> list[Edges]:
+    """The forest's edges in the buckets between these bounds. They overwrite the buckets."""
+    batch = edges.part(bounds[0], bounds[-1])
+    is_taken = np.zeros(len(batch.weight), np.bool_)
+    spans = list(pairwise(bound - bounds[0] for bound in bounds))
+
+    def prepare(span: tuple[int, int]) -> _Undecided:
+        part, mask = batch.part(*span), is_taken[span[0] : span[1]]
+        if bounds[0]:
+            _mark_links(part, trees.parent, mask)
+            part = part.part(0, _keep(part, mask))
+        sort_in_place(part)
+        rank = np.arange(span[0], span[0] + len(part.weight), dtype=np.int32)
+        return _Undecided(part.source.copy(), part.target.copy(), rank)
+
+    def propose(part: _Undecided) -> _Undecided:
+        return part.first(_propose(part, trees))
+
+    def accept(part: _Undecided) -> _Undecided:
+        return part.first(_accept(part, trees, is_taken))
+
+    def taken(span: tuple[int, int]) -> Edges:
+        part = batch.part(*span)
+        return part.part(0, _keep(part, is_taken[span[0] : span[1]]))
+
+    undecided = workers.map(prepare, spans)
+    while sum(len(part.rank) for part in undecided) > _FEW:
+        undecided = workers.map(accept, workers.map(propose, undecided))
+    for part in undecided:
+        _join_in_turn(part, trees.parent, is_taken)
+    return workers.map(taken, spans)
+
+
+def _plant(trees: _Trees, start: int, stop: int) -> None:
+    trees.parent[start:stop] = np.arange(start, stop, dtype=np.int32)
+    trees.lightest[start:stop] = _NO_RANK
+
+
+def _concatenated(parts: list[Edges], workers: Workers) -> Edges:
+    starts = [0, *accumulate(len(part.weight) for part in parts)]
+    whole = empty_edges(starts[-1])
+    workers.map(lambda index: whole.put(starts[index], parts[index]), range(len(parts)))
+    return whole
 
 
 @kernel
-def _join(edges: Edges, order: Rows, parent: Rows, forest: Edges, count: int) -> int:
-    for rank, edge in enumerate(order):
-        if rank + 2 * AHEAD < len(order):
-            far, near = order[rank + 2 * AHEAD], order[rank + AHEAD]
-            prefetch(edges.source, far)
-            prefetch(edges.target, far)
-            prefetch(parent, edges.source[near])
-            prefetch(parent, edges.target[near])
-        if union(parent, edges.source[edge], edges.target[edge]):
-            add_edge(forest, count, edges.source[edge], edges.target[edge], edges.weight[edge])
+def _mark_links(edges: Edges, parent: Rows, is_link: Mask) -> None:
+    """Mark the edges between two trees."""
+    for edge in range(len(is_link)):
+        _look_ahead(parent, edges.source, edges.target, edge)
+        one, other = edges.source[edge], edges.target[edge]
+        if parent[parent[one]] != parent[parent[other]]:  # quick, and most often enough
+            is_link[edge] = find(parent, one) != find(parent, other)
+
+
+@kernel
+def _keep(edges: Edges, is_kept: Mask) -> int:
+    """Move the marked edges to the front, count them, and clear the marks."""
+    count = 0
+    for edge in range(len(is_kept)):
+        add_edge(edges, count, edges.source[edge], edges.target[edge], edges.weight[edge])
+        count += is_kept[edge]
+        is_kept[edge] = False
+    return count
+
+
+@kernel
+def _propose(edges: _Undecided, trees: _Trees) -> int:
+    """Offer each edge to both its trees. Keep and count those between two, with roots as ends."""
+    parent, lightest = trees
+    count = 0
+    for edge in range(len(edges.rank)):
+        _look_ahead(parent, edges.one, edges.other, edge)
+        one, other = find(parent, edges.one[edge]), find(parent, edges.other[edge])
+        edges.one[count], edges.other[count] = max(one, other), min(one, other)
+        edges.rank[count] = edges.rank[edge]
+        count += one != other
+    for edge in range(count):
+        _look_ahead(lightest, edges.one, edges.other, edge)
+        for root in (edges.one[edge], edges.other[edge]):
+            if edges.rank[edge] < lightest[root]:
+                atomic_min(lightest, root, edges.rank[edge])
+    return count
+
+
+@kernel
+def _accept(edges: _Undecided, trees: _Trees, is_taken: Mask) -> int:
+    """Hang each tree on the far end of its lightest edge. Keep and count the other edges.
+
+    A tree has one such edge, so no two threads write one entry. Ranks fall along a chain of them,
+    so the only cycle would be two trees that chose the same edge, and then only one is hung. It is
+    the greater root, so that a large tree seldom changes its root.
+    """
+    parent, lightest = trees
+    count = 0
+    for edge in range(len(edges.rank)):
+        _look_ahead(lightest, edges.one, edges.other, edge)
+        one, other, rank = edges.one[edge], edges.other[edge], edges.rank[edge]
+        by_one, by_other = lightest[one] == rank, lightest[other] == rank
+        if by_one | by_other:
+            hung, holder = (one, other) if by_one else (other, one)
+            parent[hung], is_taken[rank] = holder, True
+            lightest[hung] = lightest[other if by_other else one] = _NO_RANK
+        else:
+            edges.one[count], edges.other[count], edges.rank[count] = one, other, rank
             count += 1
     return count
+
+
+@kernel
+def _join_in_turn(edges: _Undecided, parent: Rows, is_taken: Mask) -> None:
+    for edge in range(len(edges.rank)):
+        _look_ahead(parent, edges.one, edges.other, edge)
+        is_taken[edges.rank[edge]] = union(parent, edges.one[edge], edges.other[edge])
+
+
+@inline
+def _look_ahead(by_node: Rows, one: Rows, other: Rows, edge: int) -> None:
+    coming = min(edge + AHEAD, len(one) - 1)
+    prefetch(by_node, one[coming])
+    prefetch(by_node, other[coming])

@@ -44,6 +44,6 @@ def peak_bytes(
     if forest:
         offers = kruskal_room(node_count, edge_count)
         waiting = 16 * wave_chunks(offers) * OFFERS_PER_CHUNK
-        working = 40 * node_count + (40 if weighted else 24) * offers + waiting
+        working = 40 * node_count + 34 * offers + waiting
     searching = 4 * LANES * 96 * width
     return max(building, held + working) + searching + (1 << 20)

@@ -28,8 +28,8 @@ from densigraph.algorithms.graphs.adjacency import (
     length_at,
     neighbour_ahead,
 )
-from densigraph.algorithms.graphs.kruskal import Edges, add_edge, empty_edges
 from densigraph.algorithms.graphs.subsets import check_room, common_subsets
+from densigraph.algorithms.kernels.buckets import Edges, add_edge, empty_edges
 from densigraph.algorithms.kernels.jit import inline, kernel
 from densigraph.algorithms.kernels.prefetch import prefetch
 from densigraph.algorithms.workers import Workers

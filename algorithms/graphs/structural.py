@@ -10,8 +10,8 @@ from densigraph.algorithms.graphs.adjacency import (
     checked_ends,
     prefetch_edges,
 )
-from densigraph.algorithms.graphs.kruskal import Edges, add_edge, empty_edges
 from densigraph.algorithms.graphs.space import GraphSpace
+from densigraph.algorithms.kernels.buckets import Edges, add_edge, empty_edges
 from densigraph.algorithms.kernels.jit import inline, kernel
 from densigraph.algorithms.kernels.prefetch import AHEAD, prefetch
 from densigraph.algorithms.workers import Workers

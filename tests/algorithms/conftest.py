@@ -1,0 +1,20 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from densigraph.algorithms.graphs import kruskal
+from densigraph.algorithms.kernels import buckets, sorting
+from densigraph.algorithms.workers import Workers
+
+
+@pytest.fixture(scope="module")
+def crowd():
+    """Four threads, with pieces of work so small that a tiny input takes every parallel path."""
+    with pytest.MonkeyPatch.context() as patch, ThreadPoolExecutor(3) as pool:
+        for module in (buckets, sorting, kruskal):
+            patch.setattr(module, "CHUNK", 8)
+        patch.setattr(sorting, "_MOST_BUCKETS", 20)
+        patch.setattr(sorting, "_SAMPLED", 2)
+        patch.setattr(kruskal, "_BATCH", 5)
+        patch.setattr(kruskal, "_FEW", 3)
+        yield Workers(pool, 4)
