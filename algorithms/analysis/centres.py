@@ -1,7 +1,7 @@
 """The centre of each cluster, as scikit-learn defines it. Rows count by their weights."""
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from densigraph.algorithms.arrays import Floats, Longs, Rows
 from densigraph.algorithms.models.dataset import Dataset
@@ -14,7 +14,7 @@ def centroids(points: Floats, labels: Rows, weights: Floats) -> Floats:
     """Each cluster's weighted mean."""
     rows = np.flatnonzero(labels >= 0)
     shape = labels.max() + 1, len(labels)
-    shares = sparse.csr_array((weights[rows], (labels[rows], rows)), shape)
+    shares = scipy.sparse.csr_array((weights[rows], (labels[rows], rows)), shape)
     means: Floats = shares @ points / shares.sum(axis=1)[:, None]
     return means
 

@@ -1,7 +1,7 @@
 """The clusters of a forest at one distance."""
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from densigraph.algorithms.arrays import NOISE, Longs, Rows
 from densigraph.algorithms.hierarchy.numbering import number_clusters
@@ -11,8 +11,8 @@ from densigraph.algorithms.weights import summable
 
 def components(size: int, source: Rows | Longs, target: Rows | Longs) -> Rows:
     """A number for each row, from 0 with no gaps, shared by the rows that these edges connect."""
-    graph = sparse.coo_array((np.ones(len(source), np.bool_), (source, target)), (size, size))
-    component: Rows = sparse.csgraph.connected_components(graph, directed=False)[1]
+    graph = scipy.sparse.coo_array((np.ones(len(source), np.bool_), (source, target)), (size, size))
+    component: Rows = scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
     return component
 
 

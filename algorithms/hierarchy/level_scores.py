@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import sparse
 
 from densigraph.algorithms.arrays import Floats, Rows
 from densigraph.algorithms.kernels.jit import kernel
@@ -59,11 +59,11 @@ def ties_of_edges(size: int, source: Rows, target: Rows) -> Ties:
     """The ties of a graph measured along its paths: its distinct edges among `size` rows."""
     kept = (source < size) & (target < size) & (source != target)
     ones = np.ones(np.count_nonzero(kept), np.bool_)
-    graph = sparse.csr_array((ones, (source[kept], target[kept])), (size, size))
+    graph = scipy.sparse.csr_array((ones, (source[kept], target[kept])), (size, size))
     return sample_ties(graph + graph.T, np.arange(size, dtype=np.int32))
 
 
-def sample_ties(graph: sparse.csr_array, row_of_node: Rows) -> Ties:
+def sample_ties(graph: "scipy.sparse.csr_array", row_of_node: Rows) -> Ties:
     """The ties of a symmetric graph, where each node stands for a row, or is left out by -1."""
     nodes = np.arange(graph.shape[0])
     if graph.nnz > _MOST_TIES:
