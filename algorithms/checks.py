@@ -14,6 +14,8 @@ MOST_NODES = 2**31 - 1024
 
 def as_floats(values: ArrayLike, name: str) -> Floats:
     """The values as an array that kernels take. It is a copy only where it has to be."""
+    if type(values) is np.ndarray and values.dtype == np.float64 and values.flags.carray:
+        return values
     try:
         if not np.iscomplexobj(values):
             return np.require(values, np.float64, ["C", "W", "A", "E"])

@@ -47,6 +47,9 @@ class Workers:
 
     def phase(self, name: str, start: float, end: float) -> "Workers":
         """The workers of a stage that covers the shares `start` to `end` of this one."""
+        if not self.on_progress:
+            self.checkpoint(0.0)
+            return self
         first, last = self.span
         width = last - first
         span = first + start * width, first + end * width

@@ -1,23 +1,25 @@
 """What all the estimators share: threads, the progress bar and the rules for common parameters."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from functools import cache
+from contextlib import contextmanager, nullcontext
+from functools import cache, lru_cache
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 
 from densigraph.algorithms.arrays import Floats
 from densigraph.algorithms.machine import usable_cores
 from densigraph.algorithms.weights import checked_weights
 from densigraph.algorithms.workers import Workers
+from densigraph.progress import progress_bar
 
 Constraints = dict[str, list[Any]]
 
+_PLAIN_TYPES = {bool, int, float, str, type(None), np.int64, np.float64}
 _usable_cores = cache(usable_cores)
 
 
@@ -58,20 +60,27 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     n_jobs: int | None
     progress: bool
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "labels_")
+
+    def _validate_params(self) -> None:
+        """scikit-learn's check takes longer than a small fit, so a plain value has it once."""
+        for name in self._parameter_constraints:
+            value = getattr(self, name)
+            check = _check_once if type(value) in _PLAIN_TYPES else _check_parameter
+            check(type(self), name, value)
+
     @contextmanager
     def _workers(self) -> Iterator[Workers]:
         """The threads of one call. Ctrl-C ends each of them at its next chunk."""
         threads = self._thread_count()
-        with ExitStack() as stack:
-            on_progress = None
-            if self.progress:
-                from densigraph.progress import progress_bar
-
-                on_progress = stack.enter_context(progress_bar(always=True))
-            pool = stack.enter_context(ThreadPoolExecutor(threads, "densigraph"))
+        bar = progress_bar(always=True) if self.progress else nullcontext()
+        with bar as on_progress, ThreadPoolExecutor(threads, "densigraph") as pool:
             workers = Workers(pool, threads, on_progress=on_progress)
-            stack.callback(workers.stop.set)
-            yield workers
+            try:
+                yield workers
+            finally:
+                workers.stop.set()
 
     def _thread_count(self) -> int:
         """None is every usable core. Negative numbers count back from there, as in joblib."""
@@ -80,3 +89,10 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         if self.n_jobs is not None and self.n_jobs > 0:
             return self.n_jobs
         return max(_usable_cores() + 1 + (self.n_jobs or -1), 1)
+
+
+def _check_parameter(kind: Any, name: str, value: object) -> None:
+    validate_parameter_constraints(kind._parameter_constraints, {name: value}, kind.__name__)
+
+
+_check_once: Callable[..., None] = lru_cache(1024, typed=True)(_check_parameter)

@@ -7,11 +7,15 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
+from densigraph.algorithms.arrays import Longs
 from densigraph.algorithms.models.dbscan import fit_dbscan
+from densigraph.algorithms.workers import Workers
 from densigraph.estimators.base import DISTANCE, RUNNING, SEARCH, Constraints, at_least
 from densigraph.estimators.density import DensityClusterer
 from densigraph.estimators.distances import Distance
 from densigraph.estimators.graphs import is_graph
+
+_CELLS_PER_CHUNK = 1 << 17
 
 
 class DBSCAN(DensityClusterer):
@@ -118,14 +122,27 @@ class DBSCAN(DensityClusterer):
             features, used, rest = self._read(given, distance, sample_weight, workers)
             eps = None if self.eps == "auto" else float(self.eps) * features.unit
             model = fit_dbscan(features.data, eps, int(self.min_samples), rest)
-        self._keep(X, features, used, model)
-        self.eps_ = (model.eps or np.nan) / features.unit
-        cores = self.core_sample_indices_ = np.sort(
-            used.originals(np.flatnonzero(model.clusters.is_core)), kind="stable"
-        )
-        if is_graph(given) or not len(cores):
-            self.components_ = np.empty((0, getattr(self, "n_features_in_", 0)))
-        else:
-            is_dense = isinstance(given, np.ndarray)
-            self.components_ = given.take(cores, axis=0) if is_dense else given[cores]
+            self._keep(X, features, used, model)
+            self.eps_ = (model.eps or np.nan) / features.unit
+            cores = used.originals(model.clusters.is_core.nonzero()[0])
+            self.core_sample_indices_ = cores if used.rows is None else np.sort(cores)
+            self.components_ = _copy_of_rows(
+                given, self.core_sample_indices_, rest.phase(rest.name, 1, 1)
+            )
         return self
+
+
+def _copy_of_rows(given: Any, rows: Longs, workers: Workers) -> Any:
+    if is_graph(given):
+        return np.empty((0, 0))
+    if not len(rows):
+        return np.empty((0, given.shape[1]))
+    if not isinstance(given, np.ndarray) or not given.flags.c_contiguous:
+        return given[rows]
+    copy = np.empty((len(rows), given.shape[1]), given.dtype)
+
+    def fill(start: int, stop: int) -> None:
+        given.take(rows[start:stop], 0, copy[start:stop], mode="clip")  # others would buffer
+
+    workers.over(len(rows), max(_CELLS_PER_CHUNK // given.shape[1], 1), fill)
+    return copy

@@ -78,7 +78,7 @@ class DensityClusterer(Clusterer):
         if prepare is None:
             return self._predict_nodes(X, list(X if nodes is None else nodes))
         rows = self._checked(X, fitting=False)
-        used = usable_rows(rows, self._distance)
+        used = usable_rows(rows, self._distance, known_finite=not self._takes_nan)
         if used.rows is not None and not len(used.rows):
             return used.labels(np.empty(0))
         with self._workers() as workers:
@@ -248,7 +248,7 @@ class DensityClusterer(Clusterer):
         elif distance.weight is not None or distance.metric == "structural":
             raise ValueError('weight and metric="structural" are for a networkx graph.')
         else:
-            used = usable_rows(given, distance)
+            used = usable_rows(given, distance, known_finite=not self._takes_nan)
             if (
                 weights is not None
                 and not self._keeps_weightless

@@ -1,5 +1,6 @@
 """What `fit` was given, checked and turned into data for the algorithms."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from densigraph.estimators.graphs import graph_of
 
 INFINITE, MISSING = -2, -3
 """scikit-learn's labels for a row with an infinity, and for one with NaN."""
+_KEPT_TYPES = tuple(map(np.dtype, (np.float64, np.float32, np.int8)))
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class UsedRows:
 
     def originals(self, rows: NDArray[Any]) -> Longs:
         """The caller's number for each of these rows of the data."""
-        return rows.astype(np.int64) if self.rows is None else self.rows[rows]
+        return rows.astype(np.int64, copy=False) if self.rows is None else self.rows[rows]
 
     def places(self) -> Longs:
         """For each of the caller's rows, its row in the data or -1; then one more -1."""
@@ -71,32 +73,47 @@ class UsedRows:
 
 def checked_rows(estimator: Any, X: Any, *, fitting: bool, finite: bool) -> Any:
     """`X` as a 2-d array or a CSR matrix. The columns of new rows must be those of the fit."""
-    is_narrow = not sparse.issparse(X) and getattr(X, "dtype", None) in (np.float32, np.int8)
+    is_kept = not sparse.issparse(X) and getattr(X, "dtype", np.object_) in _KEPT_TYPES
+    if is_kept and _is_plain_table(estimator, X, fitting) and (not finite or _is_finite(X)):
+        estimator.n_features_in_ = X.shape[1]
+        return X  # scikit-learn's checks would take longer than a small fit, and find nothing
     return validate_data(
         estimator,
         X,
         reset=fitting,
         accept_sparse="csr",
-        dtype=X.dtype if is_narrow else np.float64,
+        dtype=X.dtype if is_kept else np.float64,
         ensure_all_finite=finite,
     )
+
+
+def _is_plain_table(estimator: Any, X: Any, fitting: bool) -> bool:
+    """Whether `X` is a numpy table that is not empty, and its columns raise no question."""
+    if type(X) is not np.ndarray or X.ndim != 2 or not X.size:
+        return False
+    is_as_wide = fitting or X.shape[1] == getattr(estimator, "n_features_in_", None)
+    return is_as_wide and not hasattr(estimator, "feature_names_in_")
+
+
+def _is_finite(values: NDArray[Any]) -> bool:
+    return not values.size or (math.isfinite(values.min()) and math.isfinite(values.max()))
 
 
 def finite_rows(rows: Any) -> UsedRows:
     """The rows with neither NaN nor an infinity."""
     values = rows.data if sparse.issparse(rows) else rows
-    if np.isfinite([values.min(initial=0), values.max(initial=0)]).all():
+    if _is_finite(values):
         return UsedRows(rows.shape[0])
     missing, infinite = (_rows_where(rows, test(values)) for test in (np.isnan, np.isinf))
     unused_labels = np.select([missing, infinite], [MISSING, INFINITE], NOISE)
     return UsedRows(rows.shape[0], np.flatnonzero(unused_labels == NOISE), unused_labels)
 
 
-def usable_rows(rows: Any, distance: Distance) -> UsedRows:
+def usable_rows(rows: Any, distance: Distance, *, known_finite: bool) -> UsedRows:
     """The rows that can be measured. In a precomputed matrix, an infinity means out of reach."""
     if distance.metric == "precomputed":
         return UsedRows(rows.shape[0])
-    used = finite_rows(rows)
+    used = UsedRows(rows.shape[0]) if known_finite else finite_rows(rows)
     if distance.metric != "cosine" or not distance.embed:
         return used
     return used.only(np.asarray(dense(used.of(rows)).any(axis=1)))

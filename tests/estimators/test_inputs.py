@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn import cluster
+from sklearn.base import clone
 from sklearn.datasets import make_blobs
 
 from densigraph import DBSCAN, HDBSCAN, SUBCLU
@@ -167,6 +168,24 @@ def test_subclu_lists_the_memberships_of_the_definition():
 def test_bad_input_is_a_value_error(estimator, given, cause):
     with pytest.raises(ValueError, match=cause):
         estimator.fit(given)
+
+
+def test_a_value_that_passed_once_does_not_pass_for_an_equal_one_of_another_type():
+    model = DBSCAN(min_samples=2, progress=False).fit([[0], [1]])
+    for fault in ({"min_samples": 2.0}, {"progress": 0.0}):
+        for _ in range(2):
+            with pytest.raises(ValueError, match=f"{next(iter(fault))}' parameter of DBSCAN"):
+                clone(model).set_params(**fault).fit([[0], [1]])
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_components_are_a_copy_of_the_core_rows(order):
+    X = np.random.default_rng(0).normal(size=(100_000, 2)).copy(order)
+    model = DBSCAN(0.05).fit(X)
+    expected = X[model.core_sample_indices_]
+    X[:] = 0
+    assert len(expected) > 70_000
+    assert np.array_equal(model.components_, expected)
 
 
 def test_the_progress_bar_ends_full(capsys):
