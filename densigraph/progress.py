@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
-from numba.core import event
+from densigraph.algorithms.compiling import on_compile
 
 Listener = Callable[[str, float], None]
 
@@ -17,9 +17,16 @@ def progress_bar(*, always: bool = False) -> Iterator[Listener]:
 
     Unless `always`, the bar is shown only on a terminal, and goes when the work ends.
     """
-    bar = _bar(transient=not always) if always or sys.stderr.isatty() else nullcontext(_ignore)
-    with bar as show, event.install_listener("numba:compile", _Compiling(show)):
-        yield show
+    is_shown = always or sys.stderr.isatty()
+    with _bar(transient=not always) if is_shown else nullcontext(lambda *_: None) as show:
+
+        def show_compile(number: int) -> None:
+            if number == 1:
+                print(_COMPILING, file=sys.stderr)
+            show(f"compiling kernel {number}", 0.0)
+
+        with on_compile(show_compile):
+            yield show
         show("done", 1.0)
 
 
@@ -34,22 +41,3 @@ def _bar(*, transient: bool) -> Iterator[Listener]:
         yield lambda phase, done: bar.update(
             task, description=phase, completed=max(done, bar.tasks[0].completed)
         )
-
-
-def _ignore(phase: str, done: float) -> None:
-    pass
-
-
-class _Compiling(event.Listener):  # type: ignore[misc]
-    def __init__(self, show: Listener) -> None:
-        self._show, self._count = show, 0
-
-    def on_start(self, compiling: event.Event) -> None:
-        if compiling.data["dispatcher"].py_func.__module__.startswith("densigraph."):
-            if not self._count:
-                print(_COMPILING, file=sys.stderr)
-            self._count += 1
-            self._show(f"compiling kernel {self._count}", 0.0)
-
-    def on_end(self, _: event.Event) -> None:
-        pass

@@ -1,13 +1,21 @@
 """Compiling every kernel, or loading it from the disk cache, by running each procedure."""
 
-from collections.abc import Callable
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from subprocess import DEVNULL, PIPE, Popen
+from threading import Thread
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from densigraph.algorithms.compiling import on_compile
 from densigraph.algorithms.dbscan import dbscan
 from densigraph.algorithms.graphs.space import GraphSpace
+from densigraph.algorithms.machine import usable_memory
 from densigraph.algorithms.points.space import PointSpace
 from densigraph.algorithms.workers import Workers
 from densigraph.app.models.ids import places_of_sorted
@@ -40,24 +48,58 @@ _OWN_KEYS: dict[str, dict[str, Any]] = {
 }
 _NEW_NODE = {"edges": [{"_from": "new", "_to": end, "length": 1.0} for end in (1, 2, 5)]}
 _NEW_POINT = {"nodes": [{"x": 100.0, "y": 1.0, "vector": [1.0] * 40}]}
+_BYTES_FOR_TWO = 1500 << 20
+"""The memory in which two processes can compile at once."""
 
 
 def warm_up(workers: Workers, on_step: Callable[[str, int, int], None]) -> None:
     """`on_step` hears each step's name, how many are done and how many there are."""
-    snapshot, steps = _sample(), len(_DISTANCES) + 1
-    for done, (step, distance) in enumerate(_DISTANCES.items()):
-        on_step(step, done, steps)
-        for name, procedure in PROCEDURES.items():
-            if name in _NEEDS_COORDINATES and step != "points":
-                continue
-            keys = {key: _KEYS[key] for key in keys_of(procedure.config) if key in _KEYS}
-            keys |= _NEEDS_COORDINATES.get(name, {}) | _OWN_KEYS.get(name, {})
-            if name == "predict":
-                keys |= _NEW_POINT if "nodeProperty" in distance else _NEW_NODE
-            config = validated(procedure.config, distance | keys)
-            columns = frozenset(column.name for column in procedure.columns)
-            procedure.compute(config, Call(snapshot, workers, Cache(0), columns))
-    on_step("many points", steps - 1, steps)
+    steps = _steps(workers)
+    with _second_compiler(workers.threads):
+        for done, (name, step) in enumerate(steps.items()):
+            on_step(name, done, len(steps))
+            step()
+
+
+def _steps(workers: Workers) -> dict[str, Callable[[], None]]:
+    snapshot = _sample()
+    steps = {name: partial(_run_procedures, name, snapshot, workers) for name in _DISTANCES}
+    return {**steps, "large inputs": partial(_run_large_inputs, snapshot, workers)}
+
+
+@contextmanager
+def _second_compiler(threads: int) -> Iterator[None]:
+    """At the first compile, start a process that takes the steps from the other end.
+
+    A process compiles on one core alone. Each finds the other's kernels in the disk cache.
+    """
+    command = sys.executable, "-P", "-m", __name__
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    with ExitStack() as stack:
+
+        def start(number: int) -> None:
+            if number == 1 and threads > 1 and usable_memory() >= _BYTES_FOR_TWO:
+                stack.enter_context(Popen(command, stdin=PIPE, stderr=DEVNULL, env=environment))
+
+        with on_compile(start):
+            yield
+
+
+def _run_procedures(step: str, snapshot: Snapshot, workers: Workers) -> None:
+    distance = _DISTANCES[step]
+    for name, procedure in PROCEDURES.items():
+        if name in _NEEDS_COORDINATES and step != "points":
+            continue
+        keys = {key: _KEYS[key] for key in keys_of(procedure.config) if key in _KEYS}
+        keys |= _NEEDS_COORDINATES.get(name, {}) | _OWN_KEYS.get(name, {})
+        if name == "predict":
+            keys |= _NEW_POINT if "nodeProperty" in distance else _NEW_NODE
+        config = validated(procedure.config, distance | keys)
+        columns = frozenset(column.name for column in procedure.columns)
+        procedure.compute(config, Call(snapshot, workers, Cache(0), columns))
+
+
+def _run_large_inputs(snapshot: Snapshot, workers: Workers) -> None:
     places_of_sorted(snapshot.node_ids[:1], snapshot.node_ids[:1])
     many = np.random.default_rng(0).random((20_000, 2))  # enough to be split between threads
     dbscan(PointSpace(many), 0.01, 5, workers)
@@ -80,3 +122,14 @@ def _sample() -> Snapshot:
     transaction.add_nodes(pa.table(nodes | {"vector": vectors.tolist(), "earlier": rows // 40}))
     transaction.add_edges(pa.table(ends | {"length": random.random(len(ring))}))
     return transaction.snapshot
+
+
+def _exit_with_parent() -> None:
+    os.read(0, 1)  # which returns when the parent closes the pipe, or dies
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    Thread(target=_exit_with_parent, daemon=True).start()
+    for last_step in reversed(_steps(Workers()).values()):
+        last_step()
