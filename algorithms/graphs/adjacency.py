@@ -59,16 +59,39 @@ def first_entries(graph: Adjacency, node: int) -> range:
     return range(graph.start[node], min(graph.stop[node], graph.start[node] + AHEAD))
 
 
-def checked_ends(node_count: int, source: ArrayLike, target: ArrayLike) -> tuple[Rows, Rows]:
+def checked_ends(
+    node_count: int, source: ArrayLike, target: ArrayLike, workers: Workers
+) -> tuple[Rows, Rows]:
     """The ends of the edges as `build_adjacency` takes them, or `InvalidInput`."""
     check_count(node_count, 0, "The number of nodes")
     if node_count > MOST_NODES:
         raise InvalidInput(f"There are {node_count:,} nodes, and the most is {MOST_NODES:,}.")
-    sources = as_rows(source, node_count, "The edges' sources")
-    targets = as_rows(target, node_count, "The edges' targets")
+    sources = _checked_nodes(source, node_count, "The edges' sources", workers)
+    targets = _checked_nodes(target, node_count, "The edges' targets", workers)
     if len(sources) != len(targets):
         raise InvalidInput(f"The edges have {len(sources):,} sources and {len(targets):,} targets.")
     return sources, targets
+
+
+def _checked_nodes(values: ArrayLike, count: int, name: str, workers: Workers) -> Rows:
+    given = np.asarray(values)
+    if given.ndim != 1 or len(given) <= CHUNK:
+        return as_rows(given, count, name)
+    workers.over(
+        len(given), CHUNK, lambda first, last: len(as_rows(given[first:last], count, name))
+    )
+    return np.require(given, np.int32, ["C", "W", "A"])
+
+
+def faulty_lengths(length: Floats, workers: Workers) -> Longs:
+    """The places of the values that are negative, infinite or NaN."""
+
+    def is_sound(first: int, last: int) -> bool:
+        return bool(length[first:last].min() >= 0 and length[first:last].max() < np.inf)
+
+    if all(workers.over(len(length), CHUNK, is_sound)):
+        return np.empty(0, np.int64)
+    return np.flatnonzero(~((length >= 0) & (length < np.inf)))
 
 
 def build_adjacency(
@@ -76,7 +99,7 @@ def build_adjacency(
 ) -> Adjacency:
     """The undirected graph with no loops, and only the shortest of repeated edges."""
     source, target = (np.require(ends, np.int32, ["C", "W"]) for ends in (source, target))
-    given = np.empty(0) if length is None else np.require(length, np.float64, ["C", "W"])
+    given = np.empty(0) if length is None else length
     offsets, neighbour, lengths = neighbour_lists(node_count, source, target, given, workers)
     return Adjacency(offsets[:-1], offsets[1:], neighbour, lengths)
 
@@ -87,5 +110,6 @@ def degrees(node_count: int, source: ArrayLike, target: ArrayLike) -> Rows:
     >>> degrees(3, [0, 0, 1, 2], [1, 1, 2, 2]).tolist()
     [1, 2, 1]
     """
-    graph = build_adjacency(node_count, *checked_ends(node_count, source, target), None, Workers())
+    ends = checked_ends(node_count, source, target, Workers())
+    graph = build_adjacency(node_count, *ends, None, Workers())
     return (graph.stop - graph.start).astype(np.int32)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from densigraph.algorithms.arrays import Floats, Longs, Rows
+from densigraph.algorithms.kernels.buckets import page_in
 from densigraph.algorithms.kernels.jit import inline, kernel
 from densigraph.algorithms.kernels.prefetch import prefetch
 from densigraph.algorithms.workers import Workers
@@ -73,11 +74,14 @@ def _dealt(
     node_count: int, source: Rows, target: Rows, length: Floats, shift: int, workers: Workers
 ) -> tuple[_Entries, list[int]]:
     """The entries block by block, and where each block begins. A block has 2**`shift` nodes."""
-    chunk = max(BLOCK_ENTRIES // 2, len(source) // _MOST_CHUNKS)
+    chunk = max(BLOCK_ENTRIES, len(source) // _MOST_CHUNKS)
     chunks = [slice(first, first + chunk) for first in range(0, len(source) or 1, chunk)]
     counts = np.zeros((len(chunks), (node_count >> shift) + 1), np.int64)
-    indexed = list(enumerate(chunks))
-    workers.map(lambda at: _count(source[at[1]], target[at[1]], shift, counts[at[0]]), indexed)
+
+    def count(index: int) -> None:
+        _count(source[chunks[index]], target[chunks[index]], shift, counts[index])
+
+    workers.map(count, range(len(chunks)))
     bounds = np.append(0, counts.sum(axis=0).cumsum())
     places, total = counts.cumsum(axis=0) - counts + bounds[:-1], bounds[-1]
     entries = _Entries(
@@ -86,8 +90,10 @@ def _dealt(
 
     def deal(index: int) -> None:
         edges = chunks[index]
-        _deal(source[edges], target[edges], length[edges], shift, places[index], entries)
+        lengths = np.require(length[edges], np.float64, ["C", "W", "A"])
+        _deal(source[edges], target[edges], lengths, shift, places[index], entries)
 
+    page_in(entries, workers)
     workers.map(deal, range(len(chunks)))
     return entries, bounds.tolist()
 

@@ -1,6 +1,7 @@
 """A graph as a `Space`."""
 
 import math
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -10,7 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 from densigraph.algorithms.arrays import Floats, Mask, Rows
 from densigraph.algorithms.checks import as_floats, as_mask, as_rows, check_count, check_eps
 from densigraph.algorithms.errors import InvalidInput
-from densigraph.algorithms.graphs.adjacency import CHUNK, Adjacency, build_adjacency, checked_ends
+from densigraph.algorithms.graphs.adjacency import (
+    CHUNK,
+    Adjacency,
+    build_adjacency,
+    checked_ends,
+    faulty_lengths,
+)
 from densigraph.algorithms.graphs.balls import core_distances, cores_under, first_width
 from densigraph.algorithms.graphs.chains import without_chains
 from densigraph.algorithms.graphs.forest import spanning_forest
@@ -61,6 +68,7 @@ class GraphSpace:
       those via nodes, so it is 2 hops. Edges between two rows or two via nodes are not used.
     - `spare_bytes` is what those two options may take beyond `memory.peak_bytes` before a
       question is refused. By default it is half of the machine's memory.
+    - `workers` check the edges.
 
     The first question indexes the edges. Each then takes O(m log n) for m edges, and at most
     O(minPts²) more for each node. No distances between all pairs are found.
@@ -86,9 +94,11 @@ class GraphSpace:
         weights: ArrayLike | None = None,
         min_shared: int | None = None,
         spare_bytes: int | None = None,
+        workers: Workers | None = None,
     ) -> None:
-        source, target = checked_ends(node_count, source, target)
-        length = None if length is None else _checked_lengths(length, len(source))
+        checking = replace(workers, on_progress=None) if workers else Workers()
+        source, target = checked_ends(node_count, source, target, checking)
+        length = None if length is None else _checked_lengths(length, len(source), checking)
         self.size = _checked_size(node_count if size is None else size, node_count)
         self.weights = checked_weights(weights, self.size)
         if min_shared is not None:
@@ -254,15 +264,18 @@ class GraphSpace:
         return indexed
 
 
-def _checked_lengths(length: ArrayLike, edge_count: int) -> Floats:
-    lengths = as_floats(length, "The edges' lengths")
+def _checked_lengths(length: ArrayLike, edge_count: int, workers: Workers) -> Floats:
+    if isinstance(length, np.ndarray) and length.dtype == np.float64:
+        lengths = np.asarray(length)  # no copy, even if it is read-only
+    else:
+        lengths = as_floats(length, "The edges' lengths")
     if lengths.shape != (edge_count,):
         raise InvalidInput(
             f"Give one length for each of the {edge_count:,} edges, "
             f"not an array of shape {lengths.shape}."
         )
-    if edge_count and not (lengths.min() >= 0 and lengths.max() < np.inf):  # or NaN
-        fault = np.flatnonzero(~((lengths >= 0) & (lengths < np.inf)))[0]
+    if len(faults := faulty_lengths(lengths, workers)):
+        fault = faults[0]
         raise InvalidInput(
             f"Edge {fault:,} has the length {lengths[fault]:g}. "
             "Give each edge a finite length of 0 or more."

@@ -12,6 +12,7 @@ import math
 import struct
 import sys
 from bisect import bisect_right
+from functools import lru_cache
 
 import numpy as np
 
@@ -44,6 +45,7 @@ def convert_to_steps(length: Floats, workers: Workers) -> float:
     return scale
 
 
+@lru_cache(maxsize=64)
 def steps_within(distance: float, scale: float) -> float:
     """The most steps that are reported as `distance` or less."""
     beyond = bisect_right(range(_INFINITY_BITS), distance, key=lambda bits: _float(bits) / scale)

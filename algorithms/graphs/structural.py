@@ -38,7 +38,7 @@ def structural_space(
     >>> triangle_with_tail.forest(0, Workers()).weight.round(3).tolist()
     [0.0, 0.134, 0.293]
     """
-    source, target = checked_ends(node_count, source, target)
+    source, target = checked_ends(node_count, source, target, workers)
     workers = workers.phase("comparing neighbours", 0, 1)
     graph = build_adjacency(node_count, source, target, None, workers.phase(workers.name, 0, 0.2))
     edges = structural_edges(graph, workers.phase(workers.name, 0.2, 1))
@@ -49,6 +49,7 @@ def structural_space(
         weights=weights,
         min_shared=min_shared,
         spare_bytes=spare_bytes,
+        workers=workers,
     )
 
 

@@ -8,7 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from densigraph.algorithms.arrays import Longs, Rows
-from densigraph.algorithms.groups import order_by_group, starts_of
+from densigraph.algorithms.graphs.grouping import (
+    edge_groups,
+    places_in_batch,
+    sorted_by_owner,
+    touched_components,
+)
+from densigraph.algorithms.groups import starts_of
+from densigraph.algorithms.hierarchy.numbering import look_up
 from densigraph.algorithms.workers import Workers
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.spaces.config import DistanceConfig, NodesConfig, listed
@@ -30,9 +37,10 @@ class _Lists(NamedTuple):
     items: Rows
 
     @classmethod
-    def of(cls, owner: Rows | Longs, count: int, items: Rows | Longs) -> "_Lists":
+    def of(cls, owner: Rows, count: int, items: Rows) -> "_Lists":
         """The `items` of each of `count` owners, in their own order."""
-        return cls(starts_of(owner, count), items[order_by_group(owner, count)].astype(np.int32))
+        starts, order = sorted_by_owner(owner, count)
+        return cls(starts, look_up(items, order))
 
     @property
     def lengths(self) -> Longs:
@@ -46,8 +54,9 @@ class _Lists(NamedTuple):
 
     def gathered(self, lists: Rows, owner: Rows) -> tuple[Rows, Rows]:
         """The items of any `lists`, each with the `owner` of its list."""
-        lengths = self.starts[lists + 1] - self.starts[lists]
-        shifts = self.starts[lists] - (lengths.cumsum() - lengths)
+        starts = self.starts.take(lists)
+        lengths = self.starts[1:].take(lists) - starts
+        shifts = starts - (lengths.cumsum() - lengths)
         return self.items[np.arange(lengths.sum()) + shifts.repeat(lengths)], owner.repeat(lengths)
 
 
@@ -55,8 +64,10 @@ class _Edges(NamedTuple):
     """A subgraph's edges by group. Via nodes that edges join to each other are a *component*."""
 
     graph: Subgraph
-    rows: Rows
-    """The snapshot's row for each of the subgraph's edges."""
+    rows: Rows | None
+    """The snapshot's row for each of the subgraph's edges; None where it has them all."""
+    rank: Rows
+    """The place of each node to cluster among the members of all groups."""
     own: _Lists
     """For each group, the edges at its nodes that lead to no other group's."""
     touched: _Lists
@@ -88,7 +99,7 @@ class Groups(NamedTuple):
         if not (edges := self.edges):
             return self.sizes
         components, owner = edges.touched.between(0, len(self.names))
-        whole = (edges.via_nodes.lengths + edges.via_edges.lengths)[components]
+        whole = (edges.via_nodes.lengths + edges.via_edges.lengths).take(components)
         crossed = np.bincount(owner, whole, len(self.names)).astype(np.int64)
         return self.sizes + edges.own.lengths + crossed
 
@@ -98,23 +109,21 @@ class Groups(NamedTuple):
         batch = group if stop > first + 1 else None
         if not self.edges:
             return Excerpt.of(self.values, rows, len(rows), batch, _NO_ROWS, (_NO_ROWS, _NO_ROWS))
-        graph, edge_rows, own, touched, via_nodes, via_edges = self.edges
+        graph, edge_rows, rank, own, touched, via_nodes, via_edges = self.edges
         components = touched.between(first, stop)
         via, via_group = via_nodes.gathered(*components)
-        via_keys = np.sort(_keys(via_group, via))
+        via = np.sort(_keys(via_group, via)).astype(np.int32)
         parts = zip(own.between(first, stop), via_edges.gathered(*components), strict=True)
         edges, edge_group = (np.concatenate(part) for part in parts)
-        via_rows = graph.rows[via_keys.astype(np.int32)]
-
-        def places(end: Rows) -> Rows:
-            place = end - np.int32(self.members.starts[first])
-            is_via = end >= graph.size
-            place[is_via] = len(rows) + via_keys.searchsorted(_keys(edge_group, end)[is_via])
-            return place
-
-        ends = places(graph.source[edges]), places(graph.target[edges])
-        every = np.concatenate([rows, via_rows])
-        return Excerpt.of(self.values, every, len(rows), batch, edge_rows[edges], ends)
+        ranks = range(self.members.starts[first], self.members.starts[stop])
+        via_starts = starts_of(via_group, stop - first)
+        source, target = (
+            places_in_batch(end, edges, edge_group, rank, ranks, via_starts, via)
+            for end in (graph.source, graph.target)
+        )
+        every = np.concatenate([rows, graph.rows.take(via)])
+        edges = edges if edge_rows is None else edge_rows.take(edges)
+        return Excerpt.of(self.values, every, len(rows), batch, edges, (source, target))
 
 
 def groups_of(config: NodesConfig, snapshot: Snapshot) -> Groups:
@@ -133,7 +142,7 @@ def _split(config: NodesConfig, snapshot: Snapshot) -> Groups:
             node_labels = snapshot.node_labels.dense(snapshot.node_set.keys)
     rows = graph.rows[: graph.size] if graph else chosen_rows(config, snapshot)
     group, names = _numbered(listed(config.partition_by), snapshot, rows)
-    order = order_by_group(group, len(names))
+    starts, order = sorted_by_owner(group, len(names))
     values = Values(
         snapshot.node_ids,
         node_labels,
@@ -143,7 +152,7 @@ def _split(config: NodesConfig, snapshot: Snapshot) -> Groups:
         snapshot.node_types,
         snapshot.edge_types,
     )
-    members = _Lists(starts_of(group, len(names)), rows[order])
+    members = _Lists(starts, look_up(rows, order))
     edges = _edges_by_group(graph, group, order, len(names)) if graph else None
     return Groups(names, members, edges, values, shape_of(config, snapshot).dimensions)
 
@@ -201,29 +210,21 @@ def _keys(major: Rows, minor: Rows) -> Longs:
     return major.astype(np.int64) << 32 | minor
 
 
-def _edges_by_group(graph: Subgraph, group: Rows, order: Longs, count: int) -> _Edges:
-    """The subgraph is first renumbered, so that the nodes to cluster come in `order`."""
-    size, via = graph.size, np.arange(graph.size, len(graph.rows), dtype=np.int32)
-    place = np.append(np.empty(size, np.int32), via)
-    place[order] = np.arange(size)
-    graph = graph._replace(
-        rows=np.append(graph.rows[order], graph.rows[size:]),
-        source=place[graph.source],
-        target=place[graph.target],
-    )
-    group_of_node = np.append(group[order], np.full(len(via), -1, np.int32))
-    low, high = np.minimum(graph.source, graph.target), np.maximum(graph.source, graph.target)
-    edge_group = group_of_node[low]
-    is_crossing = (low < size) & (high >= size)
-    own = np.flatnonzero(is_crossing | ((low < size) & (edge_group == group_of_node[high])))
-    among_via = np.flatnonzero(low >= size)
-    component = via_components(len(via), low[among_via] - size, high[among_via] - size)
-    touches = np.unique(_keys(edge_group[is_crossing], component[high[is_crossing] - size]))
+def _edges_by_group(graph: Subgraph, group: Rows, order: Rows, count: int) -> _Edges:
+    """`order` has the nodes to cluster group by group."""
+    size, source, target = graph.size, graph.source, graph.target
+    rank, via = np.empty(size, np.int32), np.arange(size, len(graph.rows), dtype=np.int32)
+    rank[order] = np.arange(size, dtype=np.int32)
+    starts, edges = sorted_by_owner(edge_groups(source, target, group, count), count + 2)
+    own, among_via = _Lists(starts[: count + 1], edges), edges[starts[count] : starts[count + 1]]
+    one, other = source[among_via] - size, target[among_via] - size
+    component = via_components(len(via), one, other)
     return _Edges(
         graph,
-        np.flatnonzero(graph.edges).astype(np.int32),
-        _Lists.of(edge_group[own], count, own),
-        _Lists(starts_of(touches >> 32, count), touches.astype(np.int32)),
+        None if graph.edges.all() else np.flatnonzero(graph.edges).astype(np.int32),
+        rank,
+        own,
+        _Lists(*touched_components(source, target, *own, size, component)),
         _Lists.of(component, len(via), via),
-        _Lists.of(component[low[among_via] - size], len(via), among_via),
+        _Lists.of(component[one], len(via), among_via),
     )

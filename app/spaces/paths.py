@@ -17,7 +17,7 @@ def read_graph(
 ) -> tuple[Graph, Rows, Rows, list[Notice]]:
     """The graph, the snapshot's row for each of its nodes, its hubs, and notices."""
     rows, size, source, target, used, hubs, notices = subgraph_of(config, snapshot, workers)
-    weight = None if config.weight is None else edge_weights(config.weight, snapshot, used)
+    weight = None if config.weight is None else edge_weights(config.weight, snapshot, used, workers)
     is_strength = config.weight_type == "strength"
     if size and not (weight.any() if weight is not None and is_strength else len(source)):
         notices.append(_no_edges_notice(config, snapshot))

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ from densigraph.app.spaces.excerpt import Excerpt
 from densigraph.app.spaces.names import labelled, some_nodes
 from densigraph.app.spaces.once import once
 from densigraph.graph_store.snapshot import Snapshot
+
+_CHUNK = 1 << 15
 
 
 class Subgraph(NamedTuple):
@@ -46,22 +49,22 @@ def chosen_count(config: NodesConfig, snapshot: Snapshot) -> int:
 
 def chosen_rows(config: NodesConfig, snapshot: Snapshot) -> Rows:
     """The snapshot's rows of the nodes to cluster, in id order."""
-    order, chosen = snapshot.id_order, _chosen(config, snapshot)
-    return order if chosen is None else order[chosen[order]]
+    chosen = _chosen(config, snapshot)
+    return snapshot.id_order if chosen is None else _in_id_order(snapshot, [chosen], Workers())
 
 
 def subgraph_of(config: DistanceConfig, snapshot: Snapshot, workers: Workers) -> Subgraph:
     """The nodes and edges that paths may use."""
-    rows, size = _with_via_nodes(config, snapshot)
-    place = np.full(snapshot.node_count, -1, np.int32)
-    place[rows] = np.arange(len(rows), dtype=np.int32)
-    ends = [np.require(end, np.int32, ["C", "W"]) for end in snapshot.edge_ends]
-    source, target = workers.map(lambda end: look_up(place, end), ends)
-
+    source, target = (np.require(end, np.int32, ["C", "W"]) for end in snapshot.edge_ends)
     used = np.ones(len(source), np.bool_)
-    if len(rows) < snapshot.node_count:
-        used = (source >= 0) & (target >= 0)
-    if not isinstance(snapshot, Excerpt):
+    if isinstance(snapshot, Excerpt):
+        rows, size = snapshot.id_order, snapshot.size
+    else:
+        rows, size = _with_via_nodes(config, snapshot, workers)
+        place = _places(rows, snapshot.node_count, workers)
+        source, target = look_up(place, source, workers), look_up(place, target, workers)
+        if len(rows) < snapshot.node_count:
+            used = (source >= 0) & (target >= 0)
         used = _chosen_edges(config, snapshot, used)
     if config.via and config.where:
         rows, source, target, used = _without_unreached(rows, size, source, target, used)
@@ -177,10 +180,29 @@ def _unknown_property(test: Condition, snapshot: Snapshot) -> str | None:
     return f"{test.field}: {unknown('property', name, own)}{hint if name in others else ''}"
 
 
-def _with_via_nodes(config: DistanceConfig, snapshot: Snapshot) -> tuple[Rows, int]:
+def _places(rows: Rows, count: int, workers: Workers) -> Rows:
+    """For each of `count` rows, its place in `rows`, or -1."""
+    place = np.empty(count, np.int32) if len(rows) == count else np.full(count, -1, np.int32)
+
+    def fill(first: int, last: int) -> None:
+        place[rows[first:last]] = np.arange(first, last, dtype=np.int32)
+
+    workers.over(len(rows), _CHUNK, fill)
+    return place
+
+
+def _in_id_order(snapshot: Snapshot, masks: list[Mask], workers: Workers) -> Rows:
+    """The rows of each mask in turn."""
+    order = snapshot.id_order
+    parts = np.split(order, range(_CHUNK, len(order), _CHUNK))
+    tasks = list(product(masks, parts))
+    return np.concatenate(workers.map(lambda task: task[1][task[0].take(task[1])], tasks))
+
+
+def _with_via_nodes(
+    config: DistanceConfig, snapshot: Snapshot, workers: Workers
+) -> tuple[Rows, int]:
     """The rows of the nodes to cluster and then of those to cross; and how many to cluster."""
-    if isinstance(snapshot, Excerpt):
-        return snapshot.id_order, snapshot.size
     if not config.via:
         rows = chosen_rows(config, snapshot)
         return rows, len(rows)
@@ -195,8 +217,7 @@ def _with_via_nodes(config: DistanceConfig, snapshot: Snapshot) -> tuple[Rows, i
         lenient = replace(test, expression=_unknown_where_missing(test.expression))
         outcome = lenient.evaluate(snapshot, np.flatnonzero(crossed))
         crossed[crossed] = np.asarray(outcome.fill_null(True))
-    order = snapshot.id_order
-    return np.concatenate([order[chosen[order]], order[crossed[order]]]), int(chosen.sum())
+    return _in_id_order(snapshot, [chosen, crossed], workers), int(np.count_nonzero(chosen))
 
 
 def _unknown_where_missing(test: Expression) -> Expression:

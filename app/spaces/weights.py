@@ -5,6 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from densigraph.algorithms.arrays import Floats, Mask, Rows
+from densigraph.algorithms.graphs.adjacency import faulty_lengths
+from densigraph.algorithms.workers import Workers
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.spaces.config import NodesConfig
 from densigraph.app.spaces.names import as_floats, edge_values, node_name, node_values
@@ -24,7 +26,7 @@ def node_weights(config: NodesConfig, snapshot: Snapshot, rows: Rows) -> Floats 
     return weights
 
 
-def edge_weights(name: str, snapshot: Snapshot, used: Mask) -> Floats:
+def edge_weights(name: str, snapshot: Snapshot, used: Mask, workers: Workers) -> Floats:
     """The weights of the edges in use."""
 
     def edge_name(at: int) -> str:
@@ -33,13 +35,19 @@ def edge_weights(name: str, snapshot: Snapshot, used: Mask) -> Floats:
 
     weights = as_floats(edge_values(snapshot, name, "weight"), name, "weight")
     weights = weights if used.all() else weights[used]
-    check_weights(weights, name, "weight", edge_name)
+    check_weights(weights, name, "weight", edge_name, workers)
     return weights
 
 
-def check_weights(weights: Floats, name: str, key: str, subject: Callable[[int], str]) -> None:
+def check_weights(
+    weights: Floats,
+    name: str,
+    key: str,
+    subject: Callable[[int], str],
+    workers: Workers | None = None,
+) -> None:
     """Refuse the first weight that is missing, negative or infinite. `subject` names its owner."""
-    faults = np.flatnonzero(~((weights >= 0) & (weights < np.inf)))
+    faults = faulty_lengths(weights, workers or Workers())
     if not len(faults):
         return
     value, (kind, filter_key) = weights[faults[0]], _WORDS[key]
