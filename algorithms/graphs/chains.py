@@ -14,7 +14,7 @@ from densigraph.algorithms.graphs.adjacency import (
     length_at,
     prefetch_edges,
 )
-from densigraph.algorithms.graphs.kruskal import Edges, add_edge, empty_edges
+from densigraph.algorithms.kernels.buckets import Edges, add_edge, empty_edges
 from densigraph.algorithms.kernels.jit import kernel
 from densigraph.algorithms.kernels.prefetch import AHEAD, prefetch
 from densigraph.algorithms.workers import Workers
