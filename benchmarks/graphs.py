@@ -1,30 +1,40 @@
-"""HDBSCAN and DBSCAN on graphs, from the edge list on, beside one single-source Dijkstra.
+"""HDBSCAN and DBSCAN on stored graphs, by whole HTTP calls, beside one single-source Dijkstra.
 
 No other engine clusters a large graph by shortest path, so the yardstick is scipy's search
-from the best-connected node, on a weighted matrix that was built beforehand.
+from the best-connected node, on a weighted matrix that was built beforehand. Our calls find
+nothing cached, so they start from the edge list, and end with each node's label.
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array
-from scipy.sparse.csgraph import connected_components, dijkstra
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
 
-from benchmarks.harness import NO_TARGET, Cell, public_data, workers
+from benchmarks.harness import NO_TARGET, Cell, public_data
+from benchmarks.serving import Keys, add_a_loop, served, server, stored, stream
 from benchmarks.shapes import generator
 from densigraph.algorithms.arrays import Floats, Longs, Rows
-from densigraph.algorithms.dbscan import dbscan
 from densigraph.algorithms.graphs.space import GraphSpace
 from densigraph.algorithms.graphs.structural import structural_space
-from densigraph.algorithms.models.dataset import Dataset
-from densigraph.algorithms.models.hdbscan import HdbscanSettings, fit_hdbscan
+from densigraph.algorithms.hierarchy.cut import components
+from densigraph.algorithms.space import Forest
 from densigraph.algorithms.workers import Workers
 
 Distance = Literal["hops", "weights", "structure"]
 MIN_CLUSTER_SIZE = 50
 MILLION = 10**6
+_DISTANCE_KEYS: dict[Distance, Keys] = {
+    "hops": {},
+    "weights": {"weight": "km"},
+    "structure": {"metric": "structural"},
+}
+_PATHS: tuple[Distance, ...] = ("hops", "weights")
+_LABELS = {"yield": ["nodeId", "cluster"]}
 
 
 class Graph(NamedTuple):
@@ -108,6 +118,10 @@ def california_roads(count: int) -> Graph:
     return Graph(count, source.astype(np.int32), target.astype(np.int32), length.copy(), count)
 
 
+_WITH_VIA = (accounts_via_devices, places_via_roads)
+_GROWING = (hubs, roads, accounts_via_devices)
+
+
 class Case(NamedTuple):
     shape: Callable[[int], Graph]
     node_count: int
@@ -120,88 +134,132 @@ class Case(NamedTuple):
         shape = self.shape.__name__.replace("_", " ")
         return f"{shape} {count} by {self.distance}, minSamples {self.min_samples}"
 
+    @property
+    def keys(self) -> Keys:
+        """Those that choose the distance."""
+        via = {"via": "via"} if self.shape in _WITH_VIA else {}
+        return via | _DISTANCE_KEYS[self.distance]
 
-class Data(NamedTuple):
+
+class Stored(NamedTuple):
     graph: Graph
+    path: str
     matrix: csr_array
     origin: int
+
+
+class Data(NamedTuple):
+    stored: Stored
     eps: float
     """The median core distance, so that at least half of the nodes are cores."""
+    forest: Forest
 
 
-@lru_cache(maxsize=1)
-def _data(case: Case) -> Data:
-    graph = case.shape(case.node_count)
-    matrix = csr_array((graph.length, (graph.source, graph.target)), (graph.node_count,) * 2)
-    core = graph.space(case.distance, Workers()).core_distances(case.min_samples, Workers())
-    eps = float(np.median(core[np.isfinite(core)]))
-    return Data(graph, matrix, int(np.bincount(graph.target).argmax()), eps)
+_on_server: dict[tuple[Callable[[int], Graph], int], Stored] = {}
 
 
-def _hdbscan(case: Case, graph: Graph) -> Rows:
-    space = graph.space(case.distance, workers())
-    settings = HdbscanSettings(MIN_CLUSTER_SIZE, case.min_samples)
-    return fit_hdbscan(Dataset(space), settings, workers()).labels
+def _stored(shape: Callable[[int], Graph], count: int) -> Stored:
+    """The graph, which the server keeps until one of another shape is asked for."""
+    for other in [key for key in _on_server if key[0] is not shape]:
+        server().api.delete(_on_server.pop(other).path).raise_for_status()
+    if (shape, count) not in _on_server:
+        graph, ids = shape(count), np.arange(count)
+        labels = pa.array([[], ["via"]]).take((ids >= graph.size).astype(np.int8))
+        edges = {"_from": graph.source, "_to": graph.target, "km": graph.length}
+        matrix = csr_array((graph.length, (graph.source, graph.target)), (count, count))
+        origin = int(np.bincount(graph.target).argmax())
+        where = stored({"_id": ids, "_labels": labels}, edges)
+        _on_server[shape, count] = Stored(graph, where, matrix, origin)
+    return _on_server[shape, count]
 
 
-def _dbscan(case: Case, data: Data) -> Rows:
-    space = data.graph.space(case.distance, workers())
-    return dbscan(space, data.eps, case.min_samples + 1, workers())
+def _with_eps(case: Case) -> Data:
+    given = _stored(case.shape, case.node_count)
+    forest = given.graph.space(case.distance, Workers()).forest(case.min_samples, Workers())
+    core = forest.core_distance
+    return Data(given, float(np.median(core[np.isfinite(core)])), forest)
 
 
-def _is_the_forest_cut(case: Case, data: Data, labels: Rows, _: Mapping[str, Any]) -> bool:
+def _spoil_the_cache(*graphs: Stored) -> None:
+    for given in graphs:
+        add_a_loop(given.path, km=1.0)
+
+
+def _dijkstra(given: Stored) -> None:
+    dijkstra(given.matrix, directed=False, indices=given.origin)
+
+
+def _hdbscan(case: Case, given: Stored) -> None:
+    keys = {"minClusterSize": MIN_CLUSTER_SIZE, "minSamples": case.min_samples}
+    stream("hdbscan", case.keys | keys | _LABELS, given.path)
+
+
+def _dbscan(case: Case, data: Data) -> pa.Table:
+    keys = {"eps": data.eps, "minPts": case.min_samples + 1}
+    return stream("dbscan", case.keys | keys | _LABELS, data.stored.path)
+
+
+def _is_the_forest_cut(data: Data, rows: pa.Table, _: Mapping[str, Any]) -> bool:
     """DBSCAN and the forest link cores by different methods, so each checks the other."""
-    forest = data.graph.space(case.distance, Workers()).forest(case.min_samples, Workers())
+    forest, labels = data.forest, np.empty(len(rows), np.int64)
+    labels[np.asarray(rows["nodeId"].cast(pa.int64()))] = rows["cluster"]
     kept, is_core = forest.weight <= data.eps, forest.core_distance <= data.eps
-    links = coo_array((kept[kept], (forest.source[kept], forest.target[kept])), (len(labels),) * 2)
-    part, label = connected_components(links, directed=False)[1][is_core], labels[is_core]
-    pairs = np.unique(part.astype(np.int64) << 32 | label)
-    return len(pairs) == len(np.unique(part)) == len(np.unique(label))
+    part = components(len(labels), forest.source[kept], forest.target[kept])[is_core]
+    pairs = part.astype(np.int64) << 32 | labels[is_core]
+    return len({len(pc.unique(values)) for values in (pairs, part, labels[is_core])}) == 1
 
 
 def _cases() -> Iterator[Case]:
-    distances: tuple[Distance, ...] = ("hops", "weights", "structure")
-    for distance in distances:
-        yield Case(hubs, 100_000, distance)
+    """Those of one shape come together, so that each graph is stored once."""
+    for distance in _DISTANCE_KEYS:
         yield Case(hubs, MILLION, distance)
-        yield Case(small_components, MILLION, distance)
-        if public_data():
-            yield Case(facebook, 22_470, distance)
-    for distance in distances[:2]:
-        for shape in (roads, grid, path, accounts_via_devices, places_via_roads):
-            yield Case(shape, MILLION, distance)
-        for min_samples in (5, 50, 200):
+    for distance in _PATHS:
+        for min_samples in (10, 200):
             yield Case(hubs, 100_000, distance, min_samples)
+    for shape in (roads, accounts_via_devices, places_via_roads):
+        for distance in _PATHS:
+            yield Case(shape, MILLION, distance)
+    for shape in (grid, path, small_components):
+        yield Case(shape, MILLION, "weights")
     if public_data():
+        for distance in _DISTANCE_KEYS:
+            yield Case(facebook, 22_470, distance)
         yield Case(california_roads, 21_048, "weights")
 
 
 def _growth_cell(case: Case) -> Cell:
-    return Cell(
+    return served(
         "graph growth",
         case.name,
         1 / 13,
-        lambda: (case.shape(case.node_count), case.shape(case.node_count // 10)),
+        lambda: [_stored(case.shape, case.node_count // share) for share in (1, 10)],
         lambda graphs: _hdbscan(case, graphs[0]),
         {"a tenth of the input": lambda graphs: _hdbscan(case, graphs[1])},
+        before=lambda graphs: _spoil_the_cache(*graphs),
     )
 
 
 def cells() -> Iterator[Cell]:
-    peer = {"one Dijkstra": lambda data: dijkstra(data.matrix, directed=False, indices=data.origin)}
-    targets = {Case(hubs, MILLION, "hops"): 1.0, Case(hubs, MILLION, "weights"): 1 / 4}
+    quick = {Case(hubs, MILLION, "hops"): 1.0, Case(hubs, MILLION, "weights"): 1 / 4}
+    targets = quick | {Case(places_via_roads, MILLION, distance): 1 / 3 for distance in _PATHS}
     for case in _cases():
         cell = partial(
-            Cell,
-            name=case.name,
-            target=targets.get(case, NO_TARGET),
-            data=partial(_data, case),
-            peers=peer,
-            quick=case in targets,
+            served, name=case.name, target=targets.get(case, NO_TARGET), quick=case in quick
         )
-        yield cell("graph HDBSCAN", ours=lambda data, case=case: _hdbscan(case, data.graph))
-        agree = partial(_is_the_forest_cut, case)
-        yield cell("graph DBSCAN", ours=partial(_dbscan, case), agree=agree)
-    for shape in (hubs, roads, accounts_via_devices):
-        yield _growth_cell(Case(shape, MILLION, "hops"))
-        yield _growth_cell(Case(shape, MILLION, "weights"))
+        yield cell(
+            "graph HDBSCAN",
+            data=partial(_stored, case.shape, case.node_count),
+            ours=partial(_hdbscan, case),
+            peers={"one Dijkstra": _dijkstra},
+            before=_spoil_the_cache,
+        )
+        yield cell(
+            "graph DBSCAN",
+            data=partial(_with_eps, case),
+            ours=partial(_dbscan, case),
+            peers={"one Dijkstra": lambda data: _dijkstra(data.stored)},
+            before=lambda data: _spoil_the_cache(data.stored),
+            agree=_is_the_forest_cut,
+        )
+        if case.shape in _GROWING and case.node_count == MILLION and case.distance in _PATHS:
+            yield _growth_cell(case)
