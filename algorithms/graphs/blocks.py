@@ -45,7 +45,8 @@ def neighbour_lists(
         return offsets[1:][block << shift : (block + 1) << shift]
 
     def sort(block: int) -> int:
-        return _sort_block(entries.part(bounds[block], bounds[block + 1]), shift, ends_in(block))
+        own = entries.part(bounds[block], bounds[block + 1])
+        return _sort_block(own, node_count, shift, ends_in(block))
 
     blocks = range(len(bounds) - 1)
     kept = workers.map(sort, blocks)
@@ -98,7 +99,7 @@ def _dealt(
     return entries, bounds.tolist()
 
 
-def _sort_block(entries: _Entries, shift: int, ends: Longs) -> int:
+def _sort_block(entries: _Entries, node_count: int, shift: int, ends: Longs) -> int:
     """Make a block's lists in place, with their `ends`. Returns how many entries are kept.
 
     numpy sorts plain integers fastest, so each entry is packed into one.
@@ -108,9 +109,10 @@ def _sort_block(entries: _Entries, shift: int, ends: Longs) -> int:
         place_bits = len(keys).bit_length()
         _pack_lengths(entries.node, entries.length.view(np.int64), shift, place_bits, keys, ends)
         keys.sort()
-        seen = np.full(max(2 << int(ends.max()).bit_length(), _FEWEST_SLOTS), -1, np.int64)
-        given = _Entries(entries.node, entries.neighbour.copy(), entries.length.copy())
-        return _unpack_lengths(keys, place_bits, given, entries, seen, ends)
+        most_distinct = min(int(ends.max(initial=0)), node_count)
+        seen = np.full(max(2 << most_distinct.bit_length(), _FEWEST_SLOTS), -1, np.int64)
+        lists = _Entries(entries.node, np.empty_like(entries.neighbour), keys.view(np.float64))
+        return _unpack_lengths(keys, place_bits, entries, lists, seen, ends)
     _pack_neighbours(entries, keys)
     keys.sort()
     return _unpack_neighbours(keys, entries.neighbour, ends)
@@ -178,7 +180,7 @@ def _pack_lengths(
 def _unpack_lengths(
     keys: Longs, place_bits: int, given: _Entries, lists: _Entries, seen: Longs, ends: Longs
 ) -> int:
-    """Fill `lists` in the order of the keys, and finish each. `ends` comes with the degrees."""
+    """Sort `given` by way of `lists`, whose lengths replace the keys. `ends` has the degrees."""
     for rank in range(len(keys)):
         place = keys[rank] & ((1 << place_bits) - 1)
         lists.neighbour[rank], lists.length[rank] = given.neighbour[place], given.length[place]
@@ -190,7 +192,7 @@ def _unpack_lengths(
                 _sort_list(lists, start, stop)
                 break
         for entry in range(start, stop):
-            lists.neighbour[kept], lists.length[kept] = lists.neighbour[entry], lists.length[entry]
+            given.neighbour[kept], given.length[kept] = lists.neighbour[entry], lists.length[entry]
             kept += _is_new(seen, node, lists.neighbour[entry])
         start, ends[node] = stop, kept
     return kept

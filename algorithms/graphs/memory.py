@@ -30,7 +30,7 @@ def peak_bytes(
     if node_weights:
         width *= 2
     weighted |= min_shared
-    building = 24 * node_count + (42 if weighted else 8) * edge_count
+    building = 40 * node_count + (56 if weighted else 28) * edge_count  # at worst, all in one block
     held = 8 * node_count + (24 if weighted else 8) * edge_count
     if via:  # chains of via nodes are contracted into a second graph
         building = max(building, held + 24 * node_count + 64 * edge_count)
@@ -40,10 +40,10 @@ def peak_bytes(
     if min_shared:
         building += 48 * node_count + 64 * edge_count
         held += 16 * node_count + 12 * edge_count
-    working = 52 * node_count
+    working = 56 * node_count
     if forest:
         offers = kruskal_room(node_count, edge_count)
         waiting = 16 * wave_chunks(offers) * OFFERS_PER_CHUNK
-        working = 40 * node_count + 34 * offers + waiting
+        working = (40 if via else 28) * node_count + 34 * offers + waiting
     searching = 4 * LANES * 96 * width
     return max(building, held + working) + searching + (1 << 20)
