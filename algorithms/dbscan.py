@@ -29,5 +29,5 @@ def dbscan(space: Space, eps: float, min_pts: int, workers: Workers) -> Rows:
 def density_clusters(space: Space, eps: float, min_pts: int, workers: Workers) -> DensityClusters:
     """The labels, with the clusters' sizes and which rows are cores."""
     group, is_core = space.dbscan(eps, min_pts, workers)
-    labels, sizes, _ = number_clusters(group, space.size, space.weights)
+    labels, sizes, _ = number_clusters(group, space.size, space.weights, workers)
     return DensityClusters(labels, sizes, is_core)

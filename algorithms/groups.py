@@ -198,9 +198,14 @@ class Batch(Dataset):
         return cls(data.space, graph=data.graph, group=group)
 
     def condensed_tree(
-        self, forest: Forest, min_samples: int, min_cluster_size: int, cache: Cache
+        self,
+        forest: Forest,
+        min_samples: int,
+        min_cluster_size: int,
+        workers: Workers,
+        cache: Cache,
     ) -> CondensedTree:
-        return condense(_with_floors(forest, self.group), min_cluster_size)
+        return condense(_with_floors(forest, self.group), min_cluster_size, workers)
 
 
 def _with_floors(forest: Forest, group: Rows) -> Forest:

@@ -12,6 +12,15 @@ from densigraph.algorithms.arrays import NOISE, Floats, Mask, Rows
 from densigraph.algorithms.workers import Workers
 
 
+class Layout(NamedTuple):
+    """A forest's ends by *position*: an order of the rows in which most edges are short."""
+
+    source: Rows
+    target: Rows
+    row: Rows
+    """For each position."""
+
+
 class Forest(NamedTuple):
     """A minimum spanning forest under mutual reachability, lightest edge first."""
 
@@ -22,6 +31,8 @@ class Forest(NamedTuple):
     """For each row. Infinite where too few nodes can be reached; such a row has no edge."""
     node_weights: Floats | None = None
     """The `weights` of its space."""
+    layout: Layout | None = None
+    """It lets threads share the condensing of a large forest."""
 
     @classmethod
     def without_cores(cls, size: int, node_weights: Floats | None) -> "Forest":
@@ -33,7 +44,8 @@ class Forest(NamedTuple):
     def nbytes(self) -> int:
         """The memory that it holds beside its space's."""
         parts = self.source, self.target, self.weight, self.core_distance
-        return sum(part.nbytes for part in parts)
+        layout_bytes = self.layout.source.nbytes + self.layout.target.nbytes if self.layout else 0
+        return sum(part.nbytes for part in parts) + layout_bytes
 
 
 class DensityGroups(NamedTuple):

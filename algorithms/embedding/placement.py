@@ -49,6 +49,7 @@ class PlacedSpace(PointSpace):
             target=np.append(forest.target[:kept], heads[1:]),
             weight=np.append(forest.weight[:kept], np.full(len(heads[1:]), self.apart)),
             core_distance=core,
+            layout=None,
         )
 
     def nearest(self, among: Mask, workers: Workers) -> Nearest:

@@ -80,7 +80,7 @@ def _sizes(total: int, min_samples: int) -> list[int]:
 
 
 def _level(forest: Forest, size: int, selection: Selection, score: Score) -> Level:
-    tree = condense(forest, size)
+    tree = condense(forest._replace(layout=None), size)  # one thread is quicker without
     group = look_up(select(tree, selection), tree.home)
     clusters = number_clusters(group, len(tree.parent), forest.node_weights)
     labels, count = clusters.labels, len(clusters.groups)

@@ -6,7 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from densigraph.algorithms.arrays import NOISE, Floats, Rows
+from densigraph.algorithms.kernels.atomics import atomic_add, atomic_min
 from densigraph.algorithms.kernels.jit import kernel
+from densigraph.algorithms.workers import Workers
+
+_CHUNK = 1 << 16
+_SLOTS = 1 << 11
 
 
 class Numbering(NamedTuple):
@@ -18,7 +23,9 @@ class Numbering(NamedTuple):
     """For each cluster, the group that it was."""
 
 
-def number_clusters(group: Rows, group_count: int, weights: Floats | None = None) -> Numbering:
+def number_clusters(
+    group: Rows, group_count: int, weights: Floats | None = None, workers: Workers | None = None
+) -> Numbering:
     """Number the groups that have rows, by their count or their `weights`, in linear time.
 
     A group is below `group_count`; -1 is noise.
@@ -29,36 +36,54 @@ def number_clusters(group: Rows, group_count: int, weights: Floats | None = None
     >>> number_clusters(group, 3, np.array([5.0, 1, 1, 1])).labels.tolist()
     [0, -1, 1, 1]
     """
-    tally, met = np.zeros(group_count + 1, np.int32), np.empty(group_count + 1, np.int32)
-    met = met[: _tally(group, tally, met)]
-    met = met[met != NOISE]
+    workers = workers or Workers()
+    tally, first = np.zeros(group_count + 1, np.int32), np.zeros(group_count + 1, np.int32)
+
+    def count(start: int, stop: int) -> None:
+        held, counts = np.zeros(_SLOTS, np.int32), np.zeros(_SLOTS, np.int32)
+        _tally(group, held, counts, tally, first, start, stop)
+
+    workers.over(len(group), _CHUNK, count)
+    met = group[np.sort(first[np.flatnonzero(tally[:-1] > 0)])]
     sizes = tally[met] if weights is None else np.bincount(group + 1, weights)[met + 1]
     order = np.argsort(-sizes, kind="stable")
     groups, sizes = met[order], sizes[order]
     tally[groups], tally[NOISE] = np.arange(len(groups)), NOISE
-    return Numbering(look_up(tally, group), sizes, groups)
+    return Numbering(look_up(tally, group, workers), sizes, groups)
 
 
-def look_up(table: Rows, index: Rows) -> Rows:
+def look_up(table: Rows, index: Rows, workers: Workers | None = None) -> Rows:
     """`table[index]`, without numpy's widened copy of the index."""
     found = np.empty(len(index), np.int32)
-    _look_up(table, index, found)
+    (workers or Workers()).over(len(index), _CHUNK, _look_up, table, index, found)
     return found
 
 
 @kernel
-def _tally(group: Rows, tally: Rows, met: Rows) -> int:
-    """Count each group's rows, and list the groups in the order of their first rows."""
-    count = 0
-    for value in group:
-        if not tally[value]:
-            met[count] = value
-            count += 1
-        tally[value] += 1
-    return count
+def _tally(
+    group: Rows, held: Rows, count: Rows, tally: Rows, first: Rows, start: int, stop: int
+) -> None:
+    """Add some rows to their groups' `tally`, and lower `first` to a row counted from the end.
+
+    Threads would queue for a large group's entry. So a slot counts for the group that it has
+    `held` last, until another group needs it.
+    """
+    for row in range(start, stop):
+        own = group[row] if group[row] >= 0 else len(tally) - 1
+        slot = own & (_SLOTS - 1)
+        if held[slot] != own or not count[slot]:
+            if count[slot]:
+                atomic_add(tally, held[slot], count[slot])
+            if row - len(group) < first[own]:
+                atomic_min(first, own, row - len(group))
+            held[slot], count[slot] = own, 0
+        count[slot] += 1
+    for slot in range(_SLOTS):
+        if count[slot]:
+            atomic_add(tally, held[slot], count[slot])
 
 
 @kernel
-def _look_up(table: Rows, index: Rows, found: Rows) -> None:
-    for row in range(len(index)):
-        found[row] = table[index[row]]
+def _look_up(table: Rows, index: Rows, found: Rows, start: int, stop: int) -> None:
+    for row in range(start, stop):
+        found[np.uint64(row)] = table[index[np.uint64(row)]]

@@ -143,12 +143,17 @@ class Dataset:
         )
 
     def condensed_tree(
-        self, forest: Forest, min_samples: int, min_cluster_size: int, cache: Cache
+        self,
+        forest: Forest,
+        min_samples: int,
+        min_cluster_size: int,
+        workers: Workers,
+        cache: Cache,
     ) -> CondensedTree:
         """The tree of the `forest` for `min_samples`."""
         return cache.get(
             (self.key, "tree", min_samples, min_cluster_size),
-            lambda: condense(forest, min_cluster_size),
+            lambda: condense(forest, min_cluster_size, workers),
             lambda tree: tree.nbytes,
         )
 

@@ -127,8 +127,8 @@ def model_of_forest(
     if size is None:
         levels = _levels(data, settings, forest, workers, cache)
         size = next(level.min_cluster_size for level in levels if level.chosen)
-    tree = data.condensed_tree(forest, settings.min_samples, size, cache)
-    holder, clusters, reach = choose_clusters(forest, tree, settings.selection)
+    tree = data.condensed_tree(forest, settings.min_samples, size, workers, cache)
+    holder, clusters, reach = choose_clusters(forest, tree, settings.selection, workers)
     limits = None
     if settings.border_ratio:
         limits = border_limits(clusters.labels, forest, settings.border_ratio)
@@ -187,15 +187,15 @@ def _nearest_member(data: Dataset, is_member: Mask, workers: Workers) -> Nearest
 
 
 def choose_clusters(
-    forest: Forest, tree: CondensedTree, selection: Selection
+    forest: Forest, tree: CondensedTree, selection: Selection, workers: Workers
 ) -> tuple[Rows, Numbering, float]:
     """A model's `holder`, `clusters` and `reach`."""
     holder = select(tree, selection)
-    group = look_up(holder, tree.home)
+    group = look_up(holder, tree.home, workers)
     # A chosen root has no edge of its own, so it ends where its farthest row does.
     reach = max(float(tree.level[-1]) if len(tree.level) else 0.0, selection.epsilon)
     roots = np.flatnonzero(tree.parent < 0)
     if selection.only_root == "core" and len(roots) == 1 and holder[roots[0]] >= 0:
         reach = selection.epsilon or float(tree.death[roots[0]])
         group[scores.exits_of(tree).distance > reach] = NOISE
-    return holder, number_clusters(group, len(tree.parent), forest.node_weights), reach
+    return holder, number_clusters(group, len(tree.parent), forest.node_weights, workers), reach

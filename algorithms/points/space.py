@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 from densigraph.algorithms.arrays import Floats, Mask, Rows
 from densigraph.algorithms.checks import as_mask, as_rows, check_count, check_eps
 from densigraph.algorithms.errors import InvalidInput
+from densigraph.algorithms.kernels.buckets import CHUNK, Edges, page_in
 from densigraph.algorithms.kernels.jit import kernel
 from densigraph.algorithms.kernels.lanes import LANES, lane
-from densigraph.algorithms.kernels.sorting import ascending
+from densigraph.algorithms.kernels.sorting import sorted_edges
 from densigraph.algorithms.points.boruvka import spanning_tree
 from densigraph.algorithms.points.closest import find_closest
 from densigraph.algorithms.points.density import density_groups
@@ -20,9 +21,12 @@ from densigraph.algorithms.points.links import Links, search_links, unlabelled_n
 from densigraph.algorithms.points.metrics import Metric, MetricName, as_points, metric_named
 from densigraph.algorithms.points.neighbours import core_rdists, find_neighbours
 from densigraph.algorithms.points.packet import Packet, load_queries, own_packet, rdists
-from densigraph.algorithms.space import DensityGroups, Forest, Nearest
+from densigraph.algorithms.space import DensityGroups, Forest, Layout, Nearest
 from densigraph.algorithms.weights import MinPts, checked_weights, min_pts_among
 from densigraph.algorithms.workers import Workers
+
+_FEWEST_LAID_OUT = 1 << 18
+"""A smaller forest is condensed as quickly in one pass."""
 
 
 class PointSpace:
@@ -77,7 +81,7 @@ class PointSpace:
             return np.full(self.size, np.inf)
         index = self._index(workers)
         core = core_rdists(index, min_pts, workers.phase("core distances", 0.1, 1))
-        return self._distances_by_row(index, core)
+        return self._distances_by_row(index, core, workers)
 
     def joining_distances(self, min_samples: int, workers: Workers) -> Floats:
         """Each point's lightest link to any other, where only the other's core distance counts."""
@@ -96,7 +100,7 @@ class PointSpace:
         stage = workers.phase("borders", 0.6, 1)
         nodes = unlabelled_nodes(index.tree, core, stage)
         search_links(index, links, nodes, each, core, 1.0, stage)
-        return self._distances_by_row(index, links.weight)
+        return self._distances_by_row(index, links.weight, workers)
 
     def forest(self, min_samples: int, workers: Workers) -> Forest:
         check_count(min_samples, 0, "min_samples")
@@ -104,13 +108,20 @@ class PointSpace:
             return Forest.without_cores(self.size, self.weights)
         index = self._index(workers)
         edges, core = spanning_tree(index, min_pts, workers.phase("spanning tree", 0.1, 1))
-        order, row = ascending(edges.weight), index.tree.row
+        workers, row = workers.phase("spanning tree", 1, 1), index.tree.row
+        by_position = sorted_edges(Edges(*edges), workers)
+        source, target = np.empty_like(by_position.source), np.empty_like(by_position.target)
+        by_row = Edges(source, target, by_position.weight)
+
+        def convert(start: int, stop: int) -> None:
+            one, other, rdist = by_position.part(start, stop)
+            by_row.put(start, Edges(row.take(one), row.take(other), self._metric.distance(rdist)))
+
+        workers.over(len(source), CHUNK, convert)
+        layout = Layout(by_position.source, by_position.target, row)
+        core = self._distances_by_row(index, core, workers)
         return Forest(
-            source=row.take(edges.source).take(order),
-            target=row.take(edges.target).take(order),
-            weight=self._metric.distance(edges.weight.take(order)),
-            core_distance=self._distances_by_row(index, core),
-            node_weights=self.weights,
+            *by_row, core, self.weights, layout if self.size >= _FEWEST_LAID_OUT else None
         )
 
     def dbscan(self, eps: float, min_pts: int, workers: Workers) -> DensityGroups:
@@ -184,9 +195,14 @@ class PointSpace:
             self._built = build_index(self._points, self._metric_name == "manhattan", stage)
         return self._built
 
-    def _distances_by_row(self, index: Index, rdist: Floats) -> Floats:
-        distance = np.empty(self.size)
-        distance[index.tree.row] = self._metric.distance(rdist)
+    def _distances_by_row(self, index: Index, rdist: Floats, workers: Workers) -> Floats:
+        distance, workers = np.empty(self.size), workers.phase(workers.name, 1, 1)
+
+        def fill(start: int, stop: int) -> None:
+            distance[index.tree.row[start:stop]] = self._metric.distance(rdist[start:stop])
+
+        page_in([distance], workers)
+        workers.over(self.size, CHUNK, fill)
         return distance
 
 

@@ -14,9 +14,13 @@ import pyarrow as pa
 
 from densigraph.algorithms.compiling import on_compile
 from densigraph.algorithms.dbscan import dbscan
+from densigraph.algorithms.graphs.kruskal import Kruskal
 from densigraph.algorithms.graphs.space import GraphSpace
+from densigraph.algorithms.hierarchy.condensed_tree import condense
+from densigraph.algorithms.kernels.buckets import Edges
 from densigraph.algorithms.machine import usable_memory
 from densigraph.algorithms.points.space import PointSpace
+from densigraph.algorithms.space import Forest, Layout
 from densigraph.algorithms.workers import Workers
 from densigraph.app.models.ids import places_of_sorted
 from densigraph.app.pipeline.record import Call
@@ -107,6 +111,17 @@ def _run_large_inputs(snapshot: Snapshot, workers: Workers) -> None:
     dbscan(GraphSpace(43, users, hubs + 40, size=40, min_shared=2), 2, 5, workers)
     roads = np.random.default_rng(0).integers(2000, size=(2, 2500))  # chains, and enough to sweep
     dbscan(GraphSpace(2000, *roads, size=200), 9, 5, workers)
+    _warm_large_forests(workers)
+
+
+def _warm_large_forests(workers: Workers) -> None:
+    """Enough edges for two of Kruskal's batches, and a forest with a layout."""
+    path = np.arange(1_000_001, dtype=np.int32)
+    kruskal = Kruskal(len(path), len(path))
+    kruskal.add([Edges(path[:-1], path[1:], np.ones(len(path) - 1))], workers)
+    source, target, weight = kruskal.forest(workers).part(0, 8)
+    layout = Layout(source, target, path[:9])
+    condense(Forest(source, target, weight, np.zeros(9), layout=layout), 2, workers)
 
 
 def _sample() -> Snapshot:

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from densigraph.algorithms.graphs import kruskal
+from densigraph.algorithms.hierarchy import condensed_tree, contraction, numbering
 from densigraph.algorithms.kernels import buckets, sorting
 from densigraph.algorithms.workers import Workers
 
@@ -17,4 +18,7 @@ def crowd():
         patch.setattr(sorting, "_SAMPLED", 2)
         patch.setattr(kruskal, "_BATCH", 5)
         patch.setattr(kruskal, "_FEW", 3)
+        patch.setattr(contraction, "_BLOCK_BITS", 4)
+        patch.setattr(condensed_tree, "_CHUNK", 16)
+        patch.setattr(numbering, "_CHUNK", 16)
         yield Workers(pool, 4)

@@ -1,13 +1,18 @@
 """The hierarchy of random forests with many ties, whose edges come in any order within a tie."""
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks import shapes
+from densigraph.algorithms.hierarchy import contraction, numbering
 from densigraph.algorithms.hierarchy.condensed_tree import condense
+from densigraph.algorithms.hierarchy.scores import exits_of
 from densigraph.algorithms.hierarchy.selection import Selection
 from densigraph.algorithms.models.hdbscan import choose_clusters
-from densigraph.algorithms.space import Forest
+from densigraph.algorithms.points import space as point_space
+from densigraph.algorithms.space import Forest, Layout
 from tests import definitions
 
 
@@ -17,26 +22,87 @@ def forest_of(source, target, weight, size):
     return Forest(*ends, np.asarray(weight, float)[order], np.zeros(size))
 
 
-def labels_of(forest, min_cluster_size, selection):
-    return choose_clusters(forest, condense(forest, min_cluster_size), selection)[1].labels
+def laid_out(forest, random):
+    """The forest's nodes become positions, of rows in a random order."""
+    row = random.permutation(len(forest.core_distance)).astype(np.int32)
+    position, weights = np.argsort(row), forest.node_weights
+    return Forest(
+        row[forest.source],
+        row[forest.target],
+        forest.weight,
+        forest.core_distance[position],
+        None if weights is None else weights[position],
+        Layout(forest.source, forest.target, row),
+    )
+
+
+def labels_of(forest, min_cluster_size, selection, workers):
+    tree = condense(forest, min_cluster_size, workers)
+    return choose_clusters(forest, tree, selection, workers)[1].labels
 
 
 @settings(max_examples=200)
 @given(st.integers(0, 2**32), st.integers(2, 5), st.sampled_from([None, True, False]))
-def test_equal_weights_are_removed_together(seed, min_cluster_size, allow):
+def test_equal_weights_are_removed_together(crowd, seed, min_cluster_size, allow):
     random = np.random.default_rng(seed)
     size = int(random.integers(1, 60))
     child = random.permutation(np.flatnonzero(random.random(size - 1) < 0.97) + 1)
     parent = np.maximum(child - random.integers(1, 4, len(child)), 0)
     weight = random.integers(0, random.integers(1, 7), len(child))
+    forest = laid_out(forest_of(child, parent, weight, size), random)
     dist = np.where(np.eye(size), 0, np.inf)
-    dist[child, parent] = dist[parent, child] = weight
+    dist[forest.source, forest.target] = dist[forest.target, forest.source] = forest.weight
 
-    labels = labels_of(
-        forest_of(child, parent, weight, size), min_cluster_size, Selection(allow_root=allow)
-    )
     expected = definitions.numbered(definitions.hdbscan(dist, min_cluster_size, 0, allow))
-    assert labels.tolist() == expected.tolist()
+    for form in (forest, forest._replace(layout=None)):
+        labels = labels_of(form, min_cluster_size, Selection(allow_root=allow), crowd)
+        assert labels.tolist() == expected.tolist()
+
+
+def assert_same_tree(found, expected):
+    for name in ("parent", "size", "birth", "death", "splits", "home"):
+        assert np.array_equal(getattr(found, name), getattr(expected, name)), name
+    assert np.array_equal(exits_of(found).distance, exits_of(expected).distance)
+    np.testing.assert_allclose(found.stability, expected.stability, rtol=1e-13)
+
+
+@settings(max_examples=200)
+@given(st.integers(0, 2**32), st.integers(2, 9), st.sampled_from([1, 4, 10**6]), st.booleans())
+def test_blocks_give_the_tree_of_the_serial_pass(crowd, seed, min_cluster_size, distinct, weighted):
+    random = np.random.default_rng(seed)
+    size = int(random.integers(1, 400))
+    child = random.permutation(np.flatnonzero(random.random(size - 1) < 0.99) + 1)
+    parent = np.maximum(child - random.integers(1, random.choice([2, 4, 30]), len(child)), 0)
+    core = random.integers(0, distinct, size) * random.choice([0.0, 1.0])
+    weight = np.max([random.integers(0, distinct, len(child)), core[child], core[parent]], axis=0)
+    weights = random.choice([0, 0.25, 1, 1, 2, 7], size) if weighted else None
+    forest = forest_of(child, parent, weight, size)
+    forest = forest._replace(core_distance=core, node_weights=weights)
+    shuffled = laid_out(forest, random)
+    tree, row = condense(shuffled, min_cluster_size, crowd), shuffled.layout.row
+    by_position = tree._replace(home=tree.home[row], exit_edge=tree.exit_edge[row])
+    assert_same_tree(by_position, condense(forest, min_cluster_size))
+
+
+@pytest.mark.parametrize("shape", [shapes.strands, shapes.lattice, shapes.duplicates])
+def test_the_layout_of_points_gives_the_same_tree(crowd, monkeypatch, shape):
+    monkeypatch.setattr(point_space, "_FEWEST_LAID_OUT", 0)
+    monkeypatch.setattr(contraction, "_BLOCK_BITS", 9)
+    forest = point_space.PointSpace(shape(5000, 2)).forest(4, crowd)
+    assert forest.layout
+    assert_same_tree(condense(forest, 5, crowd), condense(forest._replace(layout=None), 5))
+
+
+@pytest.mark.parametrize("group_count", [1, 40, 9000])
+def test_clusters_are_numbered_by_size_and_then_by_first_row(crowd, monkeypatch, group_count):
+    monkeypatch.setattr(numbering, "_CHUNK", 5000)
+    group = np.random.default_rng(0).integers(-1, group_count, 20_000, np.int32)
+    found, first, sizes = np.unique(group[group >= 0], return_index=True, return_counts=True)
+    order = np.lexsort((first, -sizes))
+    clusters = numbering.number_clusters(group, group_count, workers=crowd)
+    assert np.array_equal(clusters.groups, found[order])
+    assert np.array_equal(clusters.sizes, sizes[order])
+    assert np.array_equal(np.append(clusters.groups, -1)[clusters.labels], group)
 
 
 def test_the_least_and_greatest_weights_give_finite_stabilities():
