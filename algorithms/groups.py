@@ -30,6 +30,8 @@ from densigraph.algorithms.workers import Workers
 
 _BATCH_COST = 1 << 15
 """A batch's *cost*: its rows, or its nodes and edges. So few stay in a core's cache."""
+_GRAPH_BATCHES = 48
+"""A graph's batches are up to four times larger, if that still leaves this many."""
 _BATCH_NUMBERS = 1 << 18
 """The most coordinates in a batch."""
 _LARGEST_GRAPH, _MOST_POINTS, _MOST_NUMBERS = 1 << 13, 1 << 11, 1 << 13
@@ -64,7 +66,8 @@ def spans_of(costs: Longs, dimensions: int, *, batched: bool) -> Spans:
     >>> spans_of(np.array([100, 100, 1_000_000, 100]), 2, batched=True)[:2]
     ([(2, 3)], [(0, 2), (3, 4)])
     """
-    largest, batch_cost = _LARGEST_GRAPH, _BATCH_COST
+    largest = _LARGEST_GRAPH
+    batch_cost = min(max(int(costs.sum()) // _GRAPH_BATCHES, _BATCH_COST), 4 * _BATCH_COST)
     if dimensions:
         largest = min(_MOST_POINTS, _MOST_NUMBERS // dimensions)
         batch_cost = min(_BATCH_COST, _BATCH_NUMBERS // dimensions + 1)
@@ -76,7 +79,8 @@ def spans_of(costs: Longs, dimensions: int, *, batched: bool) -> Spans:
     totals = np.add.reduceat(costs, starts[:-1])
     order = np.argsort(-totals, kind="stable")
     spans = list(zip(starts[order].tolist(), starts[order + 1].tolist(), strict=True))
-    count = int(np.count_nonzero(totals > _FOR_ALL_THREADS)) if len(spans) > 1 else 1
+    is_large = totals > max(_FOR_ALL_THREADS, batch_cost + largest if batched else 0)
+    count = int(np.count_nonzero(is_large)) if len(spans) > 1 else 1
     shares = np.append(0, totals[order[:count]].cumsum()) / max(totals.sum(), 1)
     return Spans(spans[:count], spans[count:], shares.tolist())
 

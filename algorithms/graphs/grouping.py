@@ -1,9 +1,19 @@
 """A graph's edges by the groups of their nodes, where every group may cross the via nodes."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from densigraph.algorithms.arrays import Longs, Rows
-from densigraph.algorithms.kernels.jit import kernel
+from densigraph.algorithms.kernels.jit import inline, kernel
+
+
+class Members(NamedTuple):
+    """The clustered nodes of a batch: `size` of them, in order of `rank` from `first` on."""
+
+    rank: Rows
+    first: int
+    size: int
 
 
 def sorted_by_owner(owner: Rows, count: int) -> tuple[Longs, Rows]:
@@ -41,17 +51,20 @@ def touched_components(
     return found_starts, found[: found_starts[-1]].copy()
 
 
-def places_in_batch(
-    end: Rows, edges: Rows, group: Rows, rank: Rows, ranks: range, starts: Longs, via: Rows
-) -> Rows:
-    """One `end` of some `edges`, as numbered in a batch where each `group` has its own via nodes.
+def ends_in_batch(
+    source: Rows, target: Rows, edges: Rows, group: Rows, members: Members, copies: Longs
+) -> tuple[Rows, Rows]:
+    """The ends of some `edges`, each of a `group`, as numbered in a batch of those groups.
 
-    The batch has the clustered nodes whose `rank` is among `ranks`, and then `via`, which is an
-    ascending list for each group.
+    The batch has its `members`, and then each group's own `copies` of via nodes, which are given
+    as `group << 32 | node`.
     """
-    found = np.empty_like(edges)
-    _find_places(end, edges, group, rank, ranks.start, len(ranks), starts, via, found)
-    return found
+    slots = np.full(4 << len(copies).bit_length(), -1, np.int32)
+    _index(copies, slots)
+    ends = np.empty_like(edges), np.empty_like(edges)
+    for end, found in zip((source, target), ends, strict=True):
+        _renumber(end, edges, group, members, copies, slots, found)
+    return ends
 
 
 @kernel
@@ -97,26 +110,29 @@ def _touch(
         found_starts[group + 1] = count
 
 
+@inline
+def _slot(copies: Longs, slots: Rows, copy: int) -> int:
+    """Where a hash table has the copy's place in `copies`, or has room for it."""
+    slot = (copy * 0x2545F4914F6CDD1D >> 32) & (len(slots) - 1)
+    while slots[slot] >= 0 and copies[slots[slot]] != copy:
+        slot = (slot + 1) & (len(slots) - 1)
+    return slot
+
+
 @kernel
-def _find_places(
-    end: Rows,
-    edges: Rows,
-    group: Rows,
-    rank: Rows,
-    first_rank: int,
-    size: int,
-    starts: Longs,
-    via: Rows,
-    found: Rows,
+def _index(copies: Longs, slots: Rows) -> None:
+    for place, copy in enumerate(copies):
+        slots[_slot(copies, slots, copy)] = place
+
+
+@kernel
+def _renumber(
+    end: Rows, edges: Rows, group: Rows, members: Members, copies: Longs, slots: Rows, found: Rows
 ) -> None:
     for edge in range(len(edges)):
-        node = end[edges[edge]]
-        if node < len(rank):
-            found[edge] = rank[node] - first_rank
-            continue
-        place, left = starts[group[edge]], starts[group[edge] + 1] - starts[group[edge]]
-        while left > 1:
-            half = left >> 1
-            place += half * (via[place + half] <= node)
-            left -= half
-        found[edge] = size + place
+        found[edge] = end[edges[edge]]
+    for edge, node in enumerate(found):
+        if node < len(members.rank):
+            found[edge] = members.rank[node] - members.first
+        else:
+            found[edge] = members.size + slots[_slot(copies, slots, group[edge] << 32 | node)]

@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 
 from densigraph.algorithms.arrays import Longs, Rows
 from densigraph.algorithms.graphs.grouping import (
+    Members,
     edge_groups,
-    places_in_batch,
+    ends_in_batch,
     sorted_by_owner,
     touched_components,
 )
-from densigraph.algorithms.groups import starts_of
 from densigraph.algorithms.hierarchy.numbering import look_up
 from densigraph.algorithms.workers import Workers
 from densigraph.app.schema.errors import Refusal
@@ -112,18 +112,14 @@ class Groups(NamedTuple):
         graph, edge_rows, rank, own, touched, via_nodes, via_edges = self.edges
         components = touched.between(first, stop)
         via, via_group = via_nodes.gathered(*components)
-        via = np.sort(_keys(via_group, via)).astype(np.int32)
+        copies = np.sort(_keys(via_group, via))
         parts = zip(own.between(first, stop), via_edges.gathered(*components), strict=True)
         edges, edge_group = (np.concatenate(part) for part in parts)
-        ranks = range(self.members.starts[first], self.members.starts[stop])
-        via_starts = starts_of(via_group, stop - first)
-        source, target = (
-            places_in_batch(end, edges, edge_group, rank, ranks, via_starts, via)
-            for end in (graph.source, graph.target)
-        )
-        every = np.concatenate([rows, graph.rows.take(via)])
+        members = Members(rank, int(self.members.starts[first]), len(rows))
+        ends = ends_in_batch(graph.source, graph.target, edges, edge_group, members, copies)
+        every = np.concatenate([rows, graph.rows.take(copies.astype(np.int32))])
         edges = edges if edge_rows is None else edge_rows.take(edges)
-        return Excerpt.of(self.values, every, len(rows), batch, edges, (source, target))
+        return Excerpt.of(self.values, every, len(rows), batch, edges, ends)
 
 
 def groups_of(config: NodesConfig, snapshot: Snapshot) -> Groups:
