@@ -62,7 +62,7 @@ def subgraph_of(config: DistanceConfig, snapshot: Snapshot, workers: Workers) ->
     else:
         rows, size = _with_via_nodes(config, snapshot, workers)
         place = _places(rows, snapshot.node_count, workers)
-        source, target = workers.map(lambda end: look_up(place, end), [source, target])
+        source, target = look_up(place, source, workers), look_up(place, target, workers)
         if len(rows) < snapshot.node_count:
             used = (source >= 0) & (target >= 0)
         used = _chosen_edges(config, snapshot, used)
