@@ -118,7 +118,9 @@ def _compute(config: DbscanConfig, call: Call) -> Result:
     labels, _, is_core = fit.clusters
     makers: ColumnMakers = {
         "cluster": lambda: final_labels(nodes, labels, config.assign_noise, call),
-        "pointType": lambda: POINT_TYPES.take((labels >= 0).astype(np.int8) + is_core),
+        "pointType": lambda: pa.DictionaryArray.from_arrays(
+            (labels >= 0).astype(np.int8) + is_core, POINT_TYPES
+        ),
     }
     core_count = int(np.count_nonzero(is_core))
     stats = DbscanStats(

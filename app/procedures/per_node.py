@@ -1,6 +1,7 @@
 """What the procedures that label each node share: their first columns, stats and table."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,18 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from densigraph.algorithms.arrays import Rows
+from densigraph.algorithms.workers import Workers
 from densigraph.app.pipeline.record import Call, Column, NodeValues, Result
 from densigraph.app.schema.models import Notice, Stats
 from densigraph.app.spaces.node_space import NodeSpace
+from densigraph.app.spaces.subgraph import places_in
 
 NODE_ID = Column("nodeId", pa.string(), "The node's id.")
 CLUSTER = Column("cluster", pa.int64(), "Its cluster, from 0 for the largest; -1 for noise.")
 
 ColumnMakers = Mapping[str, Callable[[], NDArray[Any] | pa.Array]]
+
+_CHUNK = 1 << 16
 
 
 class NodeStats(Stats):
@@ -70,10 +75,9 @@ def table_of(makers: ColumnMakers, call: Call) -> pa.Table:
     )
 
 
-def snapshot_order(rows: Rows, node_count: int) -> Rows:
+def snapshot_order(rows: Rows, node_count: int, workers: Workers | None = None) -> Rows:
     """The order that puts distinct rows of a snapshot in ascending order."""
-    place = np.full(node_count, -1, np.int32)
-    place[rows] = np.arange(len(rows), dtype=np.int32)
+    place = places_in(rows, node_count, workers or Workers())
     return place if len(rows) == node_count else place[place >= 0]
 
 
@@ -84,14 +88,26 @@ def per_node_result(
     notices = nodes.notices + notices
     if not call.columns:
         return Result(pa.table({}), stats, notices)
-    ids = call.snapshot.node_ids
-    order = snapshot_order(nodes.rows, len(ids))
+    ids, workers = call.snapshot.node_ids, replace(call.workers, on_progress=None)
+    order = snapshot_order(nodes.rows, len(ids), workers)
     whole = len(order) == len(ids)
     rows = np.arange(len(ids), dtype=np.int32) if whole else nodes.rows[order]
     wanted = [name for name in makers if name in call.columns]
-    columns = {name: to_arrow(makers[name]().take(order)) for name in wanted}
+    columns = {name: _column(makers[name](), order, workers) for name in wanted}
     table = pa.table({"nodeId": ids if whole else ids.take(rows), **columns})
     return Result(table, stats, notices, lambda: NodeValues(rows, columns, nodes.skipped))
+
+
+def _column(values: NDArray[Any] | pa.Array, order: Rows, workers: Workers) -> pa.Array:
+    """The values in that order, as the API gives them."""
+
+    def taken(rows: Rows) -> pa.Array:
+        part = to_arrow(values.take(rows))
+        return part.dictionary_decode() if isinstance(part, pa.DictionaryArray) else part
+
+    if len(order) <= _CHUNK:
+        return taken(order)
+    return pa.concat_arrays(workers.map(taken, np.split(order, range(_CHUNK, len(order), _CHUNK))))
 
 
 def final_labels(nodes: NodeSpace, labels: Rows, assign_noise: bool, call: Call) -> Rows:

@@ -61,7 +61,7 @@ def subgraph_of(config: DistanceConfig, snapshot: Snapshot, workers: Workers) ->
         rows, size = snapshot.id_order, snapshot.size
     else:
         rows, size = _with_via_nodes(config, snapshot, workers)
-        place = _places(rows, snapshot.node_count, workers)
+        place = places_in(rows, snapshot.node_count, workers)
         source, target = look_up(place, source, workers), look_up(place, target, workers)
         if len(rows) < snapshot.node_count:
             used = (source >= 0) & (target >= 0)
@@ -180,7 +180,7 @@ def _unknown_property(test: Condition, snapshot: Snapshot) -> str | None:
     return f"{test.field}: {unknown('property', name, own)}{hint if name in others else ''}"
 
 
-def _places(rows: Rows, count: int, workers: Workers) -> Rows:
+def places_in(rows: Rows, count: int, workers: Workers) -> Rows:
     """For each of `count` rows, its place in `rows`, or -1."""
     place = np.empty(count, np.int32) if len(rows) == count else np.full(count, -1, np.int32)
 
