@@ -25,6 +25,7 @@ Mask = NDArray[np.bool_]
 FEW = 64
 CELL_BYTES = 9
 """What a number or an offset takes in an array, with its bit for null."""
+_NUMBERS = (pa.int64(), pa.float64())
 _BLOCK_BYTES = 1 << 20
 """Vectors from several layers are gathered this much at a time."""
 
@@ -56,7 +57,11 @@ def locate(keys: Keys, wanted: Keys) -> Keys:
 
 def take(values: pa.Array, at: NDArray[np.integer]) -> pa.Array:
     """The values at these positions, and null for -1."""
-    return values.take(pa.array(at, mask=at < 0))
+    if at.min(initial=0) < 0:
+        return values.take(pa.array(at, mask=at < 0))
+    if len(at) == len(values) and (at[1:] > at[:-1]).all():
+        return values
+    return values.take(at)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +100,7 @@ class Layer:
         """Whether its values are lists of numbers, with no null inside any."""
         if not pa.types.is_list(kind := wide_type(self.values.type)):
             return False
-        return kind.value_type in (pa.int64(), pa.float64()) and not self.values.values.null_count
+        return kind.value_type in _NUMBERS and not self.values.values.null_count
 
     @cached_property
     def largest_value_bytes(self) -> int:
@@ -135,6 +140,8 @@ def _merged(layers: Sequence[Layer]) -> Layer:
     top = layers[-1]
     if all(top.covers(layer.keys) for layer in layers[:-1]):
         return top
+    if patched := _patched(layers):
+        return patched
     keys = np.concatenate([layer.keys for layer in layers])
     if all(layer.holds_vectors for layer in layers):
         is_appended = (keys[1:] > keys[:-1]).all()
@@ -143,6 +150,21 @@ def _merged(layers: Sequence[Layer]) -> Layer:
             keys = keys[np.append(keys[1:] != keys[:-1], True)]
             return Layer(keys, _vectors_at(layers, keys))
     return Layer.of(keys, _joined([layer.values for layer in layers]))
+
+
+def _patched(layers: Sequence[Layer]) -> Layer | None:
+    """The layers as one with no sort, if the newer ones only replace numbers of the oldest."""
+    oldest, *newer = layers
+    if any(layer.values.type not in _NUMBERS or layer.values.null_count for layer in layers):
+        return None
+    if any(layer.keys[-1] > oldest.keys[-1] for layer in newer):
+        return None
+    numbers = np.array(oldest.values)
+    for layer in newer:
+        if (at := locate(oldest.keys, layer.keys)).min() < 0:
+            return None
+        numbers[at] = layer.values
+    return Layer(oldest.keys, pa.array(numbers))
 
 
 def _are_mixed(layers: Sequence[Layer]) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_LEAST_MAPPED, _LARGEST_IN_HEAP = 256 << 10, 32 << 20
 _UNCHANGED_LIBRARY_PART = re.compile(
     rb"^(\w+)-(\w+) r-[x-]p .*\.so[.\d]*\n(?:[A-Z].*\n)*?Anonymous: +0 kB$", re.MULTILINE
 )
@@ -27,15 +28,27 @@ def share_one_heap() -> None:
         os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
 
 
-def keep_freed_memory() -> None:
-    """Keep freed arrays of up to 32 MiB for reuse.
+def keep_freed_memory(most: int = _LARGEST_IN_HEAP) -> None:
+    """Keep freed arrays of up to 32 MiB for reuse, and `most` bytes at the top of the heap.
 
-    Dask's nanny has glibc give each one back, and faulting the pages in again for the next
-    takes several times as long as the work.
+    Faulting an array's pages in again can take several times as long as the work on it.
     """
+    _set_thresholds(_LARGEST_IN_HEAP, most)
+
+
+def keep_no_freed_memory() -> None:
+    """Give each new array of 256 KiB or more its own mapping, which goes when the array does.
+
+    The heap then stops growing. It otherwise can without bound, as glibc does not reuse the hole
+    that one of Arrow's aligned buffers leaves between two small objects for another of its size.
+    """
+    _set_thresholds(_LEAST_MAPPED, _LEAST_MAPPED)
+
+
+def _set_thresholds(mapped: int, trimmed: int) -> None:
     if _GLIBC:
-        for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
-            _GLIBC.mallopt(option, 32 << 20)
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, mapped)
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, trimmed)
 
 
 def give_back() -> None:
