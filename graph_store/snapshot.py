@@ -164,6 +164,13 @@ class Snapshot:
             raise NotFound(f"No node has the property {name!r}.")
         return _values(self.node_columns[name], self.node_set.keys, rows)
 
+    def present_node_values(self, name: str, rows: ArrayLike | None = None) -> pa.Array:
+        """`stored_node_property` without its nulls. For all nodes, it costs only what it holds."""
+        if rows is not None or name not in self.node_types:
+            return self.stored_node_property(name, rows).drop_null()
+        held = self.node_columns[name].flat()
+        return held.only(self.node_set.exist(held.keys)).values
+
     def edge_property(self, name: str, rows: ArrayLike | None = None) -> pa.Array:
         """The value, or null, of each edge or of those in `rows`."""
         if name not in self.edge_types:
