@@ -1,5 +1,6 @@
 """The first call in a new process: the command, the library and the server."""
 
+import compileall
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -22,6 +23,13 @@ import densigraph
 densigraph.{estimator}().fit(points)
 print(time.perf_counter() - start)
 """
+
+
+def _installed() -> None:
+    """Write the source's bytecode, as pip does, even where Python is told to write none."""
+    for package in ("algorithms", "app", "graph_store"):
+        compileall.compile_dir(ROOT / "densigraph" / package, quiet=1)
+    compileall.compile_dir(ROOT / "densigraph", quiet=1)
 
 
 def _cache(cold: bool) -> dict[str, Path]:
@@ -53,6 +61,7 @@ def _serve(cold: bool, _: object) -> None:
 
 
 def cells() -> Iterator[Cell]:
+    _installed()
     within = partial(served, target=1, peers={}, data=new_folder)
     warm, cold = partial(_cluster_file, False), partial(_cluster_file, True)
     for kind in ("parquet", "csv"):

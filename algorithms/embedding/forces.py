@@ -10,8 +10,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import sparse
 
 from densigraph.algorithms.arrays import Floats, Longs, Rows
 from densigraph.algorithms.embedding.registers import (
@@ -68,7 +68,7 @@ class _Round(NamedTuple):
 
 
 def place_nodes(
-    graph: sparse.csr_array, forces: Forces, embedding: Embedding, workers: Workers
+    graph: "scipy.sparse.csr_array", forces: Forces, embedding: Embedding, workers: Workers
 ) -> Floats:
     """A place for each node of a symmetric graph, in time linear in the nodes and edges.
 

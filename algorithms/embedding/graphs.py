@@ -1,8 +1,8 @@
 """A graph placed by its own edges, where an edge among shared neighbours pulls hardest."""
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import sparse
 
 from densigraph.algorithms.arrays import Floats, Rows
 from densigraph.algorithms.embedding.forces import Forces, place_nodes
@@ -58,17 +58,19 @@ def embed_graph(
     start = np.append(adjacency.start, len(adjacency.neighbour))
     weight = np.ones(start[-1]) if strength is None else _in_range(-adjacency.length)
     shape = node_count, node_count
-    graph = sparse.csr_array((weight.astype(np.float32), adjacency.neighbour, start), shape)
+    graph = scipy.sparse.csr_array((weight.astype(np.float32), adjacency.neighbour, start), shape)
 
     edges = structural_edges(adjacency, workers.phase("comparing neighbours", 0.1, 0.2))
     similarity = (_LEAST_SIMILARITY + 1 - edges.weight).astype(np.float32)
-    pulls = sparse.csr_array((similarity, (edges.source, edges.target)), shape)
+    pulls = scipy.sparse.csr_array((similarity, (edges.source, edges.target)), shape)
     del adjacency, edges, similarity, weight
     pulls = pulls + pulls.T
     if strength is not None:
         pulls = pulls * graph
     places = place_nodes(pulls, _FORCES, embedding, workers.phase("placing", 0.2, 0.95))
-    apart = set_apart(places, sparse.csgraph.connected_components(graph, connection="strong")[1])
+    apart = set_apart(
+        places, scipy.sparse.csgraph.connected_components(graph, connection="strong")[1]
+    )
 
     row_of_node = np.arange(node_count, dtype=np.int32)
     if size is not None and size < node_count:

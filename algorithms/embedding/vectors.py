@@ -11,8 +11,8 @@ node that is much more widely spaced than the region around it is thrown clear.
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import sparse
 
 from densigraph.algorithms.arrays import Floats, Rows
 from densigraph.algorithms.embedding.forces import Forces, place_nodes
@@ -162,10 +162,10 @@ def _link_weights(distances: NDArray[np.float32]) -> NDArray[np.float32]:
     return weights
 
 
-def _as_matrix(rows: Rows, values: NDArray[np.float32]) -> sparse.csr_array:
+def _as_matrix(rows: Rows, values: NDArray[np.float32]) -> "scipy.sparse.csr_array":
     size, count = rows.shape
     start = np.arange(size + 1, dtype=np.int32 if rows.size < 2**31 else np.int64) * count
-    return sparse.csr_array((values.ravel(), rows.ravel(), start), (size, size))
+    return scipy.sparse.csr_array((values.ravel(), rows.ravel(), start), (size, size))
 
 
 def _own_spacing(distances: NDArray[np.float32]) -> Floats:
