@@ -58,7 +58,7 @@ class Nodes:
             self.types = {name: type_ for name, type_ in self.types.items() if name in held}
 
     def column(self, name: str) -> pa.Array:
-        return self._graph.node_property(name, self._rows)
+        return self._graph.stored_node_property(name, self._rows)
 
 
 def measurements(nodes: Nodes, names: list[str]) -> list[str]:
