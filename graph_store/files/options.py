@@ -3,13 +3,15 @@
 import string
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import ConfigDict, Field, field_validator
 from pydantic.alias_generators import to_camel
+
+from densigraph.graph_store.documented import Documented
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
-class ReadOptions(BaseModel):
+class ReadOptions(Documented):
     """How to read a file. Each option settles something that is otherwise worked out."""
 
     model_config = ConfigDict(
@@ -17,7 +19,6 @@ class ReadOptions(BaseModel):
         validate_by_name=True,
         extra="forbid",
         frozen=True,
-        use_attribute_docstrings=True,
     )
 
     id_column: str | None = None
