@@ -105,7 +105,8 @@ class Dataset:
         if graph.is_structural:
             count, source, target = graph[:3]
             return cls(structural_space(count, source, target, workers, **options), graph=graph)
-        return cls(GraphSpace(graph.node_count, *graph.measured_edges(), **options), graph=graph)
+        space = GraphSpace(graph.node_count, *graph.measured_edges(), workers=workers, **options)
+        return cls(space, graph=graph)
 
     @property
     def size(self) -> int:
@@ -128,19 +129,13 @@ class Dataset:
 
     def core_distances(self, min_samples: int, workers: Workers, cache: Cache) -> Floats:
         """Each row's distance to its `min_samples`-th nearest other row."""
-        return cache.get(
-            (self.key, "core distances", min_samples),
-            lambda: self.space.core_distances(min_samples, workers),
-            lambda distances: distances.nbytes,
-        )
+        key = self.key, "core distances", min_samples
+        return cache.get(key, lambda: self.space.core_distances(min_samples, workers))
 
     def forest(self, min_samples: int, workers: Workers, cache: Cache) -> Forest:
         """The minimum spanning forest under mutual reachability."""
-        return cache.get(
-            (self.key, "forest", min_samples),
-            lambda: self.space.forest(min_samples, workers),
-            lambda forest: forest.nbytes,
-        )
+        key = self.key, "forest", min_samples
+        return cache.get(key, lambda: self.space.forest(min_samples, workers))
 
     def condensed_tree(
         self,
@@ -151,11 +146,8 @@ class Dataset:
         cache: Cache,
     ) -> CondensedTree:
         """The tree of the `forest` for `min_samples`."""
-        return cache.get(
-            (self.key, "tree", min_samples, min_cluster_size),
-            lambda: condense(forest, min_cluster_size, workers),
-            lambda tree: tree.nbytes,
-        )
+        key = self.key, "tree", min_samples, min_cluster_size
+        return cache.get(key, lambda: condense(forest, min_cluster_size, workers))
 
     def with_noise_assigned(self, labels: Rows, workers: Workers) -> Rows:
         """The labels, where each noise row takes that of its nearest clustered row in reach."""

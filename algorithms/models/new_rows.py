@@ -154,7 +154,7 @@ class Search:
 
     def kept(self, name: str, make: Callable[[], Value]) -> Value:
         """What was made under this name, or else `make()`."""
-        return self._indexes.get(name, make, lambda _: 0)
+        return self._indexes.get(name, make)
 
     def queries(self, new: Floats | NewEdges, workers: Workers) -> PointQueries | NodeQueries:
         embedded = self.data.embedded

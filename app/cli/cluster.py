@@ -8,10 +8,7 @@ import typer
 from pydantic.fields import FieldInfo
 
 from densigraph.app.cli import files, models
-from densigraph.app.cli.distance import (
-    likely_kind,
-    reworded,
-)
+from densigraph.app.cli.distance import likely_kind, reworded
 from densigraph.app.cli.job import FIELDS, leaves_it_to_model, output_pieces, prepare_job, run_job
 from densigraph.app.cli.options import Given, fields_of, values_for, with_options
 from densigraph.app.cli.plot import PlotFile, check_plot
@@ -25,9 +22,7 @@ from densigraph.app.schema.naming import kebab
 from densigraph.app.schema.settings import load_settings
 from densigraph.app.schema.validation import validated
 from densigraph.graph_store.files import detection
-from densigraph.graph_store.files.graphs import (
-    GRAPH_MEDIA_TYPES,
-)
+from densigraph.graph_store.files.graphs import GRAPH_MEDIA_TYPES
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.models import SavedModel
 from densigraph.progress import progress_bar

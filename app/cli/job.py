@@ -10,11 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from densigraph.app.cli import files, labelled, models
-from densigraph.app.cli.distance import (
-    via_entities,
-    with_distance,
-    with_file_case,
-)
+from densigraph.app.cli.distance import via_entities, with_distance, with_file_case
 from densigraph.app.cli.event_groups import copy_to_first_entity
 from densigraph.app.cli.options import fields_of
 from densigraph.app.cli.plot import save_plot
@@ -31,11 +27,7 @@ from densigraph.app.service.runner import Runner
 from densigraph.app.spaces.config import listed
 from densigraph.graph_store.files import detection
 from densigraph.graph_store.files.events import Events
-from densigraph.graph_store.files.graphs import (
-    GraphFormat,
-    graph_pieces,
-    without_empty_columns,
-)
+from densigraph.graph_store.files.graphs import GraphFormat, graph_pieces, without_empty_columns
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.tables import TableFormat
 from densigraph.graph_store.models import SavedModel

@@ -5,10 +5,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from densigraph.app.cli.distance import (
-    as_options,
-    in_options,
-)
+from densigraph.app.cli.distance import as_options, in_options
 from densigraph.app.cli.options import fields_of
 from densigraph.app.cli.terminal import say
 from densigraph.app.pipeline import modes

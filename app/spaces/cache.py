@@ -3,9 +3,9 @@
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
-Value = TypeVar("Value")
+from densigraph.algorithms.models.cache import NBYTES, Value, Weigh
 
 _MOST_ENTRIES = 128
 
@@ -19,7 +19,7 @@ class Cache:
         self._lock = Lock()
         self.nbytes = 0
 
-    def get(self, key: Hashable, make: Callable[[], Value], weigh: Callable[[Value], int]) -> Value:
+    def get(self, key: Hashable, make: Callable[[], Value], weigh: Weigh[Value] = NBYTES) -> Value:
         """The value kept under `key`, or else `make()`, which is kept if its bytes fit."""
         with self._lock:
             if key in self._entries:

@@ -44,7 +44,7 @@ def node_space_of(config: DistanceConfig, context: Context) -> NodeSpace:
     """The space that the config describes, from the cache where nothing it reads has changed."""
     assert config.partition_by is None, "with_groups runs each group without it"
     key = subgraph_state(config, context.snapshot), config.distance_key
-    return context.cache.get(key, lambda: _read(key, config, context), lambda made: made.nbytes)
+    return context.cache.get(key, lambda: _read(key, config, context))
 
 
 def reading_share(config: DistanceConfig) -> float:

@@ -1,6 +1,7 @@
 """The estimator that needs no tuning."""
 
 import logging
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ _LOG = logging.getLogger("densigraph")
 _AUTO = StrOptions({"auto"})
 
 
+@dataclass(eq=False, repr=False)
 class AutoHDBSCAN(HierarchicalClusterer):
     """Good clusters with no tuning: HDBSCAN, with its settings chosen from the data.
 
@@ -72,6 +74,16 @@ class AutoHDBSCAN(HierarchicalClusterer):
     [200, 200, 200]
     """
 
+    min_cluster_size: int | Literal["auto"] = "auto"
+    _: KW_ONLY
+    min_samples: int | Literal["auto"] = "auto"
+    metric: Literal["auto", "euclidean", "manhattan", "cosine", "haversine"] = "auto"
+    embed: bool | dict[str, int] | Literal["auto"] = "auto"
+    weight: str | None = "auto"
+    weight_type: Literal["auto", "length", "strength"] = "auto"
+    n_jobs: int | None = None
+    progress: bool = False
+
     _parameter_constraints: ClassVar[Constraints] = {
         "min_cluster_size": [at_least(2), _AUTO],
         "min_samples": [at_least(1), _AUTO],
@@ -81,27 +93,6 @@ class AutoHDBSCAN(HierarchicalClusterer):
         "weight_type": [StrOptions({"auto", "length", "strength"})],
         **RUNNING,
     }
-
-    def __init__(
-        self,
-        min_cluster_size: int | Literal["auto"] = "auto",
-        *,
-        min_samples: int | Literal["auto"] = "auto",
-        metric: Literal["auto", "euclidean", "manhattan", "cosine", "haversine"] = "auto",
-        embed: bool | dict[str, int] | Literal["auto"] = "auto",
-        weight: str | None = "auto",
-        weight_type: Literal["auto", "length", "strength"] = "auto",
-        n_jobs: int | None = None,
-        progress: bool = False,
-    ) -> None:
-        self.min_cluster_size = min_cluster_size
-        self.min_samples = min_samples
-        self.metric = metric
-        self.embed = embed
-        self.weight = weight
-        self.weight_type = weight_type
-        self.n_jobs = n_jobs
-        self.progress = progress
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Cluster an array, a data frame or a networkx graph. `y` is unused."""

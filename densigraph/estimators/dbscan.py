@@ -1,6 +1,7 @@
 """The DBSCAN estimator."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, ClassVar, Literal, Self
 
@@ -18,6 +19,7 @@ from densigraph.estimators.graphs import is_graph
 _CELLS_PER_CHUNK = 1 << 17
 
 
+@dataclass(eq=False, repr=False)
 class DBSCAN(DensityClusterer):
     """The clusters at one density: core rows, their borders, and noise.
 
@@ -70,6 +72,20 @@ class DBSCAN(DensityClusterer):
     ([0, 0, 0, -1], [1])
     """
 
+    eps: float | Literal["auto"] = 0.5
+    _: KW_ONLY
+    min_samples: int = 5
+    metric: str | Callable[..., float] = "euclidean"
+    metric_params: dict[str, Any] | None = None
+    algorithm: str = "auto"
+    leaf_size: int = 30
+    p: float | None = None
+    n_jobs: int | None = None
+    embed: bool | dict[str, int] = False
+    weight: str | None = None
+    weight_type: Literal["length", "strength"] = "length"
+    progress: bool = False
+
     _parameter_constraints: ClassVar[Constraints] = {
         "eps": [Interval(Real, 0, None, closed="neither"), StrOptions({"auto"})],
         "min_samples": [at_least(1)],
@@ -78,35 +94,6 @@ class DBSCAN(DensityClusterer):
         **SEARCH,
         **RUNNING,
     }
-
-    def __init__(
-        self,
-        eps: float | Literal["auto"] = 0.5,
-        *,
-        min_samples: int = 5,
-        metric: str | Callable[..., float] = "euclidean",
-        metric_params: dict[str, Any] | None = None,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = None,
-        n_jobs: int | None = None,
-        embed: bool | dict[str, int] = False,
-        weight: str | None = None,
-        weight_type: Literal["length", "strength"] = "length",
-        progress: bool = False,
-    ) -> None:
-        self.eps = eps
-        self.min_samples = min_samples
-        self.metric = metric
-        self.metric_params = metric_params
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.p = p
-        self.n_jobs = n_jobs
-        self.embed = embed
-        self.weight = weight
-        self.weight_type = weight_type
-        self.progress = progress
 
     def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
         """Cluster an array, a data frame, a distance matrix or a networkx graph. `y` is unused.

@@ -1,12 +1,13 @@
 """What HDBSCAN and DBSCAN share: any input, new rows, lasting labels, reasons and files."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cached_property
 from itertools import compress
 from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from densigraph.algorithms.arrays import NOISE, Floats, Longs, Mask
-from densigraph.algorithms.models.cache import KeepAll
+from densigraph.algorithms.models.cache import KeepAll, Value
 from densigraph.algorithms.models.dbscan import DbscanModel
 from densigraph.algorithms.models.explanation import Explanation, Link, explain
 from densigraph.algorithms.models.hdbscan import HdbscanModel
@@ -29,8 +30,18 @@ from densigraph.estimators.distances import Distance, Features
 from densigraph.estimators.graphs import edges_of, is_graph
 from densigraph.estimators.identity import Change, RowIds, listed_changes
 from densigraph.estimators.inputs import UsedRows, checked_rows, read_graph, read_rows, usable_rows
-from densigraph.estimators.saving import restore_estimator, stored_estimator
+from densigraph.estimators.saving import is_attribute, restore_estimator, stored_estimator
 from densigraph.model_file import read_model, write_model
+
+
+def derived(method: Callable[[Any], Value]) -> "cached_property[Value]":
+    """A property of a fitted estimator, computed once for each fit and left out of pickles."""
+
+    def get(estimator: "DensityClusterer") -> Value:
+        check_is_fitted(estimator)
+        return estimator._cache.get(method.__name__, lambda: method(estimator))
+
+    return cast("cached_property[Value]", property(get, doc=method.__doc__))
 
 
 class DensityClusterer(Clusterer):
@@ -52,10 +63,9 @@ class DensityClusterer(Clusterer):
     _row_ids: RowIds | None
     _next_id: int
 
-    @property
+    @derived
     def embedding_(self) -> Floats:
         """Each row's place, where `embed` made one. Unused rows have NaN."""
-        check_is_fitted(self)
         data = self._model.data
         if not data.embedded or not data.coordinates:
             raise AttributeError("There is no embedding_, as this fit did not embed.")
@@ -172,17 +182,17 @@ class DensityClusterer(Clusterer):
 
     @property
     def _predictor(self) -> Predictor:
-        return self._cache.get("predictor", lambda: Predictor(self._model), lambda _: 0)
+        return self._cache.get("predictor", lambda: Predictor(self._model))
 
     @property
     def _places(self) -> Longs:
-        return self._cache.get("places", self._used.places, lambda _: 0)
+        return self._cache.get("places", self._used.places)
 
     def _ids_of(self, labels: NDArray[Any]) -> NDArray[Any]:
         """The model's labels as the caller knows them."""
         if not hasattr(self, "cluster_ids_"):
             return labels
-        ids = self._cache.get("ids", lambda: np.append(self.cluster_ids_, NOISE), lambda _: 0)
+        ids = self._cache.get("ids", lambda: np.append(self.cluster_ids_, NOISE))
         return np.asarray(ids[labels])
 
     def _predict_nodes(self, graph: Any, nodes: list[Any]) -> Longs:
@@ -213,7 +223,7 @@ class DensityClusterer(Clusterer):
         far = self._places[self._row_ids.rows_of(far_ends)]
         is_within = (far >= 0) & (far != near)
         pairs = _pairs(near[is_within], far[is_within])
-        known = self._cache.get("pairs", self._fitted_pairs, lambda _: 0)
+        known = self._cache.get("pairs", self._fitted_pairs)
         return np.isin(places, near[is_within][known[known.searchsorted(pairs)] != pairs])
 
     def _fitted_pairs(self) -> Longs:
@@ -222,9 +232,9 @@ class DensityClusterer(Clusterer):
         assert graph
         return np.append(np.sort(_pairs(graph.source, graph.target)), np.iinfo(np.int64).max)
 
-    def _forget(self) -> None:
+    def _forget(self, but: tuple[str, ...] = ()) -> None:
         """Remove the attributes of an earlier fit."""
-        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+        for name in filter(is_attribute, vars(self).keys() - but):
             delattr(self, name)
 
     def _checked(self, X: Any, *, fitting: bool) -> Any:
@@ -242,8 +252,6 @@ class DensityClusterer(Clusterer):
         share = 0.7 if distance.embed else 0.0
         stage, self._distance = workers.phase("reading", 0, share), distance
         if is_graph(given):
-            for name in ("n_features_in_", "feature_names_in_"):  # of an earlier fit
-                self.__dict__.pop(name, None)
             features, used = read_graph(given, distance, weights, stage)
         elif distance.weight is not None or distance.metric == "structural":
             raise ValueError('weight and metric="structural" are for a networkx graph.')
@@ -261,8 +269,7 @@ class DensityClusterer(Clusterer):
     def _keep(
         self, X: Any, features: Features, used: UsedRows, model: HdbscanModel | DbscanModel
     ) -> None:
-        for name in ("cluster_ids_", "changes_"):  # of an earlier refit
-            self.__dict__.pop(name, None)
+        self._forget(but=() if is_graph(X) else ("n_features_in_", "feature_names_in_"))
         self._row_ids, self._next_id = RowIds.of(X), 0
         self._features, self._used, self._model, self._cache = features, used, model, KeepAll()
         self.labels_ = used.labels(model.labels)

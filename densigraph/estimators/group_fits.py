@@ -9,11 +9,7 @@ from sklearn.base import clone
 
 from densigraph.algorithms.arrays import NOISE, Floats, Longs
 from densigraph.algorithms.errors import InvalidInput
-from densigraph.algorithms.groups import (
-    Batch,
-    Span,
-    numbered_by_group,
-)
+from densigraph.algorithms.groups import Batch, Span, numbered_by_group
 from densigraph.algorithms.models.dbscan import fit_dbscan
 from densigraph.algorithms.models.hdbscan import HdbscanSettings, fit_hdbscan
 from densigraph.algorithms.workers import Workers

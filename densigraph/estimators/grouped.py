@@ -1,5 +1,6 @@
 """The estimator that clusters each group of rows alone."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,12 +9,7 @@ from sklearn.preprocessing import OrdinalEncoder
 from sklearn.utils.validation import check_is_fitted
 
 from densigraph.algorithms.arrays import NOISE, Longs
-from densigraph.algorithms.groups import (
-    order_by_group,
-    run_spans,
-    spans_of,
-    starts_of,
-)
+from densigraph.algorithms.groups import order_by_group, run_spans, spans_of, starts_of
 from densigraph.estimators.base import RUNNING, Clusterer, Constraints, sample_weights
 from densigraph.estimators.density import DensityClusterer
 from densigraph.estimators.graphs import is_graph
@@ -30,6 +26,7 @@ from densigraph.estimators.inputs import UsedRows, checked_rows, finite_rows
 _MISSING = -2
 
 
+@dataclass(eq=False, repr=False)
 class Grouped(Clusterer):
     """Another estimator, fitted to each group of rows alone.
 
@@ -65,14 +62,12 @@ class Grouped(Clusterer):
     [1, -1]
     """
 
-    _parameter_constraints: ClassVar[Constraints] = {"estimator": [DensityClusterer], **RUNNING}
+    estimator: DensityClusterer
+    _: KW_ONLY
+    n_jobs: int | None = None
+    progress: bool = False
 
-    def __init__(
-        self, estimator: DensityClusterer, *, n_jobs: int | None = None, progress: bool = False
-    ) -> None:
-        self.estimator = estimator
-        self.n_jobs = n_jobs
-        self.progress = progress
+    _parameter_constraints: ClassVar[Constraints] = {"estimator": [DensityClusterer], **RUNNING}
 
     def fit(self, X: Any, y: object = None, *, groups: Any, sample_weight: Any = None) -> Self:
         """Cluster what the estimator takes. `groups` has a value, or several, for each row."""

@@ -1,6 +1,7 @@
 """The HDBSCAN estimator."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, ClassVar, Literal, Self
 
@@ -20,6 +21,7 @@ from densigraph.estimators.graphs import is_graph
 from densigraph.estimators.hierarchical import HierarchicalClusterer
 
 
+@dataclass(eq=False, repr=False)
 class HDBSCAN(HierarchicalClusterer):
     """Clusters of any shape and density, and the noise between them.
 
@@ -87,6 +89,27 @@ class HDBSCAN(HierarchicalClusterer):
     [1, -1]
     """
 
+    min_cluster_size: int | Literal["auto"] = 5
+    min_samples: int | None = None
+    cluster_selection_epsilon: float = 0.0
+    max_cluster_size: int | None = None
+    metric: str | Callable[..., float] = "euclidean"
+    metric_params: dict[str, Any] | None = None
+    alpha: float = 1.0
+    algorithm: str = "auto"
+    leaf_size: int = 40
+    n_jobs: int | None = None
+    cluster_selection_method: Literal["eom", "leaf"] = "eom"
+    allow_single_cluster: bool = False
+    store_centers: Literal["centroid", "medoid", "both"] | None = None
+    copy: bool = True
+    _: KW_ONLY
+    border_ratio: float = 0.0
+    embed: bool | dict[str, int] = False
+    weight: str | None = None
+    weight_type: Literal["length", "strength"] = "length"
+    progress: bool = False
+
     _parameter_constraints: ClassVar[Constraints] = {
         "min_cluster_size": [at_least(2), StrOptions({"auto"})],
         "min_samples": [at_least(1), None],
@@ -103,49 +126,6 @@ class HDBSCAN(HierarchicalClusterer):
         **RUNNING,
     }
 
-    def __init__(
-        self,
-        min_cluster_size: int | Literal["auto"] = 5,
-        min_samples: int | None = None,
-        cluster_selection_epsilon: float = 0.0,
-        max_cluster_size: int | None = None,
-        metric: str | Callable[..., float] = "euclidean",
-        metric_params: dict[str, Any] | None = None,
-        alpha: float = 1.0,
-        algorithm: str = "auto",
-        leaf_size: int = 40,
-        n_jobs: int | None = None,
-        cluster_selection_method: Literal["eom", "leaf"] = "eom",
-        allow_single_cluster: bool = False,
-        store_centers: Literal["centroid", "medoid", "both"] | None = None,
-        copy: bool = True,
-        *,
-        border_ratio: float = 0.0,
-        embed: bool | dict[str, int] = False,
-        weight: str | None = None,
-        weight_type: Literal["length", "strength"] = "length",
-        progress: bool = False,
-    ) -> None:
-        self.min_cluster_size = min_cluster_size
-        self.min_samples = min_samples
-        self.cluster_selection_epsilon = cluster_selection_epsilon
-        self.max_cluster_size = max_cluster_size
-        self.metric = metric
-        self.metric_params = metric_params
-        self.alpha = alpha
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.n_jobs = n_jobs
-        self.cluster_selection_method = cluster_selection_method
-        self.allow_single_cluster = allow_single_cluster
-        self.store_centers = store_centers
-        self.copy = copy
-        self.border_ratio = border_ratio
-        self.embed = embed
-        self.weight = weight
-        self.weight_type = weight_type
-        self.progress = progress
-
     def fit(self, X: Any, y: object = None, sample_weight: Any = None) -> Self:
         """Cluster an array, a data frame, a distance matrix or a networkx graph. `y` is unused.
 
@@ -154,14 +134,8 @@ class HDBSCAN(HierarchicalClusterer):
         self._validate_params()
         given = self._checked(X, fitting=True)
         self._check_combination(given)
-        distance = Distance(
-            self.metric,
-            self.metric_params or {},
-            self.alpha,
-            self.weight,
-            self.weight_type,
-            self.embed,
-        )
+        params, alpha = self.metric_params or {}, self.alpha
+        distance = Distance(self.metric, params, alpha, self.weight, self.weight_type, self.embed)
         with self._workers() as workers:
             features, used, rest = self._read(given, distance, sample_weight, workers)
             settings = self._settings(features.data, features.unit)

@@ -1,8 +1,6 @@
 """The attributes of an estimator that has fitted HDBSCAN. Each is computed when first read."""
 
-from collections.abc import Callable
 from numbers import Integral
-from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +13,7 @@ from densigraph.algorithms.hierarchy.levels import Level
 from densigraph.algorithms.hierarchy.listing import list_tree
 from densigraph.algorithms.models.cache import NO_CACHE
 from densigraph.algorithms.models.hdbscan import HdbscanModel, model_of_forest
-from densigraph.estimators.density import DensityClusterer
-
-Value = TypeVar("Value")
+from densigraph.estimators.density import DensityClusterer, derived
 
 
 class HierarchicalClusterer(DensityClusterer):
@@ -27,46 +23,58 @@ class HierarchicalClusterer(DensityClusterer):
     _keeps_weightless = False
     _model: HdbscanModel
 
-    @property
+    @derived
     def probabilities_(self) -> Floats:
         """How firmly each row belongs: 1 if it stays until its cluster ends, 0 for noise."""
-        return self._once(
-            "probabilities", lambda: self._used.scores(self._model.probabilities(), 0)
-        )
+        return self._used.scores(self._model.probabilities(), 0)
 
-    @property
+    @derived
     def outlier_scores_(self) -> Floats:
         """How outlying each row is (GLOSH), from 0 to 1. It ranks noise too."""
-        return self._once("glosh", lambda: self._used.scores(self._model.glosh(), 1))
+        return self._used.scores(self._model.glosh(), 1)
 
-    @property
+    @derived
     def condensed_tree_(self) -> NDArray[np.void]:
         """The hierarchy, with the fields `parent`, `child`, `lambda_val` and `child_size`.
 
         As in the hdbscan package, a number below the count of rows is a row, and the branches
         are numbered on from there. Each connected component is a root, and is nobody's child.
         """
-        return self._once("tree", self._condensed_tree)
+        model, used = self._model, self._used
+        listing = list_tree(model.tree, model.exits, model.data.space.weights)
+        branches = used.count + np.arange(len(listing.branches))
+        fields = {
+            "parent": used.count + listing.parent,
+            "child": np.concatenate([branches, used.originals(np.arange(model.data.size))]),
+            "lambda_val": listing.density * self._features.unit,
+            "child_size": listing.size,
+        }
+        table = np.empty(len(listing.parent), [(name, of.dtype) for name, of in fields.items()])
+        for name, values in fields.items():
+            table[name] = values
+        return table[listing.parent >= 0]
 
-    @property
+    @derived
     def minimum_spanning_tree_(self) -> Floats:
         """The edges under mutual reachability, lightest first: two rows and a weight each."""
-        return self._once("forest", self._spanning_tree)
+        forest, originals = self._model.forest, self._used.originals
+        weight = forest.weight / self._features.unit
+        return np.column_stack([originals(forest.source), originals(forest.target), weight])
 
-    @property
+    @derived
     def min_cluster_size_(self) -> int:
         """The size that was given or chosen."""
-        check_is_fitted(self)
         return self._model.min_cluster_size
 
-    @property
+    @derived
     def levels_(self) -> list[Level]:
         """The few distinct clusterings that other sizes give, from fine to coarse.
 
         Each has `min_cluster_size`, `cluster_count`, `noise_count`, `score` and `chosen`. If no
         score is above 0, the data has no clusters beyond what chance gives.
         """
-        return self._once("levels", self._levels)
+        with self._workers() as workers:
+            return self._model.listed_levels(workers, NO_CACHE)
 
     def labels_at(self, min_cluster_size: int) -> Longs:
         """The labels that another size gives, such as another level's. No search is redone."""
@@ -83,31 +91,3 @@ class HierarchicalClusterer(DensityClusterer):
         check_is_fitted(self)
         distance = cut_distance * self._features.unit
         return self._used.labels(cut_forest(self._model.forest, distance, min_cluster_size))
-
-    def _once(self, name: str, make: Callable[[], Value]) -> Value:
-        check_is_fitted(self)
-        return self._cache.get(name, make, lambda _: 0)
-
-    def _levels(self) -> list[Level]:
-        with self._workers() as workers:
-            return self._model.listed_levels(workers, NO_CACHE)
-
-    def _condensed_tree(self) -> NDArray[Any]:
-        model, used = self._model, self._used
-        listing = list_tree(model.tree, model.exits, model.data.space.weights)
-        branches = used.count + np.arange(len(listing.branches))
-        fields = {
-            "parent": used.count + listing.parent,
-            "child": np.concatenate([branches, used.originals(np.arange(model.data.size))]),
-            "lambda_val": listing.density * self._features.unit,
-            "child_size": listing.size,
-        }
-        table = np.empty(len(listing.parent), [(name, of.dtype) for name, of in fields.items()])
-        for name, values in fields.items():
-            table[name] = values
-        return table[listing.parent >= 0]
-
-    def _spanning_tree(self) -> Floats:
-        forest, originals = self._model.forest, self._used.originals
-        weight = forest.weight / self._features.unit
-        return np.column_stack([originals(forest.source), originals(forest.target), weight])

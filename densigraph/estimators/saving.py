@@ -28,6 +28,8 @@ from densigraph.estimators.inputs import UsedRows
 if TYPE_CHECKING:
     from densigraph.estimators.density import DensityClusterer
 
+_DISTANCE_KEYS = ("metric", "params", "alpha", "weight", "weightType", "embed", "standardize")
+
 
 def stored_estimator(estimator: "DensityClusterer") -> StoredFit:
     """Everything that the estimator's attributes and methods need."""
@@ -37,16 +39,8 @@ def stored_estimator(estimator: "DensityClusterer") -> StoredFit:
     levels = model.levels if isinstance(model, HdbscanModel) else None
     values = {
         "parameters": estimator.get_params(),
-        "attributes": {name: of for name, of in vars(estimator).items() if _is_attribute(name)},
-        "distance": {
-            "metric": distance.metric,
-            "params": dict(distance.params),
-            "alpha": distance.alpha,
-            "weight": distance.weight,
-            "weightType": distance.weight_type,
-            "embed": distance.embed,
-            "standardize": distance.standardize,
-        },
+        "attributes": {name: of for name, of in vars(estimator).items() if is_attribute(name)},
+        "distance": dict(zip(_DISTANCE_KEYS, distance, strict=True)),
         "points": features.points,
         "pointMetric": features.metric,
         "steps": stored_steps(features.steps),
@@ -64,20 +58,16 @@ def restore_estimator(estimator: "DensityClusterer", stored: StoredFit, workers:
     description, arrays = stored
     values = _unpacked(description["values"], arrays)
     estimator.set_params(**values["parameters"])
-    attributes = {name: of for name, of in values["attributes"].items() if _is_attribute(name)}
+    attributes = {name: of for name, of in values["attributes"].items() if is_attribute(name)}
     if "feature_names_in_" in attributes:
         attributes["feature_names_in_"] = np.array(attributes["feature_names_in_"], object)
     if "changes_" in attributes:
         attributes["changes_"] = list(map(Change._make, attributes["changes_"]))
     estimator.__dict__.update(attributes)
-    keys = ("metric", "params", "alpha", "weight", "weightType", "embed", "standardize")
-    distance = Distance(*(values["distance"][key] for key in keys))
+    distance = Distance(*(values["distance"][key] for key in _DISTANCE_KEYS))
 
-    fit, points, metric = (
-        StoredFit(description["fit"], arrays),
-        values["points"],
-        values["pointMetric"],
-    )
+    fit = StoredFit(description["fit"], arrays)
+    points, metric = values["points"], values["pointMetric"]
     if points is None:
         model = restored_fit(fit, None, workers)
         features = Features(model.data, None)
@@ -96,7 +86,8 @@ def restore_estimator(estimator: "DensityClusterer", stored: StoredFit, workers:
     estimator._next_id, estimator._cache = values["nextId"], KeepAll()
 
 
-def _is_attribute(name: str) -> bool:
+def is_attribute(name: str) -> bool:
+    """Whether it names what a fit has found, by scikit-learn's convention."""
     return name.endswith("_") and not name.startswith("_")
 
 

@@ -1,5 +1,6 @@
 """The SUBCLU estimator."""
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, ClassVar, Literal, Self
 
@@ -14,6 +15,7 @@ from densigraph.algorithms.subclu import Search, subclu
 from densigraph.estimators.base import RUNNING, Clusterer, Constraints, at_least
 
 
+@dataclass(eq=False, repr=False)
 class SUBCLU(Clusterer):
     """Clusters that exist in only some of the columns.
 
@@ -54,6 +56,15 @@ class SUBCLU(Clusterer):
     ([0, 0, 0, -1], [(0,)])
     """
 
+    eps: float = 0.5
+    _: KW_ONLY
+    min_samples: int = 5
+    metric: Literal["euclidean", "manhattan"] = "euclidean"
+    keep_redundant: bool = False
+    max_candidates: int = 10_000
+    n_jobs: int | None = None
+    progress: bool = False
+
     _parameter_constraints: ClassVar[Constraints] = {
         "eps": [Interval(Real, 0, None, closed="neither")],
         "min_samples": [at_least(1)],
@@ -62,25 +73,6 @@ class SUBCLU(Clusterer):
         "max_candidates": [at_least(1)],
         **RUNNING,
     }
-
-    def __init__(
-        self,
-        eps: float = 0.5,
-        *,
-        min_samples: int = 5,
-        metric: Literal["euclidean", "manhattan"] = "euclidean",
-        keep_redundant: bool = False,
-        max_candidates: int = 10_000,
-        n_jobs: int | None = None,
-        progress: bool = False,
-    ) -> None:
-        self.eps = eps
-        self.min_samples = min_samples
-        self.metric = metric
-        self.keep_redundant = keep_redundant
-        self.max_candidates = max_candidates
-        self.n_jobs = n_jobs
-        self.progress = progress
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Cluster an array or a data frame. `y` is unused."""
