@@ -206,3 +206,10 @@ def test_ctrl_c_stops_a_fit_and_its_threads(request):
     time.sleep(0.1)  # for the timer to end
     assert threading.active_count() == threads
     assert not hasattr(model, "labels_")
+
+
+def test_a_new_fit_keeps_no_attribute_of_the_last():
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    model = HDBSCAN(store_centers="both").fit(X).set_params(store_centers=None).fit(X)
+    assert not hasattr(model, "centroids_")
+    assert model.n_features_in_ == 2
