@@ -12,6 +12,7 @@ from densigraph.algorithms.embedding.settings import auto_settings
 from densigraph.algorithms.hierarchy.selection import Selection
 from densigraph.algorithms.models.auto import WEIGHT_NAMES, choose_measure, weight_type_of
 from densigraph.algorithms.models.hdbscan import HdbscanSettings, fit_hdbscan
+from densigraph.algorithms.workers import Workers
 from densigraph.estimators.base import RUNNING, Constraints, at_least
 from densigraph.estimators.distances import Distance, dense
 from densigraph.estimators.graphs import has_weights, is_graph
@@ -100,7 +101,7 @@ class AutoHDBSCAN(HierarchicalClusterer):
         given = self._checked(X, fitting=True)
         if sparse.issparse(given):
             given = dense(given.astype(np.float32))
-        usable = given if is_graph(given) else finite_rows(given).of(given)
+        usable = given if is_graph(given) else finite_rows(given, Workers()).of(given)
         distance, dimensions = self._chosen_distance(usable)
         auto = auto_settings(len(usable), dimensions)
         distance = distance._replace(embed=auto.embed if self.embed == "auto" else self.embed)

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import cache, lru_cache
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 
@@ -19,6 +21,7 @@ from densigraph.progress import progress_bar
 
 Constraints = dict[str, list[Any]]
 
+_CELLS_PER_CHUNK = 1 << 17
 _PLAIN_TYPES = {bool, int, float, str, type(None), np.int64, np.float64}
 _usable_cores = cache(usable_cores)
 
@@ -38,6 +41,13 @@ def sample_weights(given: Any, size: int) -> Floats | None:
     if weights is not None and size and not weights.any():
         raise ValueError("Every sample weight is zero, so there is nothing to cluster.")
     return weights
+
+
+def over_rows(array: NDArray[Any], workers: Workers, function: Callable[[slice], Any]) -> list[Any]:
+    """`function` of each run of the array's rows, for a brief pass that reports no progress."""
+    rows = max(_CELLS_PER_CHUNK * len(array) // max(array.size, 1), 1)
+    quiet = replace(workers, on_progress=None) if workers.on_progress else workers
+    return quiet.over(len(array), rows, lambda start, stop: function(slice(start, stop)))
 
 
 RUNNING: Constraints = {"n_jobs": [Integral, None], "progress": ["boolean"]}

@@ -11,12 +11,10 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from densigraph.algorithms.arrays import Longs
 from densigraph.algorithms.models.dbscan import fit_dbscan
 from densigraph.algorithms.workers import Workers
-from densigraph.estimators.base import DISTANCE, RUNNING, SEARCH, Constraints, at_least
+from densigraph.estimators.base import DISTANCE, RUNNING, SEARCH, Constraints, at_least, over_rows
 from densigraph.estimators.density import DensityClusterer
 from densigraph.estimators.distances import Distance
 from densigraph.estimators.graphs import is_graph
-
-_CELLS_PER_CHUNK = 1 << 17
 
 
 @dataclass(eq=False, repr=False)
@@ -112,10 +110,8 @@ class DBSCAN(DensityClusterer):
             self._keep(X, features, used, model)
             self.eps_ = (model.eps or np.nan) / features.unit
             cores = used.originals(model.clusters.is_core.nonzero()[0])
-            self.core_sample_indices_ = cores if used.rows is None else np.sort(cores)
-            self.components_ = _copy_of_rows(
-                given, self.core_sample_indices_, rest.phase(rest.name, 1, 1)
-            )
+            self.core_sample_indices_ = cores = cores if used.rows is None else np.sort(cores)
+            self.components_ = _copy_of_rows(given, cores, workers)
         return self
 
 
@@ -127,9 +123,6 @@ def _copy_of_rows(given: Any, rows: Longs, workers: Workers) -> Any:
     if not isinstance(given, np.ndarray) or not given.flags.c_contiguous:
         return given[rows]
     copy = np.empty((len(rows), given.shape[1]), given.dtype)
-
-    def fill(start: int, stop: int) -> None:
-        given.take(rows[start:stop], 0, copy[start:stop], mode="clip")  # others would buffer
-
-    workers.over(len(rows), max(_CELLS_PER_CHUNK // given.shape[1], 1), fill)
+    # "clip" changes no row here, and spares numpy a buffer.
+    over_rows(copy, workers, lambda run: given.take(rows[run], 0, copy[run], mode="clip"))
     return copy

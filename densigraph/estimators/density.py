@@ -11,9 +11,10 @@ from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import assert_all_finite, check_is_fitted
 
 from densigraph.algorithms.arrays import NOISE, Floats, Longs, Mask
 from densigraph.algorithms.models.cache import KeepAll, Value
@@ -26,10 +27,10 @@ from densigraph.algorithms.models.predictor import Predictor
 from densigraph.algorithms.models.stored import StoredFit
 from densigraph.algorithms.workers import Workers
 from densigraph.estimators.base import Clusterer, sample_weights
-from densigraph.estimators.distances import Distance, Features
+from densigraph.estimators.distances import Distance, Features, dense
 from densigraph.estimators.graphs import edges_of, is_graph
 from densigraph.estimators.identity import Change, RowIds, listed_changes
-from densigraph.estimators.inputs import UsedRows, checked_rows, read_graph, read_rows, usable_rows
+from densigraph.estimators.inputs import UsedRows, checked_rows, finite_rows, read_graph, read_rows
 from densigraph.estimators.saving import is_attribute, restore_estimator, stored_estimator
 from densigraph.model_file import read_model, write_model
 
@@ -88,10 +89,10 @@ class DensityClusterer(Clusterer):
         if prepare is None:
             return self._predict_nodes(X, list(X if nodes is None else nodes))
         rows = self._checked(X, fitting=False)
-        used = usable_rows(rows, self._distance, known_finite=not self._takes_nan)
-        if used.rows is not None and not len(used.rows):
-            return used.labels(np.empty(0))
         with self._workers() as workers:
+            used = self._usable_rows(rows, workers)
+            if used.rows is not None and not len(used.rows):
+                return used.labels(np.empty(0))
             found = self._predictor.predict(prepare(used.of(rows)), workers)
         return used.labels(self._ids_of(found.labels))
 
@@ -239,10 +240,24 @@ class DensityClusterer(Clusterer):
 
     def _checked(self, X: Any, *, fitting: bool) -> Any:
         """The rows of `X` as numbers, or a graph as it is."""
-        if is_graph(X):
-            return X
-        finite = not self._takes_nan and self.metric != "precomputed"
-        return checked_rows(self, X, fitting=fitting, finite=finite)
+        return X if is_graph(X) else checked_rows(self, X, fitting=fitting)
+
+    def _finite_rows(self, rows: Any, workers: Workers) -> UsedRows:
+        """Those with neither NaN nor an infinity, if the estimator can leave the others out."""
+        used = finite_rows(rows, workers)
+        if used.rows is not None and not self._takes_nan:
+            with config_context(assume_finite=False):
+                assert_all_finite(rows, estimator_name=type(self).__name__, input_name="X")
+        return used
+
+    def _usable_rows(self, rows: Any, workers: Workers) -> UsedRows:
+        """Those that can be measured. In a precomputed matrix, an infinity means out of reach."""
+        if self._distance.metric == "precomputed":
+            return UsedRows(rows.shape[0])
+        used = self._finite_rows(rows, workers)
+        if self._distance.metric != "cosine" or not self._distance.embed:
+            return used
+        return used.only(np.asarray(dense(used.of(rows)).any(axis=1)))
 
     def _read(
         self, given: Any, distance: Distance, sample_weight: Any, workers: Workers
@@ -256,7 +271,7 @@ class DensityClusterer(Clusterer):
         elif distance.weight is not None or distance.metric == "structural":
             raise ValueError('weight and metric="structural" are for a networkx graph.')
         else:
-            used = usable_rows(given, distance, known_finite=not self._takes_nan)
+            used = self._usable_rows(given, workers)
             if (
                 weights is not None
                 and not self._keeps_weightless

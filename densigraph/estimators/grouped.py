@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from densigraph.algorithms.arrays import NOISE, Longs
 from densigraph.algorithms.groups import order_by_group, run_spans, spans_of, starts_of
+from densigraph.algorithms.workers import Workers
 from densigraph.estimators.base import RUNNING, Clusterer, Constraints, sample_weights
 from densigraph.estimators.density import DensityClusterer
 from densigraph.estimators.graphs import is_graph
@@ -21,7 +22,7 @@ from densigraph.estimators.group_fits import (
     split_rows,
     takes_batches,
 )
-from densigraph.estimators.inputs import UsedRows, checked_rows, finite_rows
+from densigraph.estimators.inputs import UsedRows, checked_rows
 
 _MISSING = -2
 
@@ -75,12 +76,11 @@ class Grouped(Clusterer):
         self.estimator._validate_params()
         self._template = template = clone(self.estimator).set_params(progress=False)
         is_rows = not is_graph(X) and template.metric != "precomputed"
-        finite = is_rows and not template._takes_nan
-        given = X if is_graph(X) else checked_rows(self, X, fitting=True, finite=finite)
+        given = X if is_graph(X) else checked_rows(self, X, fitting=True)
         size = len(given) if is_graph(given) else given.shape[0]
         group, weights = self._learn_groups(groups, size), sample_weights(sample_weight, size)
 
-        used = finite_rows(given) if is_rows else UsedRows(size)
+        used = template._finite_rows(given, Workers()) if is_rows else UsedRows(size)
         if is_rows and weights is not None and not template._keeps_weightless:
             used = used.only(used.of(weights) > 0)
         used = used.only(has_enough(template, used, group, weights))
@@ -101,7 +101,7 @@ class Grouped(Clusterer):
         check_is_fitted(self)
         if is_graph(X) or isinstance(self._split.given, tuple):
             raise ValueError("predict takes rows, after a fit on rows: not a graph.")
-        rows = checked_rows(self, X, fitting=False, finite=False)
+        rows = checked_rows(self, X, fitting=False)
         group, labels = self._places(groups, rows.shape[0]), np.full(rows.shape[0], NOISE)
         order = np.argsort(group, kind="stable")
         places, starts = np.unique(group[order], return_index=True)

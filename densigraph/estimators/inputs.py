@@ -1,6 +1,5 @@
 """What `fit` was given, checked and turned into data for the algorithms."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +11,8 @@ from sklearn.utils.validation import validate_data
 from densigraph.algorithms.arrays import NOISE, Floats, Longs, Mask
 from densigraph.algorithms.models.embedded import graph_dataset
 from densigraph.algorithms.workers import Workers
-from densigraph.estimators.distances import Distance, Features, dense, features_of
+from densigraph.estimators.base import over_rows
+from densigraph.estimators.distances import Distance, Features, features_of
 from densigraph.estimators.graphs import graph_of
 
 INFINITE, MISSING = -2, -3
@@ -71,10 +71,10 @@ class UsedRows:
         return np.full(self.count, NOISE) if self.unused_labels is None else self.unused_labels
 
 
-def checked_rows(estimator: Any, X: Any, *, fitting: bool, finite: bool) -> Any:
+def checked_rows(estimator: Any, X: Any, *, fitting: bool) -> Any:
     """`X` as a 2-d array or a CSR matrix. The columns of new rows must be those of the fit."""
     is_kept = not sparse.issparse(X) and getattr(X, "dtype", np.object_) in _KEPT_TYPES
-    if is_kept and _is_plain_table(estimator, X, fitting) and (not finite or _is_finite(X)):
+    if is_kept and _is_plain_table(estimator, X, fitting):
         estimator.n_features_in_ = X.shape[1]
         return X  # scikit-learn's checks would take longer than a small fit, and find nothing
     return validate_data(
@@ -83,7 +83,7 @@ def checked_rows(estimator: Any, X: Any, *, fitting: bool, finite: bool) -> Any:
         reset=fitting,
         accept_sparse="csr",
         dtype=X.dtype if is_kept else np.float64,
-        ensure_all_finite=finite,
+        ensure_all_finite=False,
     )
 
 
@@ -95,28 +95,14 @@ def _is_plain_table(estimator: Any, X: Any, fitting: bool) -> bool:
     return is_as_wide and not hasattr(estimator, "feature_names_in_")
 
 
-def _is_finite(values: NDArray[Any]) -> bool:
-    return not values.size or (math.isfinite(values.min()) and math.isfinite(values.max()))
-
-
-def finite_rows(rows: Any) -> UsedRows:
+def finite_rows(rows: Any, workers: Workers) -> UsedRows:
     """The rows with neither NaN nor an infinity."""
     values = rows.data if sparse.issparse(rows) else rows
-    if _is_finite(values):
+    if all(over_rows(values, workers, lambda run: np.isfinite(values[run]).all())):
         return UsedRows(rows.shape[0])
     missing, infinite = (_rows_where(rows, test(values)) for test in (np.isnan, np.isinf))
     unused_labels = np.select([missing, infinite], [MISSING, INFINITE], NOISE)
     return UsedRows(rows.shape[0], np.flatnonzero(unused_labels == NOISE), unused_labels)
-
-
-def usable_rows(rows: Any, distance: Distance, *, known_finite: bool) -> UsedRows:
-    """The rows that can be measured. In a precomputed matrix, an infinity means out of reach."""
-    if distance.metric == "precomputed":
-        return UsedRows(rows.shape[0])
-    used = UsedRows(rows.shape[0]) if known_finite else finite_rows(rows)
-    if distance.metric != "cosine" or not distance.embed:
-        return used
-    return used.only(np.asarray(dense(used.of(rows)).any(axis=1)))
 
 
 def _rows_where(rows: Any, marked: Mask) -> Mask:
