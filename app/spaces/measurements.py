@@ -58,7 +58,12 @@ class Nodes:
             self.types = {name: type_ for name, type_ in self.types.items() if name in held}
 
     def column(self, name: str) -> pa.Array:
+        """Each node's value, or null."""
         return self._graph.stored_node_property(name, self._rows)
+
+    def values(self, name: str) -> pa.Array:
+        """The values of those that have the property, which may be very few."""
+        return self._graph.present_node_values(name, self._rows)
 
 
 def measurements(nodes: Nodes, names: list[str]) -> list[str]:
@@ -77,7 +82,8 @@ def measurements(nodes: Nodes, names: list[str]) -> list[str]:
         return vectors
     named = [name for name in names if not _is_named_like_an_id(name, nodes)]
     for name in named:
-        _check_no_stray_word(name, nodes.column(name))
+        if types[name] == pa.string() and cells.stray_cell(nodes.values(name)):
+            _check_no_stray_word(name, nodes.column(name))
     numeric = [name for name in named if is_number(types[name])]
     return _without_ids(numeric, nodes) or numeric
 
@@ -97,14 +103,14 @@ def _is_named_like_an_id(name: str, nodes: Nodes) -> bool:
     is_index = name == "column1" and "column2" not in nodes.types  # it alone had no heading
     if not is_code and not is_index:
         return False
-    column = nodes.column(name)
+    column = nodes.values(name)
     if is_index:
         return len(nodes.types) > 1
     return not is_number(column.type) or _whole_numbers(column) is not None  # NO is also a gas
 
 
 def _check_no_stray_word(name: str, column: pa.Array) -> None:
-    if column.type == pa.string() and (stray := cells.stray_cell(column)):
+    if stray := cells.stray_cell(column):
         raise Refusal(
             f"The column {name!r} has numbers, but row {stray[0] + 1} has {stray[1][:80]!r}. "
             "Mend or empty such cells, or choose other columns with `nodeProperty`.",
@@ -115,7 +121,7 @@ def _check_no_stray_word(name: str, column: pa.Array) -> None:
 def _without_ids(names: list[str], nodes: Nodes) -> list[str]:
     """Leave out the columns whose values give them away as ids, whatever they are called."""
     whole = {
-        name: values for name in names if (values := _whole_numbers(nodes.column(name))) is not None
+        name: values for name in names if (values := _whole_numbers(nodes.values(name))) is not None
     }
     first = next(iter(nodes.types), None)
     ids = set()

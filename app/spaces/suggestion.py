@@ -1,7 +1,7 @@
 """What distance is measured on, where the caller has not said."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -134,13 +134,13 @@ def _coordinates(nodes: Nodes, given: Mapping[str, Any]) -> Suggestion:
     message = f"The columns of measurements are {names.listed(chosen)}."
     reasons = [Reason("columns", message, tuple(chosen)), *unused]
     may_scale = not {"transform", "time"} & given.keys() and given.get("metric") != "cosine"
-    if may_scale and _spreads_differ(map(nodes.column, chosen)):
+    if may_scale and _spreads_differ([nodes.values(name) for name in chosen]):
         message = "The columns' spreads differ over tenfold, so each is scaled to the same."
         reasons.append(Reason("standardized", message, tuple(chosen)))
         return Suggestion({"nodeProperty": chosen, "transform": ["standardize"]}, reasons)
     return Suggestion({"nodeProperty": chosen}, reasons)
 
 
-def _spreads_differ(columns: Iterable[pa.Array]) -> bool:
+def _spreads_differ(columns: list[pa.Array]) -> bool:
     spreads = [pc.stddev(column.filter(pc.is_finite(column))).as_py() for column in columns]
     return spreads_differ(np.array([spread or 0.0 for spread in spreads]))
