@@ -4,16 +4,35 @@ It compares each cluster's sparsest inner link with its densest link to another 
 does not favour round clusters as the silhouette does. It needs every pair's distance.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from densigraph.algorithms.analysis.profile import first_rows
 from densigraph.algorithms.analysis.silhouette import contrast
 from densigraph.algorithms.arrays import Floats, Longs, Mask, Rows
+from densigraph.algorithms.kernels.jit import kernel
 from densigraph.algorithms.space import Space
 from densigraph.algorithms.workers import Workers
 
 _ROWS_OF_A_SHAPE = 30
 _ROWS_OF_A_PATCH = 500
+CORES_AT_ONCE = 1 << 14
+"""About how many distances a thread copies to find core distances."""
+_AT_ONCE = 1 << 19
+"""About how many distances one call of a kernel reads."""
+
+
+class _Tree(NamedTuple):
+    """A cluster's spanning tree, over the places of its members."""
+
+    order: Longs
+    """Those in the tree, as they came; then the rest, ascending."""
+    parent: Longs
+    weight: Floats
+    """The reachability to the parent."""
+    length: Floats
+    """The distance to it."""
 
 
 def dbcv_sample(
@@ -57,53 +76,102 @@ def dbcv(
     if len(scored) < 2:
         return None
     core, inner = np.zeros(len(labels)), np.zeros(len(labels), np.bool_)
-    sparseness = np.empty(len(scored))
-    for place, cluster in enumerate(scored):
-        workers.checkpoint(place / len(scored))
-        members = np.flatnonzero(labels == cluster)
-        core[members] = [_core(between[row, members], dimensions) for row in members]
-        sparseness[place], inner[members] = _sparseness(between, core, members, workers.alone())
+    between = np.ascontiguousarray(between)
 
+    def sparseness_of(cluster: int) -> float:
+        members = np.flatnonzero(labels == cluster)
+
+        def fill(start: int, stop: int) -> None:
+            rows = members[start:stop]
+            core[rows] = _cores(between[np.ix_(rows, members)], dimensions)
+
+        workers.alone().over(len(members), CORES_AT_ONCE // len(members) + 1, fill)
+        sparseness, inner[members] = _sparseness(between, core[members], members, workers.alone())
+        return sparseness
+
+    sparseness = np.array(workers.map(sparseness_of, scored.tolist()))
+    rows, reach = np.flatnonzero(inner), np.full(len(labels), np.inf)
+    workers.over(
+        len(rows), _AT_ONCE // len(rows) + 1, _reach_others, between, labels, core, rows, reach
+    )
     separation = np.full(len(shares), np.inf)
-    for row in np.flatnonzero(inner):
-        reach = np.maximum(between[row], core)[inner & (labels != labels[row])].min()
-        separation[labels[row]] = min(separation[labels[row]], max(reach, core[row]))
+    np.minimum.at(separation, labels, reach)
     validity = contrast(separation[scored], sparseness)
     return float(np.average(validity, weights=shares[scored]) * shares.sum())
 
 
-def _core(distances: Floats, dimensions: int) -> float:
-    """The all-points core distance. Rows at distance 0 add nothing to its sum."""
-    apart = distances[distances > 0]
-    least = apart.min() if len(apart) else 0.0
-    if least in (0.0, np.inf):
-        return float(least)
-    mean = np.sum((least / apart) ** dimensions) / (len(distances) - 1)
-    return float(least * mean ** (-1 / dimensions))
+def _cores(distances: Floats, dimensions: int) -> Floats:
+    """The all-points core distance of each row. Entries of 0 add nothing to its sum.
+
+    They are left out of it, so that where they lie does not show in its rounding.
+    """
+    is_apart = distances > 0
+    counts = np.count_nonzero(is_apart, axis=1)
+    core = np.zeros(len(distances))
+    for count in np.unique(counts[counts > 0]):
+        rows = counts == count
+        apart = distances[is_apart & rows[:, None]].reshape(-1, count)
+        least = apart.min(axis=1)
+        with np.errstate(invalid="ignore"):
+            mean = np.sum((least[:, None] / apart) ** dimensions, axis=1) / (distances.shape[1] - 1)
+        core[rows] = np.where(least < np.inf, least * mean ** (-1 / dimensions), np.inf)
+    return core
 
 
 def _sparseness(
     between: Floats, core: Floats, members: Longs, workers: Workers
 ) -> tuple[float, Mask]:
-    """The heaviest edge between inner rows of the cluster's tree, by Prim; and those rows.
+    """The heaviest edge between inner rows of the cluster's tree; and those rows.
 
     A tree too small to have such an edge counts all its edges, and one with no inner row, all.
-    Reachabilities tie often, and the paper leaves open which tree to take. Here the shorter
-    edge wins: a key is complex, and numpy orders those by the real part and then the other.
     """
-    count, core = len(members), core[members]
-    best, parent = np.full(count, complex(np.inf, np.inf)), np.zeros(count, np.int64)
-    waiting, row = np.arange(1, count), 0
-    while len(waiting):
-        workers.checkpoint(0.0)
-        key = np.empty(len(waiting), np.complex128)
-        key.imag = between[members[row], members[waiting]]
-        key.real = np.maximum(np.maximum(key.imag, core[waiting]), core[row])
-        nearer = key < best[waiting]
-        best[waiting[nearer]], parent[waiting[nearer]] = key[nearer], row
-        row = waiting[best[waiting].argmin()]
-        waiting = waiting[waiting != row]
-    weight, parent = best.real[1:], parent[1:]
+    count = len(members)
+    tree = _Tree(np.arange(count), np.zeros(count, np.int64), *np.full((2, count), np.inf))
+    workers.over(count - 1, _AT_ONCE // count + 1, _add_rows, between, core, members, tree)
+    weight, parent = tree.weight[1:], tree.parent[1:]
     inner = np.bincount(parent, minlength=count) + (np.arange(count) > 0) > 1
     links = weight[inner[1:] & inner[parent]]
     return float((links if len(links) else weight).max()), inner | ~inner.any()
+
+
+@kernel
+def _add_rows(
+    between: Floats, core: Floats, members: Longs, tree: _Tree, start: int, stop: int
+) -> None:
+    """Some steps of Prim's method, in turn.
+
+    Reachabilities tie often, and the paper leaves open which tree to take. Here the shorter
+    edge wins, and then the earlier row.
+    """
+    order, parent, weight, length = tree
+    for step in range(start, stop):
+        row, best = order[step], step + 1
+        distances = between[members[row]]
+        for place in range(step + 1, len(order)):
+            other = order[place]
+            distance = distances[members[other]]
+            reach = max(distance, core[other], core[row])
+            if reach < weight[other] or (reach == weight[other] and distance < length[other]):
+                parent[other], weight[other], length[other] = row, reach, distance
+            least = order[best]
+            if weight[other] < weight[least] or (
+                weight[other] == weight[least] and length[other] < length[least]
+            ):
+                best = place
+        chosen = order[best]
+        for place in range(best, step + 1, -1):
+            order[place] = order[place - 1]
+        order[step + 1] = chosen
+
+
+@kernel
+def _reach_others(
+    between: Floats, labels: Rows, core: Floats, rows: Longs, reach: Floats, start: int, stop: int
+) -> None:
+    """For some of `rows`, the least reachability to one of them in another cluster."""
+    for row in rows[start:stop]:
+        distances, least = between[row], np.inf
+        for other in rows:
+            if distances[other] < least and labels[other] != labels[row]:
+                least = min(least, max(distances[other], core[other]))
+        reach[row] = max(least, core[row])

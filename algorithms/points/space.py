@@ -152,11 +152,14 @@ class PointSpace:
             index = self._index(workers)
             position = np.empty(self.size, np.int32)
             position[index.tree.row] = np.arange(self.size)
-            shared = position[sources], table
-            workers.over(
-                len(sources), LANES, lambda *run: _tabulate(index, own_packet(index), *shared, *run)
-            )
-        return self._metric.distance(table)
+            asked = position[sources]
+
+            def fill(start: int, stop: int) -> None:
+                _tabulate(index, own_packet(index), asked, table, start, stop)
+                table[start:stop] = self._metric.distance(table[start:stop])
+
+            workers.over(len(sources), LANES, fill)
+        return table
 
     def neighbours(self, queries: ArrayLike, count: int, workers: Workers) -> tuple[Rows, Floats]:
         """The `count` nearest rows to each new point, nearest first, and their distances.

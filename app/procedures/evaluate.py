@@ -12,9 +12,15 @@ from densigraph.algorithms.analysis.agreement import (
     adjusted_rand_index,
     cross_table,
 )
-from densigraph.algorithms.analysis.dbcv import dbcv, dbcv_sample
+from densigraph.algorithms.analysis.dbcv import CORES_AT_ONCE, dbcv, dbcv_sample
 from densigraph.algorithms.analysis.modularity import modularity
-from densigraph.algorithms.analysis.silhouette import DISTANCES_AT_ONCE, FEWEST_SOURCES, silhouette
+from densigraph.algorithms.analysis.silhouette import (
+    DISTANCES_AT_ONCE,
+    FEWEST_SOURCES,
+    SUMMED_METRICS,
+    silhouette,
+    silhouette_of_points,
+)
 from densigraph.algorithms.arrays import Rows
 from densigraph.algorithms.points.space import PointSpace
 from densigraph.app.pipeline.record import Call, Column, Procedure, Result
@@ -136,7 +142,10 @@ def _scores(config: EvaluateConfig, nodes: NodeSpace, found: Labels, call: Call)
     sources = np.sort(clustered[: counts[0]])
     sample, weights = dbcv_sample(space, labels, clustered, counts[1], workers)
     shared = not points and np.array_equal(sources, sample)
-    mean, between = silhouette(space, labels, sources, workers, keep_distances=shared)
+    if points and points.metric in SUMMED_METRICS:
+        mean = silhouette_of_points(*points, labels, sources, workers)
+    else:
+        mean, between = silhouette(space, labels, sources, workers, keep_distances=shared)
     if points:
         among = PointSpace(points.values[sample], points.metric)
         between = among.distances(np.arange(len(sample), dtype=np.int32), workers)
@@ -158,11 +167,17 @@ def _scores(config: EvaluateConfig, nodes: NodeSpace, found: Labels, call: Call)
 def _memory(config: EvaluateConfig, snapshot: Snapshot) -> int:
     shape = shape_of(config, snapshot)
     sample = min(shape.size, _sample_sizes(config, shape, snapshot)[1])
+    clustering = clustering_bytes(config, snapshot)
+    table = 8 * (sample**2 + 4 * min(CORES_AT_ONCE * THREADS.get(), sample**2))
+    if shape.dimensions and config.point_metric in SUMMED_METRICS and not config.embed:
+        # By then the fit has let go of all but the points, their index and its results.
+        fitted = min(clustering, 8 * shape.size * (6 * shape.dimensions + 12))
+        return max(clustering, fitted + max(16 * shape.size * shape.dimensions, table))
     block = max(FEWEST_SOURCES * shape.size, min(256 * shape.size, DISTANCES_AT_ONCE))
     copies = 4 if config.point_metric == "haversine" else 2  # converting to metres takes two
-    scoring = 8 * (copies * min(block * THREADS.get(), shape.size**2) + copies * sample**2 // 2)
+    scoring = 8 * copies * min(block * THREADS.get(), shape.size**2) + table
     edges = 0 if shape.dimensions else 64 * snapshot.edge_count  # for modularity
-    return clustering_bytes(config, snapshot) + max(scoring, edges)
+    return clustering + max(scoring, edges)
 
 
 EVALUATE = Procedure(
