@@ -105,7 +105,7 @@ def _run_procedures(step: str, snapshot: Snapshot, workers: Workers) -> None:
 
 def _run_large_inputs(snapshot: Snapshot, workers: Workers) -> None:
     places_of_sorted(snapshot.node_ids[:1], snapshot.node_ids[:1])
-    many = np.random.default_rng(0).random((20_000, 2))  # enough to be split between threads
+    many = np.random.default_rng(0).random((33_000, 2))  # enough to be split between threads
     dbscan(PointSpace(many), 0.01, 5, workers)
     users, hubs = np.divmod(np.arange(120, dtype=np.int32), 3)  # all share all three via nodes
     dbscan(GraphSpace(43, users, hubs + 40, size=40, min_shared=2), 2, 5, workers)
