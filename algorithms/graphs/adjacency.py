@@ -41,10 +41,18 @@ def length_at(graph: Adjacency, entry: int) -> float:
 
 
 @inline
+def prefetch_bounds(graph: Adjacency, node: int) -> None:
+    prefetch(graph.start, node)
+    prefetch(graph.stop, node)
+
+
+@inline
 def prefetch_edges(graph: Adjacency, node: int) -> None:
-    prefetch(graph.neighbour, graph.start[node])
-    if len(graph.length):
-        prefetch(graph.length, graph.start[node])
+    """Fetch a node's first few entries, which may lie in two lines of the cache."""
+    for entry in (graph.start[node], min(graph.start[node] + 7, graph.stop[node] - 1)):
+        prefetch(graph.neighbour, entry)
+        if len(graph.length):
+            prefetch(graph.length, entry)
 
 
 @inline

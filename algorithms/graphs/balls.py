@@ -14,9 +14,13 @@ import numpy as np
 
 from densigraph.algorithms.arrays import Floats, Longs, Mask, Rows
 from densigraph.algorithms.errors import InvalidInput
-from densigraph.algorithms.graphs.adjacency import Adjacency, length_at, prefetch_edges
+from densigraph.algorithms.graphs.adjacency import (
+    Adjacency,
+    length_at,
+    prefetch_bounds,
+    prefetch_edges,
+)
 from densigraph.algorithms.kernels.jit import inline, kernel
-from densigraph.algorithms.kernels.prefetch import prefetch
 from densigraph.algorithms.kernels.weights import weight_of
 from densigraph.algorithms.weights import MinPts
 from densigraph.algorithms.workers import Outcome, Workers
@@ -204,23 +208,31 @@ def begin(balls: Balls, lanes: int, origin: int, bound: float) -> int:
 def search(graph: Adjacency, balls: Balls, lanes: int) -> bool:
     """Complete the ball in each lane. False if one has overflowed."""
     for member in range(balls.row.shape[1] - 1):
-        active = 0
+        active = False
         for lane in range(lanes):
+            _prefetch_ahead(graph, balls, lanes, lane, member)
             if member < balls.size[lane] and not _is_full(balls, lane):
-                prefetch_edges(graph, balls.row[lane, member])
-                active |= 1 << lane
-        if not active:
-            break
-        for lane in range(lanes):
-            if active >> lane & 1:
+                active = True
                 if len(graph.length):
                     _add_nearest(graph, balls, lane, member)
                 else:
                     _add_neighbours(graph, balls, lane, member)
+        if not active:
+            break
     for lane in range(lanes):
         if _is_full(balls, lane) and not _has_min_pts(balls, lane):
             balls.overflowed[0] = True
     return not balls.overflowed[0]
+
+
+@inline
+def _prefetch_ahead(graph: Adjacency, balls: Balls, lanes: int, lane: int, member: int) -> None:
+    """Fetch the edges that will be read half of the lanes later, while the others work."""
+    lane += lanes >> 1
+    if lane >= lanes:
+        lane, member = lane - lanes, member + 1
+    if member < balls.size[lane] < balls.row.shape[1]:
+        prefetch_edges(graph, balls.row[lane, member])
 
 
 @inline
@@ -230,7 +242,7 @@ def _add_neighbours(graph: Adjacency, balls: Balls, lane: int, member: int) -> N
     if distance < balls.bound[lane]:
         for entry in range(graph.start[node], graph.stop[node]):
             _add(balls, lane, graph.neighbour[entry], distance)
-            prefetch(graph.start, graph.neighbour[entry])
+            prefetch_bounds(graph, graph.neighbour[entry])
             if _is_full(balls, lane):
                 break
 
@@ -263,7 +275,7 @@ def _advance(graph: Adjacency, balls: Balls, lane: int, member: int) -> float:
             break
         if not _look_up(balls, lane, graph.neighbour[entry])[0]:
             balls.cursor[lane, member] = entry
-            prefetch(graph.start, graph.neighbour[entry])
+            prefetch_bounds(graph, graph.neighbour[entry])
             return reach
     return np.inf
 

@@ -96,9 +96,11 @@ def list_spans(graph: Adjacency, width: int) -> list[tuple[int, int]]:
 
 @inline
 def prefetch_list(lists: Lists, node: int) -> None:
-    for entry in (node * lists.width, (node + 1) * lists.width - 1):
+    start = node * lists.width
+    for entry in (start, start + lists.width - 1):
         prefetch(lists.row, entry)
         prefetch(lists.distance, entry)
+    prefetch(lists.distance, start + (lists.width >> 1))
 
 
 @inline
