@@ -225,11 +225,24 @@ def load(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir
     return builder.load(builder.bitcast(pointer, vector.as_pointer()), align=1)
 
 
+class _WholeStore(ir.StoreInstr):  # type: ignore[misc]
+    """A volatile store, which llvmlite cannot write by itself.
+
+    Where only some lanes change, LLVM would make a plain store a masked one. With AVX2 that is
+    slower, and on some of AMD's processors many times so.
+    """
+
+    def descr(self, text: list[str]) -> None:
+        super().descr(text)
+        text[-1] = text[-1].replace("store", "store volatile", 1)
+
+
 @operation(lambda array, index, lanes: types.void if lanes.dtype == array.dtype else None)
 def store(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
     """`store(array, index, lanes)`: the reverse of `load`."""
     pointer = address(context, builder, signature.args[0], *values[:2])
-    builder.store(values[2], builder.bitcast(pointer, values[2].type.as_pointer()), align=1)
+    pointer = builder.bitcast(pointer, values[2].type.as_pointer())
+    builder.store(values[2], pointer, align=1).__class__ = _WholeStore
     return context.get_dummy_value()
 
 
