@@ -13,7 +13,17 @@ import numpy as np
 from densigraph.algorithms.arrays import Floats, Longs, Rows
 from densigraph.algorithms.kernels.atomics import atomic_min
 from densigraph.algorithms.kernels.jit import kernel
-from densigraph.algorithms.kernels.lanes import LANES, gather, greater, load, store, where
+from densigraph.algorithms.kernels.lanes import (
+    LANES,
+    floated,
+    gather,
+    greater,
+    lesser,
+    load,
+    store,
+    truncated,
+    where,
+)
 from densigraph.algorithms.kernels.union_find import find
 from densigraph.algorithms.points.index import Index
 from densigraph.algorithms.points.links import (
@@ -24,7 +34,15 @@ from densigraph.algorithms.points.links import (
     unlabelled_nodes,
 )
 from densigraph.algorithms.points.neighbours import MOST_LISTED, Neighbours, find_neighbours
-from densigraph.algorithms.points.packet import chunk_length, packets_of, selected
+from densigraph.algorithms.points.packet import (
+    Packet,
+    chunk_length,
+    load_run,
+    own_packet,
+    padded,
+    rdists,
+    selected,
+)
 from densigraph.algorithms.weights import MinPts
 from densigraph.algorithms.workers import Workers
 
@@ -59,20 +77,23 @@ def spanning_tree(index: Index, min_pts: MinPts, workers: Workers) -> tuple[Tree
 
     core, chunk = near.core, chunk_length(size)
     component, target = np.empty(len(core), np.int32), np.empty(len(core), np.int32)
-    links = Links(component, core, target, np.empty(len(core)), np.empty(len(core)))
+    links = Links(component, core, target, np.empty(len(core)), near.reach)
     lightest = np.empty(size)  # by root: the weight of its component's lightest known link
     # A root's place holds the edge by which it stopped being one.
     edges = TreeEdges(np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size))
+    listing = padded(min(chunk // 2, (1 << 24) // (listed * dimensions) + 1))
+
+    def consult(resting: int, start: int, stop: int) -> None:
+        _consult_lists(index, own_packet(index), near, links, resting, start, stop)
+        if resting != _NO_COMPONENT:
+            _offer_links(links, lightest.view(np.int64), start, stop)
+
     stage = workers.phase("spanning tree", 0.6, 0.6)
-    stage.over(len(core), chunk, _start_alone, near, links, lightest)
-    stage.over(size, chunk, _consult_lists, near, links, _NO_COMPONENT)
+    stage.over(len(core), chunk, _start_alone, links, lightest)
+    stage.over(size, listing, consult, _NO_COMPONENT)
     count = size - sum(stage.over(size, chunk, _join_sure_links, links, edges))
     nodes = unlabelled_nodes(index.tree, core, stage)
     spread = np.arange(0, size, size // 1024 + 1, dtype=np.int32)
-
-    def consult(resting: int, start: int, stop: int) -> None:
-        _consult_lists(near, links, resting, start, stop)
-        _offer_links(links, lightest.view(np.int64), start, stop)
 
     while count > 1:
         done = 0.6 + 0.4 * (1 - math.log(count) / math.log(size))
@@ -80,7 +101,7 @@ def spanning_tree(index: Index, min_pts: MinPts, workers: Workers) -> tuple[Tree
         flatten(links, stage)
         resting = large_component(links, spread)
         lightest[resting] = -1.0
-        stage.over(size, chunk, consult, resting)
+        stage.over(size, listing, consult, resting)
         queries = selected(size, stage, _contenders, links, lightest)
         search_links(index, links, nodes, queries, lightest, _SLACK, stage)
         finalists = selected(len(queries), stage, _finalists, links, lightest, queries)
@@ -95,22 +116,26 @@ def spanning_tree(index: Index, min_pts: MinPts, workers: Workers) -> tuple[Tree
     return TreeEdges(edges.source[:-1], edges.target[:-1], edges.weight[:-1]), core[:size]
 
 
-def _start_alone(near: Neighbours, links: Links, lightest: Floats, start: int, stop: int) -> None:
+def _start_alone(links: Links, lightest: Floats, start: int, stop: int) -> None:
     """Make each point a component, whose link is yet to be looked up. Spare lanes repeat."""
-    run, packets = slice(start, stop), packets_of(start, stop)
-    itself = np.arange(start, stop, dtype=np.int32)
+    run, itself = slice(start, stop), np.arange(start, stop, dtype=np.int32)
     itself[len(lightest) - start :] = len(lightest) - 1
     links.component[run] = links.target[run] = itself
     links.weight[run], lightest[run] = 0.0, np.inf
-    # A link off a point's list is no lighter than the list's end, nor than its core distance.
-    core, proved = near.core[run], links.proved[run]
-    np.maximum(near.rdist[packets, -1].ravel() if near.rdist.size else core, core, out=proved)
-    if not core.all():  # of many equal points, the first can search for them all
-        proved[(core == 0) & (near.position[packets, 0].ravel() < itself)] = np.inf
+    # A link off a point's list is no lighter than the list's reach, nor than its core distance.
+    np.maximum(links.proved[run], links.floor[run], out=links.proved[run])
 
 
 @kernel
-def _consult_lists(near: Neighbours, links: Links, resting: int, start: int, stop: int) -> None:
+def _consult_lists(
+    index: Index,
+    packet: Packet,
+    near: Neighbours,
+    links: Links,
+    resting: int,
+    start: int,
+    stop: int,
+) -> None:
     """Give each point whose link now ends in its own component the best one on its list."""
     for first in range(start, stop, LANES):
         own, target = load(links.component, first), load(links.target, first)
@@ -120,18 +145,28 @@ def _consult_lists(near: Neighbours, links: Links, resting: int, start: int, sto
             stale &= own == gather(links.component, target)
         if not stale:
             continue
-        listed, listed_rdist = near.position[first // LANES], near.rdist[first // LANES]
-        weight, left_out = where(stale, np.inf, weight), len(listed) - len(listed_rdist)
-        for place in range(len(listed)):
-            other = load(listed, place)
-            outside = stale & ~(own == gather(links.component, other))
-            if outside:
-                link = greater(load(links.floor, first), gather(links.floor, other))
-                if place >= left_out:
-                    link = greater(link, load(listed_rdist, place - left_out))
-                better = outside & (link < weight)
-                target, weight = where(better, other, target), where(better, link, weight)
-        store(links.target, first, target)
+        # A listed point that has joined all the lanes which listed it is dropped for good.
+        listed, listed_lanes, count = near.position[first // LANES], near.lanes[first // LANES], 0
+        for entry in range(near.count[first // LANES]):
+            other = listed[entry]
+            lanes = listed_lanes[entry] & ~(own == links.component[np.uint32(other)])
+            listed[np.uint32(count)], listed_lanes[np.uint32(count)] = other, lanes
+            count += lanes != 0
+        near.count[first // LANES] = count
+        if count:
+            load_run(index, packet, index.points, first)
+        # Lanes of one type keep the comparisons in vector registers.
+        own_float, target_float, floor = floated(own), floated(target), load(links.floor, first)
+        weight = where(stale, np.inf, weight)
+        for entry in range(count):
+            position = np.uint32(listed[entry])
+            link = greater(greater(floor, links.floor[position]), rdists(index, packet, position))
+            link = where(own_float == links.component[position], np.inf, link)
+            target_float, weight = (
+                where(link < weight, position, target_float),
+                lesser(link, weight),
+            )
+        store(links.target, first, truncated(target_float))
         store(links.weight, first, weight)
 
 
@@ -150,6 +185,8 @@ def _join_sure_links(links: Links, edges: TreeEdges, start: int, stop: int) -> i
         links.component[position] = target if is_taken else np.int32(position)
         edges.source[position], edges.target[position] = position, target
         edges.weight[position] = weight
+        if is_taken & (weight == 0):  # of many equal points, one can search for them all
+            links.proved[position] = np.inf
         count += is_taken
     return count
 

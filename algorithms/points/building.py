@@ -13,6 +13,7 @@ from densigraph.algorithms.kernels.jit import kernel
 from densigraph.algorithms.kernels.lanes import LANES
 from densigraph.algorithms.points.tree import (
     LEFT,
+    PARENT,
     SPLIT_DIMENSION,
     START,
     STOP,
@@ -26,6 +27,7 @@ from densigraph.algorithms.workers import Workers
 _PART = 1 << 15
 """The numbers that are worth a part, or a chunk, of their own."""
 _MOST_CHUNKS = 64
+_LEAST_BLOCK = 1 << 12
 _SAMPLED = 32
 """The most points of the sample in a part."""
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
@@ -119,7 +121,8 @@ def _joined(top: Tree, parts: list[int], subtrees: list[Tree], row: Rows, worker
     workers.map(lambda item: _graft(tree, *item), list(zip(subtrees, parts, borders, strict=False)))
     _enclose(top.nodes, tree.box)
     # Small blocks are joined, as each costs a call in every pass over the nodes.
-    _, kept = np.unique(np.array(borders) * _MOST_CHUNKS // borders[-1], return_index=True)
+    block_count = min(borders[-1] // _LEAST_BLOCK + 1, _MOST_CHUNKS // 2)
+    _, kept = np.unique(np.array(borders) * block_count // borders[-1], return_index=True)
     depth = top.depth + max(sub.depth for sub in subtrees)
     return tree._replace(blocks=np.array(borders, np.int32)[kept], depth=depth)
 
@@ -133,6 +136,8 @@ def _graft(tree: Tree, subtree: Tree, root: int, first: int) -> None:
         tree.nodes[place, START] = subtree.nodes[node, START] + offset
         tree.nodes[place, STOP] = subtree.nodes[node, STOP] + offset
         tree.nodes[place, LEFT] = first + left - 1 if left else 0
+        if left:
+            tree.nodes[first + left - 1, PARENT] = tree.nodes[first + left, PARENT] = place
         tree.nodes[place, SPLIT_DIMENSION] = subtree.nodes[node, SPLIT_DIMENSION]
         tree.split[place] = subtree.split[node]
         for side in range(tree.box.shape[1]):

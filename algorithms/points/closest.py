@@ -24,8 +24,10 @@ from densigraph.algorithms.points.packet import (
     box_rdists,
     chunk_length,
     descend,
+    first_leaf,
     has_children,
     load_queries,
+    next_node,
     padded,
     rdists,
     scan,
@@ -75,17 +77,16 @@ def _search(
         count = min(LANES, stop - first)
         for place in range(count):
             packet.position[place] = queries[first + place]
-        height = load_queries(index, packet, index.points, count)
+        load_queries(index, packet, index.points, count)
+        node, height = first_leaf(index, packet, count), 0
         bound, row = copies(limit), copies(-1.0)
         best = distance = copies(np.inf)
-        while height:
-            height -= 1
-            node = packet.stack[height]
-            if least_offered[node] == np.inf:
-                continue
-            box_rdist = box_rdists(index, packet, node)
-            # A node that is no nearer than the best can win only a tie, with a smaller row.
-            lanes = (box_rdist < bound) & ((box_rdist < best) | ~(row < least_offered[node]))
+        while node >= 0:
+            lanes, least = 0, least_offered[np.uint32(node)]
+            if least < np.inf:
+                # A node that is no nearer than the best can win only a tie, with a smaller row.
+                needed = where(row < least, lesser(best, bound), bound)
+                lanes = box_rdists(index, packet, node) < needed
             if lanes and has_children(index, node):
                 height = descend(index, packet, node, lanes, height)
             elif lanes:
@@ -103,5 +104,6 @@ def _search(
                     best = where(better, rdist, best)
                     # Just past every rdist with the same square root, so that ties are seen.
                     bound = lesser(best * (1 + 1e-15) + 1e-300, limit)
+            node, height = next_node(index, packet, height, bound)
         store(rows, first, truncated(row))
         store(found, first, best)

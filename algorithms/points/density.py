@@ -32,8 +32,10 @@ from densigraph.algorithms.points.packet import (
     box_rdists,
     chunk_length,
     descend,
+    first_leaf,
     has_children,
     load_run,
+    next_node,
     packets_of,
     padded,
     rdists,
@@ -181,12 +183,11 @@ def _count(
         if not count < least:
             continue
         count = where(count < least, 0, count)  # as it is already, unless this is a second try
-        height = load_run(index, packet, index.points, first)
+        node, height = first_leaf(index, packet, load_run(index, packet, index.points, first)), 0
         for place in range(_SEEN):
             store(sample, place, load(packet.position, 0))
-        while height and count < least:
-            height -= 1
-            node, bound = packet.stack[height], where(count < least, copies(limit), 0.0)
+        bound = where(count < least, copies(limit), 0.0)
+        while node >= 0 and count < least:
             lanes = box_rdists(index, packet, node) < bound
             if lanes and has_children(index, node):
                 height = descend(index, packet, node, lanes, height)
@@ -197,6 +198,8 @@ def _count(
                     store(sample, place, where(inside, other, load(sample, place)))
                     if not count < least:
                         break
+                bound = where(count < least, copies(limit), 0.0)
+            node, height = next_node(index, packet, height, bound)
         store(counts.total, first, count)
         counts.counted[first // LANES] = True
 

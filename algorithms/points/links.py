@@ -14,7 +14,6 @@ from densigraph.algorithms.kernels.jit import inline, kernel
 from densigraph.algorithms.kernels.lanes import (
     LANES,
     Lanes,
-    copies,
     first_lane,
     gather,
     greater,
@@ -32,8 +31,10 @@ from densigraph.algorithms.points.packet import (
     box_rdists,
     chunk_length,
     descend,
+    first_leaf,
     has_children,
     load_queries,
+    next_node,
     rdists,
     scan,
     search,
@@ -42,6 +43,7 @@ from densigraph.algorithms.points.tree import LEFT, START, STOP, Tree, bottom_up
 from densigraph.algorithms.workers import Workers
 
 _MIXED, _EMPTY = -1, -2
+_ALL_LANES = (1 << LANES) - 1
 _SAMPLED = 128
 _REMEMBERED = 1024  # components whose best link a chunk keeps track of
 
@@ -154,7 +156,9 @@ class _LinkSearch(NamedTuple):
 def _run(index: Index, packet: Packet, request: _LinkSearch, start: int, stop: int) -> None:
     links, nodes, queries, lightest, slack = request
     seen = np.full(_REMEMBERED, -1, np.int32), np.empty(_REMEMBERED)
-    _search(index, packet, links, nodes, queries[start:stop], lightest, slack, *seen)
+    _search(
+        index, packet, links, nodes, queries[start:stop], lightest, slack, *seen, np.zeros(LANES)
+    )
 
 
 def _written(request: _LinkSearch, start: int, stop: int) -> Parts:
@@ -173,22 +177,25 @@ def _search(
     slack: float,
     seen: Rows,
     seen_lightest: Floats,
+    bounds: Floats,
 ) -> None:
     """Chunks share no bounds, so which of several equal links is found never depends on timing."""
-    count, bound = 0, copies(0.0)
+    count = 0
     for query in range(len(queries)):
-        position = queries[query]
-        component = links.component[position]
-        slot = component % _REMEMBERED
+        position = np.uint32(queries[query])
+        component = np.uint32(links.component[position])
+        slot = np.uint32(component % _REMEMBERED)
         best = seen_lightest[slot] if seen[slot] == component else lightest[component]
         packet.position[count] = position
-        bound = where(1 << count, min(best * slack, links.weight[position]), bound)
+        bounds[np.uint32(count)] = min(best * slack, links.weight[position])
         count += links.proved[position] < best
         if count == LANES or (count and query == len(queries) - 1):
-            _walk(index, packet, links, nodes, where((1 << count) - 1, bound, 0.0), slack, count)
-            for position in packet.position[:count]:
-                component = links.component[position]
-                slot = component % _REMEMBERED
+            bound = where((1 << count) - 1, load(bounds, 0), 0.0)
+            _walk(index, packet, links, nodes, bound, slack, count)
+            for place in range(count):
+                position = np.uint32(packet.position[place])
+                component = np.uint32(links.component[position])
+                slot = np.uint32(component % _REMEMBERED)
                 best = seen_lightest[slot] if seen[slot] == component else lightest[component]
                 seen[slot], seen_lightest[slot] = component, min(best, links.weight[position])
             count = 0
@@ -203,22 +210,22 @@ def _walk(
     A node is skipped if it holds only the lane's own component, or if its least floor or its
     box rules out a link under the bound. Bounds only fall, so the last one is proved.
     """
-    height = load_queries(index, packet, index.points, count)
+    load_queries(index, packet, index.points, count)
+    node, height = first_leaf(index, packet, count), 0
     positions = load(packet.position, 0)
     own, proved = gather(links.component, positions), gather(links.proved, positions)
     target, weight = gather(links.target, positions), gather(links.weight, positions)
-    while height:
-        height -= 1
-        node = packet.stack[height]
-        lanes = (greater(proved, nodes.floor[node]) < bound) & ~(own == nodes.component[node])
+    while node >= 0:
+        lanes = ~(own == nodes.component[np.uint32(node)]) & _ALL_LANES
         if lanes:
-            lanes &= box_rdists(index, packet, node) < bound
+            least = greater(proved, nodes.floor[np.uint32(node)])
+            lanes &= greater(least, box_rdists(index, packet, node)) < bound
         if lanes and has_children(index, node):
             height = descend(index, packet, node, lanes, height)
         elif lanes:
             improved = 0
             for hit in range(scan(index, packet, node, where(lanes, bound, 0.0))):
-                other = packet.hit[hit]
+                other = np.uint32(packet.hit[hit])
                 least = greater(proved, links.floor[other])
                 foreign = ~(own == links.component[other])
                 possible = packet.hit_lanes[hit] & foreign & (least < bound)
@@ -232,6 +239,7 @@ def _walk(
                 kin = own == lane(own, place)
                 bound = where(kin, lesser(bound, lane(weight, place) * slack), bound)
                 improved &= improved - 1
+        node, height = next_node(index, packet, height, where(proved < bound, bound, 0.0))
     for place in range(count):
         position = packet.position[place]
         links.target[position], links.weight[position] = lane(target, place), lane(weight, place)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from densigraph.algorithms.arrays import Floats, Rows
 from densigraph.algorithms.kernels.jit import inline, kernel
@@ -17,16 +18,18 @@ from densigraph.algorithms.kernels.lanes import (
     where,
 )
 from densigraph.algorithms.kernels.weights import weight_of
-from densigraph.algorithms.points.index import Index, Points
+from densigraph.algorithms.points.index import MAX_LEAF, Index, Points
 from densigraph.algorithms.points.packet import (
     Packet,
     Parts,
     Search,
     box_rdists,
     descend,
+    first_leaf,
     has_children,
     lane_rows,
     load_run,
+    next_node,
     packets_of,
     padded,
     rdists,
@@ -43,14 +46,26 @@ _NO_CORES = MinPts(0, None, 0)
 
 
 class Neighbours(NamedTuple):
-    """Lists of positions, nearest first. The axes are packet, place in the list, and lane."""
+    """The nearest points to each query. Queries share most of theirs, so a packet has one list."""
 
     position: Rows
-    rdist: Floats
-    """Of the last places. The first minPts, where that is a count, are left out: a link to one
-    of them weighs at least `core` anyway."""
+    """For each packet, in no order: the `listed` nearest to any of its queries."""
+    lanes: NDArray[np.uint16]
+    """For each of those, a bit for each query that it is among the nearest to."""
+    count: Rows
+    """The length of each packet's list."""
+    reach: Floats
+    """For each query, an rdist that no point off the list is under."""
     core: Floats
     """For each query, the least rdist within which the index has minPts."""
+
+
+class _Log(NamedTuple):
+    """The points that have been among the nearest to some query of a packet."""
+
+    position: Rows
+    lanes: Rows
+    rdist: Floats
 
 
 def find_neighbours(
@@ -58,10 +73,11 @@ def find_neighbours(
 ) -> Neighbours:
     """The `listed` nearest to each query. The index has that many, and `min_pts` by position."""
     packets = padded(len(queries.exact)) // LANES
-    left_out = min(min_pts.least, listed) if min_pts.weights is None else 0
     found = Neighbours(
-        position=np.empty((packets, listed, LANES), np.int32),
-        rdist=np.empty((packets, listed - left_out, LANES)),
+        position=np.empty((packets, listed * LANES), np.int32),
+        lanes=np.empty((packets, listed * LANES), np.uint16),
+        count=np.empty(packets, np.int32),
+        reach=np.empty(packets * LANES),
         core=np.empty(packets * LANES),
     )
     cost = 128 + min_pts.usual_count + listed * listed // 16
@@ -90,33 +106,50 @@ def _run(
     stop: int,
 ) -> None:
     """By weight, no one knows how many points a query needs. So the pool grows on demand."""
-    listed, is_weighted = found.position.shape[1], min_pts.weights is not None
-    lists = lane_rows(listed), lane_rows(listed, np.int32)
+    longest, is_weighted = found.position.shape[1], min_pts.weights is not None
+    best = lane_rows(longest // LANES)
+    entries = 2 * longest + MAX_LEAF
+    log = _Log(np.empty(entries, np.int32), np.empty(entries, np.int32), lane_rows(entries))
     room = max(2 * min_pts.usual_count, _LEAST_POOL) if is_pooled else 0
     while start < stop:
         pool = lane_rows(room), lane_rows(room) if is_weighted else None
-        start = _search(index, packet, queries, found, *lists, *pool, min_pts, start, stop)
+        start = _search(index, packet, queries, found, best, log, *pool, min_pts, start, stop)
         room *= 2
 
 
 def _written(
     queries: Points, found: Neighbours, min_pts: MinPts, is_pooled: bool, start: int, stop: int
 ) -> Parts:
-    packets = packets_of(start, stop)
-    whole = slice(start, padded(stop))
-    return [(found.position, packets), (found.rdist, packets), (found.core, whole)]
+    packets, whole = packets_of(start, stop), slice(start, padded(stop))
+    return list(zip(found, (packets, packets, packets, whole, whole), strict=True))
 
 
 @inline
-def _insert(best: Floats, positions: Rows, rdist: Lanes, position: int) -> None:
-    """Put a point into each lane's sorted list, in the lanes where it belongs there."""
-    before, carried = copies(0.0), copies(np.int32(position))
+def _insert(best: Floats, rdist: Lanes) -> None:
+    """Put an rdist into each lane's sorted list, in the lanes where it belongs there."""
+    before = copies(0.0)
     for place in range(len(best)):
-        old, old_position = load(best, place), load(positions, place)
-        here = rdist < old
+        old = load(best, place)
         store(best, place, lesser(old, greater(before, rdist)))
-        store(positions, place, where(here, carried, old_position))
-        before, carried = old, where(here, old_position, carried)
+        before = old
+
+
+@inline
+def _cut_log(log: _Log, count: int, best: Floats) -> int:
+    """Keep the points whose rdists are in `best`, and count them: at most its size."""
+    last, ties, kept = load(best, len(best) - 1), copies(0.0), 0
+    for place in range(len(best)):
+        ties = where(load(best, place) == last, ties + 1, ties)
+    for entry in range(count):
+        rdist = load(log.rdist, entry)
+        store(log.rdist, kept, rdist)
+        log.position[np.uint32(kept)] = log.position[entry]
+        is_tie = rdist == last
+        lanes = copies(0.0) < where(is_tie, ties, last - rdist)
+        log.lanes[np.uint32(kept)] = lanes
+        kept += lanes != 0
+        ties = where(is_tie, ties - 1, ties)
+    return kept
 
 
 @kernel
@@ -171,7 +204,7 @@ def _search(
     queries: Points,
     found: Neighbours,
     best: Floats,
-    positions: Rows,
+    log: _Log,
     pool: Floats,
     pool_weight: Floats | None,
     min_pts: MinPts,
@@ -186,13 +219,11 @@ def _search(
     listed, is_pooled, cut_at = len(best), len(pool) > 0, len(pool)
     for first in range(start, stop, LANES):
         bound = core = copies(np.inf)
-        pooled = 0
+        pooled = logged = 0
         for place in range(listed):
             store(best, place, bound)
-        height = load_run(index, packet, queries, first)
-        while height:
-            height -= 1
-            node = packet.stack[height]
+        node, height = first_leaf(index, packet, load_run(index, packet, queries, first)), 0
+        while node >= 0:
             lanes = box_rdists(index, packet, node) < bound
             if lanes and has_children(index, node):
                 height = descend(index, packet, node, lanes, height)
@@ -200,8 +231,11 @@ def _search(
                 for hit in range(scan(index, packet, node, bound)):
                     other = packet.hit[hit]
                     rdist = rdists(index, packet, other)
-                    if rdist < load(best, listed - 1):
-                        _insert(best, positions, rdist, other)
+                    if not is_pooled or rdist < load(best, listed - 1):
+                        _insert(best, rdist)
+                        store(log.rdist, logged, rdist)
+                        log.position[np.uint32(logged)] = other
+                        logged += 1
                     if is_pooled and weight_of(min_pts.weights, other):
                         store(pool, pooled, rdist)
                         if pool_weight is not None:
@@ -215,27 +249,42 @@ def _search(
                 bound = load(best, listed - 1)
                 if is_pooled:
                     bound = greater(bound, core)
+            node, height = next_node(index, packet, height, bound)
+            if node < 0 or logged > len(log.position) - MAX_LEAF:
+                logged = _cut_log(log, logged, best)
 
-        left_out = listed - found.rdist.shape[1]
-        for place in range(listed):
-            store(found.position[first // LANES], place, load(positions, place))
-        for place in range(left_out, listed):
-            store(found.rdist[first // LANES], place - left_out, load(best, place))
+        for entry in range(logged):
+            found.position[first // LANES, entry] = log.position[entry]
+            found.lanes[first // LANES, entry] = log.lanes[entry]
+        found.count[first // LANES] = logged
+        store(found.reach, first, load(best, listed - 1))
         if is_pooled:
-            store(found.core, first, _cut_pool(pool, pool_weight, pooled, min_pts.least)[0])
+            core = _cut_pool(pool, pool_weight, pooled, min_pts.least)[0]
         elif pool_weight is None:
-            store(found.core, first, load(best, max(min_pts.least - 1, 0)))
+            core = load(best, max(min_pts.least - 1, 0))
         else:
-            _cores_by_weight(best, positions, min_pts, found.core[first:])
+            core = _cores_by_weight(best, log, logged, min_pts)
+        store(found.core, first, core)
     return stop
 
 
 @inline
-def _cores_by_weight(best: Floats, positions: Rows, min_pts: MinPts, core: Floats) -> None:
-    """Each lane's rdist at which its list, which has enough, reaches the weight of `min_pts`."""
-    for lane in range(LANES):
-        total, place = 0.0, 0
-        while total < min_pts.least:
-            total += weight_of(min_pts.weights, positions[place, lane])
-            place += 1
-        core[lane] = best[place - 1, lane]
+def _cores_by_weight(best: Floats, log: _Log, count: int, min_pts: MinPts) -> Lanes:
+    """Each lane's rdist at which its list, which has enough, reaches the weight of `min_pts`.
+
+    It is found by bisection over the places in `best`.
+    """
+    core, too_few, step = load(best, len(best) - 1), copies(0.0), 1
+    while 2 * step < len(best):
+        step *= 2
+    while step:
+        tried, total = core, copies(0.0)
+        for place in range(step - 1, len(best), 2 * step):
+            tried = where(too_few == place + 1 - step, load(best, place), tried)
+        for entry in range(count):
+            more = total + weight_of(min_pts.weights, log.position[entry])
+            total = where(load(log.rdist, entry) <= tried, more, total)
+        is_short = total < min_pts.least
+        core, too_few = where(is_short, core, tried), where(is_short, too_few + step, too_few)
+        step //= 2
+    return core

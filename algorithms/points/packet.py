@@ -1,7 +1,8 @@
 """Sixteen query points that walk the tree together, each in its own lane with its own bound.
 
-Every search has the same shape: pop a node, find the lanes whose bound its box is under,
-then `descend` or `scan`. A lane is switched off by a bound of 0, as no rdist is below that.
+Every search has the same shape: from the `first_leaf` outwards, find the lanes whose bound a node's
+box is under, `descend` or `scan`, and take the `next_node`. A lane is switched off by a bound of 0,
+as no rdist is below that.
 """
 
 import threading
@@ -30,13 +31,13 @@ from densigraph.algorithms.kernels.lanes import (
     where,
 )
 from densigraph.algorithms.points.index import MAX_LEAF, SCREEN_BLOCK, Index, Points
-from densigraph.algorithms.points.tree import LEFT, SPLIT_DIMENSION, START, STOP
+from densigraph.algorithms.points.tree import LEFT, PARENT, SPLIT_DIMENSION, START, STOP
 from densigraph.algorithms.workers import Workers
 
 _PAST_ANY_PRODUCT = 2e9
 """Greater than any product on the screen, and still a 32-bit integer."""
 
-_LEAST_CHUNK = 1 << 15
+_LEAST_CHUNK, _MOST_CHUNK = 1 << 15, 1 << 18
 
 _thread = threading.local()
 
@@ -52,6 +53,8 @@ class Packet(NamedTuple):
     offset: Rows
     stack: Rows
     """The nodes that the walk has yet to visit."""
+    covered: Rows
+    """One node: the walk has visited or stacked all that it needs of its subtree, and no more."""
     hit: Rows
     """The positions that the last `scan` listed."""
     hit_lanes: Rows
@@ -72,7 +75,7 @@ def padded(size: int) -> int:
 
 def chunk_length(size: int) -> int:
     """How many of `size` points a thread takes at a time, in a pass that does little for each."""
-    return padded(max(_LEAST_CHUNK, size // 64))
+    return padded(min(max(_LEAST_CHUNK, -(-size // 16)), _MOST_CHUNK))
 
 
 def selected(size: int, workers: Workers, select: Callable[..., int], *shared: object) -> Rows:
@@ -140,6 +143,7 @@ def own_packet(index: Index) -> Packet:
     if getattr(_thread, "shape", None) != shape:
         _thread.packet, _thread.shape = _new_packet(*shape), shape
     packet: Packet = _thread.packet
+    packet.covered[0] = 0
     return packet
 
 
@@ -152,17 +156,15 @@ def _new_packet(dimensions: int, axes: int, pairs: int, depth: int) -> Packet:
         rounded=lane_rows(pairs, np.int32),
         offset=lane_rows(1, np.int32)[0],
         stack=np.empty(depth + 1, np.int32),
+        covered=np.zeros(1, np.int32),
         hit=np.empty(MAX_LEAF, np.int32),
         hit_lanes=np.empty(MAX_LEAF, np.int32),
     )
 
 
 @kernel
-def load_queries(index: Index, packet: Packet, queries: Points, count: int) -> int:
-    """Load the queries named by the first `count` of `packet.position`, and start a walk.
-
-    Spare lanes repeat the last query. Returns the height of the stack.
-    """
+def load_queries(index: Index, packet: Packet, queries: Points, count: int) -> None:
+    """Load the queries named by the first `count` of `packet.position`. Spare lanes repeat one."""
     for place in range(LANES):
         position = packet.position[place] = packet.position[min(place, count - 1)]
         for dimension in range(len(packet.exact)):
@@ -173,24 +175,66 @@ def load_queries(index: Index, packet: Packet, queries: Points, count: int) -> i
             for pair in range(len(packet.rounded)):
                 packet.rounded[pair, place] = item(queries.rounded, position, pair)
             packet.offset[place] = queries.offset[position]
-    # Go down to the middle query's leaf with no look at a box, and stack what is passed.
-    nodes, node, height = index.tree.nodes, 0, 0
-    while item(nodes, node, LEFT):
-        left = item(nodes, node, LEFT)
-        coordinate = item(packet.guide, item(nodes, node, SPLIT_DIMENSION), count // 2)
-        node = left + (coordinate > index.tree.split[np.uint32(node)])
-        packet.stack[np.uint32(height)] = 2 * left + 1 - node
-        height += 1
-    packet.stack[height] = node
-    return height + 1
+
+
+@inline
+def first_leaf(index: Index, packet: Packet, count: int) -> int:
+    """The leaf of the middle query, where a walk starts with an empty stack.
+
+    It is sought from where the last walk ended, which is usually near.
+    """
+    tree, middle, node = index.tree, count // 2, int(packet.covered[0])
+    if index.frame.scale:  # a widened box may hold a query whose leaf is elsewhere
+        node = 0
+    while node:
+        is_inside = True
+        for dimension in range(len(packet.guide)):
+            coordinate = item(packet.guide, dimension, middle)
+            is_inside &= item(tree.box, node, 2 * dimension) < coordinate
+            is_inside &= coordinate < item(tree.box, node, 2 * dimension + 1)
+        if is_inside:
+            break
+        node = item(tree.nodes, node, PARENT)
+    while has_children(index, node):
+        coordinate = item(packet.guide, item(tree.nodes, node, SPLIT_DIMENSION), middle)
+        node = item(tree.nodes, node, LEFT) + (coordinate > tree.split[np.uint32(node)])
+    packet.covered[0] = node
+    return node
+
+
+@inline
+def next_node(index: Index, packet: Packet, height: int, bound: Lanes) -> tuple[int, int]:
+    """The next node of a walk, or -1 at its end, and the new height of the stack.
+
+    With the stack empty, the walk is through with a subtree, and goes on to its sibling. Each
+    point outside the subtree lies on or beyond a side of its box. So the walk ends if every query
+    is inside, with no side under its bound. Widened boxes on main axes do not prove that.
+    """
+    if height:
+        return int(packet.stack[np.uint32(height - 1)]), height - 1
+    node, box = packet.covered[0], index.tree.box
+    if not node:
+        return -1, 0
+    if not index.frame.scale:
+        margin = copies(np.inf)
+        for dimension in range(len(packet.guide)):
+            query = load(packet.guide, dimension)
+            low, high = item(box, node, 2 * dimension), item(box, node, 2 * dimension + 1)
+            margin = lesser(margin, lesser(query - low, copies(high) - query))
+        if not _term(index, greater(margin, 0.0)) < bound:
+            return -1, 0
+    packet.covered[0] = item(index.tree.nodes, node, PARENT)
+    return (node + 1 if node & 1 else node - 1), 0
 
 
 @inline
 def load_run(index: Index, packet: Packet, queries: Points, first: int) -> int:
-    """Load the queries from position `first` on, and start a walk."""
+    """Load the queries from position `first` on, and count them."""
     for place in range(LANES):
         packet.position[place] = first + place
-    return load_queries(index, packet, queries, min(LANES, len(queries.exact) - first))
+    count = min(LANES, len(queries.exact) - first)
+    load_queries(index, packet, queries, count)
+    return count
 
 
 @inline

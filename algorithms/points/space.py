@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from densigraph.algorithms.arrays import Floats, Mask, Rows
 from densigraph.algorithms.checks import as_mask, as_rows, check_count, check_eps
@@ -16,10 +16,11 @@ from densigraph.algorithms.points.boruvka import spanning_tree
 from densigraph.algorithms.points.closest import find_closest
 from densigraph.algorithms.points.density import density_groups
 from densigraph.algorithms.points.directions import merge_parallel
-from densigraph.algorithms.points.index import Index, build_index, in_frame
+from densigraph.algorithms.points.index import Index, build_index
 from densigraph.algorithms.points.links import Links, search_links, unlabelled_nodes
 from densigraph.algorithms.points.metrics import Metric, MetricName, as_points, metric_named
-from densigraph.algorithms.points.neighbours import core_rdists, find_neighbours
+from densigraph.algorithms.points.nearest_rows import nearest_rows
+from densigraph.algorithms.points.neighbours import core_rdists
 from densigraph.algorithms.points.packet import Packet, load_queries, own_packet, rdists
 from densigraph.algorithms.space import DensityGroups, Forest, Layout, Nearest
 from densigraph.algorithms.weights import MinPts, checked_weights, min_pts_among
@@ -180,11 +181,9 @@ class PointSpace:
                     f"The new points have {given.shape[1]:,} columns, "
                     f"and the known ones {self._column_count:,}."
                 )
-            index = self._index(workers)
-            points, row = in_frame(index.frame, self._metric.coordinates(given), workers)
-            near = find_neighbours(index, points, listed, workers)
-            rows[row, :listed] = index.tree.row[_by_query(near.position)[: len(row)]]
-            distances[row, :listed] = self._metric.distance(_by_query(near.rdist)[: len(row)])
+            points = self._metric.coordinates(given)
+            rows[:, :listed], rdist = nearest_rows(self._index(workers), points, listed, workers)
+            distances[:, :listed] = self._metric.distance(rdist)
         return rows, distances
 
     def _min_pts(self, least: int, workers: Workers) -> MinPts | None:
@@ -207,10 +206,6 @@ class PointSpace:
         page_in([distance], workers)
         workers.over(self.size, CHUNK, fill)
         return distance
-
-
-def _by_query(lists: NDArray[Any]) -> NDArray[Any]:
-    return lists.transpose(0, 2, 1).reshape(-1, lists.shape[1])
 
 
 @kernel

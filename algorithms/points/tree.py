@@ -1,7 +1,7 @@
 """A k-d tree with midpoint splits, in flat arrays.
 
 A point's *position* is its place in the tree's order, where each node is one run. The root is
-node 0, a right child follows its left sibling, and both come after their parent.
+node 0, a left child is odd, its right sibling follows it, and both come after their parent.
 """
 
 from collections.abc import Callable
@@ -23,7 +23,7 @@ from densigraph.algorithms.kernels.lanes import (
 )
 from densigraph.algorithms.workers import Workers
 
-START, STOP, LEFT, SPLIT_DIMENSION = range(4)
+START, STOP, LEFT, SPLIT_DIMENSION, PARENT = range(5)
 """The columns of `Tree.nodes`. A walk reads them together, so they share a cache line."""
 
 
@@ -31,7 +31,7 @@ class Tree(NamedTuple):
     row: Rows
     """The row of the point at each position."""
     nodes: Rows
-    """Each node's run of positions, its left child (0 for a leaf) and its split dimension."""
+    """Each node's run of positions, its left child (0 for a leaf), split dimension and parent."""
     split: Floats
     """No point of a node's left child is above this coordinate, and none of its right below."""
     box: Floats
@@ -43,7 +43,7 @@ class Tree(NamedTuple):
 
 def empty_tree(row: Rows, node_count: int, dimensions: int) -> Tree:
     """A tree with room for so many nodes, and no blocks."""
-    nodes, box = np.empty((node_count, 4), np.int32), np.empty((node_count, 2 * dimensions))
+    nodes, box = np.empty((node_count, 5), np.int32), np.empty((node_count, 2 * dimensions))
     return Tree(row, nodes, np.empty(node_count), box, np.array([node_count], np.int32), 0)
 
 
@@ -91,7 +91,7 @@ def _grow(
     The count is 0 if `tree` has too little room. `waiting` stacks nodes with their depths.
     """
     nodes, count, height, deepest = tree.nodes, 1, 1, 0
-    nodes[0, START], nodes[0, STOP] = 0, len(tree.row)
+    nodes[0, START], nodes[0, STOP], nodes[0, PARENT] = 0, len(tree.row), 0
     waiting[0, 0], waiting[0, 1] = 0, 1
     while height:
         height -= 1
@@ -119,6 +119,7 @@ def _grow(
         nodes[node, LEFT] = count
         nodes[count, START], nodes[count, STOP] = start, middle
         nodes[count + 1, START], nodes[count + 1, STOP] = middle, stop
+        nodes[count, PARENT] = nodes[count + 1, PARENT] = node
         waiting[height, 0], waiting[height, 1] = count + 1, depth + 1
         waiting[height + 1, 0], waiting[height + 1, 1] = count, depth + 1
         count, height = count + 2, height + 2

@@ -39,6 +39,7 @@ def pieces(request):
         if request.param == "in pieces":
             patch.setattr(building, "_PART", 16)
             patch.setattr(building, "_SAMPLED", 3)
+            patch.setattr(building, "_LEAST_BLOCK", 4)
             patch.setattr(packet, "_LEAST_CHUNK", 32)
         yield
 
