@@ -24,6 +24,7 @@ from densigraph.algorithms.kernels.lanes import (
     truncated,
     where,
 )
+from densigraph.algorithms.kernels.prefetch import prefetch
 from densigraph.algorithms.kernels.union_find import find
 from densigraph.algorithms.points.index import Index
 from densigraph.algorithms.points.links import (
@@ -49,6 +50,7 @@ from densigraph.algorithms.workers import Workers
 _SLACK = 1.5
 """A search looks this many times as far as it must, which proves more for later rounds."""
 _NO_COMPONENT = -1
+_LINE = 16  # entries of a list in a cache line
 
 
 class TreeEdges(NamedTuple):
@@ -145,28 +147,35 @@ def _consult_lists(
             stale &= own == gather(links.component, target)
         if not stale:
             continue
-        # A listed point that has joined all the lanes which listed it is dropped for good.
+        soon = min(first // LANES + 2, len(near.count) - 1)
+        for entry in range(0, near.count[soon] + _LINE, _LINE):
+            prefetch(near.position, soon * near.position.shape[1] + entry)
+            prefetch(near.lanes, soon * near.lanes.shape[1] + entry)
         listed, listed_lanes, count = near.position[first // LANES], near.lanes[first // LANES], 0
+        weight, floor = where(stale, np.inf, weight), load(links.floor, first)
+        best = floated(target)  # with one type of lanes, a comparison stays in its registers
         for entry in range(near.count[first // LANES]):
-            other = listed[entry]
-            lanes = listed_lanes[entry] & ~(own == links.component[np.uint32(other)])
+            other = np.uint32(listed[entry])
+            inside = own == links.component[other]
+            lanes = listed_lanes[entry] & ~(inside | inside << LANES)
+            # A point that has joined all the lanes which listed it is dropped for good.
             listed[np.uint32(count)], listed_lanes[np.uint32(count)] = other, lanes
             count += lanes != 0
+            # Within a core distance, the rdist adds nothing to a link.
+            link = where(lanes, greater(floor, links.floor[other]), np.inf)
+            best, weight = where(link < weight, other, best), lesser(link, weight)
         near.count[first // LANES] = count
-        if count:
+
+        wanted = stale & (floor < weight)
+        if count and wanted:
             load_run(index, packet, index.points, first)
-        # Lanes of one type keep the comparisons in vector registers.
-        own_float, target_float, floor = floated(own), floated(target), load(links.floor, first)
-        weight = where(stale, np.inf, weight)
-        for entry in range(count):
-            position = np.uint32(listed[entry])
-            link = greater(greater(floor, links.floor[position]), rdists(index, packet, position))
-            link = where(own_float == links.component[position], np.inf, link)
-            target_float, weight = (
-                where(link < weight, position, target_float),
-                lesser(link, weight),
-            )
-        store(links.target, first, truncated(target_float))
+        for entry in range(count if wanted else 0):
+            other, lanes = np.uint32(listed[entry]), wanted & listed_lanes[entry] >> LANES
+            if lanes:
+                link = greater(links.floor[other], rdists(index, packet, other))
+                link = where(lanes, link, np.inf)
+                best, weight = where(link < weight, other, best), lesser(link, weight)
+        store(links.target, first, truncated(best))
         store(links.weight, first, weight)
 
 

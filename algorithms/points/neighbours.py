@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from densigraph.algorithms.arrays import Floats, Rows
 from densigraph.algorithms.kernels.jit import inline, kernel
@@ -50,8 +49,9 @@ class Neighbours(NamedTuple):
 
     position: Rows
     """For each packet, in no order: the `listed` nearest to any of its queries."""
-    lanes: NDArray[np.uint16]
-    """For each of those, a bit for each query that it is among the nearest to."""
+    lanes: Rows
+    """For each of those, a bit for each query that it is among the nearest to: one of the low
+    `LANES` bits if it is within the query's `core`, else one of the high ones."""
     count: Rows
     """The length of each packet's list."""
     reach: Floats
@@ -75,7 +75,7 @@ def find_neighbours(
     packets = padded(len(queries.exact)) // LANES
     found = Neighbours(
         position=np.empty((packets, listed * LANES), np.int32),
-        lanes=np.empty((packets, listed * LANES), np.uint16),
+        lanes=np.empty((packets, listed * LANES), np.int32),
         count=np.empty(packets, np.int32),
         reach=np.empty(packets * LANES),
         core=np.empty(packets * LANES),
@@ -253,9 +253,6 @@ def _search(
             if node < 0 or logged > len(log.position) - MAX_LEAF:
                 logged = _cut_log(log, logged, best)
 
-        for entry in range(logged):
-            found.position[first // LANES, entry] = log.position[entry]
-            found.lanes[first // LANES, entry] = log.lanes[entry]
         found.count[first // LANES] = logged
         store(found.reach, first, load(best, listed - 1))
         if is_pooled:
@@ -265,6 +262,11 @@ def _search(
         else:
             core = _cores_by_weight(best, log, logged, min_pts)
         store(found.core, first, core)
+        positions, listed_lanes = found.position[first // LANES], found.lanes[first // LANES]
+        for entry in range(logged):
+            within = load(log.rdist, entry) <= core
+            positions[entry] = log.position[entry]
+            listed_lanes[entry] = within | (log.lanes[entry] & ~within) << LANES
     return stop
 
 

@@ -112,7 +112,7 @@ def search(index: Index, count: int, workers: Workers, kind: Search, *shared: ob
     longest = kind.longest
     if dimensions > 3:  # where a query may have to read every point
         longest = min(longest, (1 << 32) // (size * dimensions))
-    worth_a_call = max(count // 64, 4096 // dimensions)
+    worth_a_call = max(count // 32, 4096 // dimensions)
     length = padded(max(1, min(longest, worth_a_call)))
     chunks = [(start, min(start + length, count)) for start in range(0, count, length)]
     is_remote = workers.remote is not None
