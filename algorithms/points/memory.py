@@ -13,10 +13,8 @@ def peak_bytes(
     up to 1 kB more for each neighbour that an unusually light neighbourhood needs.
     """
     if forest:
-        listed = list_length(dimensions, min_samples)
-        with_rdist = listed if node_weights else max(listed - min_samples - 1, 0)
-        each = 162 + 4 * listed + 8 * with_rdist
+        each = 140 + 8 * list_length(dimensions, min_samples)
     else:
-        each = 85 + (4 * min_samples if min_samples < MOST_LISTED else 0)
+        each = 85 + (8 * min_samples if min_samples < MOST_LISTED else 0)
     each += 24 * dimensions + (40 if node_weights else 0)
-    return size * each + 4096 * (dimensions + min_samples)
+    return size * each + 4096 * dimensions + 8192 * min_samples
