@@ -42,11 +42,11 @@ _DISTANCES: dict[str, dict[str, Any]] = {
 }
 _KEYS: dict[str, Any] = {"minSamples": 2, "assignNoise": True}
 """Given to each procedure that takes them."""
-_NEEDS_COORDINATES: dict[str, dict[str, Any]] = {
-    "subclu": {"eps": 1.0},
-    "outline": {},
-}
+_ONLY_STEP = dict.fromkeys(("subclu", "outline", "levels", "changes"), "points")
+_ONLY_STEP["layout"] = "hop count"
+"""Procedures that need coordinates, or are slow and have no kernels for each distance."""
 _OWN_KEYS: dict[str, dict[str, Any]] = {
+    "subclu": {"eps": 1.0},
     "explain": {"nodeId": "5"},
     "changes": {"seedProperty": "earlier"},
 }
@@ -90,17 +90,17 @@ def _second_compiler(threads: int) -> Iterator[None]:
 
 
 def _run_procedures(step: str, snapshot: Snapshot, workers: Workers) -> None:
-    distance = _DISTANCES[step]
+    distance, cache = _DISTANCES[step], Cache(1 << 26)
     for name, procedure in PROCEDURES.items():
-        if name in _NEEDS_COORDINATES and step != "points":
+        if _ONLY_STEP.get(name, step) != step:
             continue
         keys = {key: _KEYS[key] for key in keys_of(procedure.config) if key in _KEYS}
-        keys |= _NEEDS_COORDINATES.get(name, {}) | _OWN_KEYS.get(name, {})
+        keys |= _OWN_KEYS.get(name, {})
         if name == "predict":
             keys |= _NEW_POINT if "nodeProperty" in distance else _NEW_NODE
         config = validated(procedure.config, distance | keys)
         columns = frozenset(column.name for column in procedure.columns)
-        procedure.compute(config, Call(snapshot, workers, Cache(0), columns))
+        procedure.compute(config, Call(snapshot, workers, cache, columns))
 
 
 def _run_large_inputs(snapshot: Snapshot, workers: Workers) -> None:
