@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Condition
+from time import monotonic
 
 from pydantic import ByteSize
 
@@ -24,6 +25,8 @@ _TINY_OVERDRAFT = 16 << 20
 _CHANGES_SHARE, _MOST_FOR_CHANGES = 1 / 8, 256 << 20
 """The part of the budget that a crowd of readers leaves to the requests that change a graph."""
 _READ_KEY_SHARE = 1 / 2
+_READ_KEY_PATIENCE = 15.0
+"""The seconds for which a read-only request lets all those of the read-write key go first."""
 
 
 def readable(size: int) -> str:
@@ -93,8 +96,10 @@ class Budget:
                 while not self._admit(memory, size):
                     self._refuse_if_stuck(memory, size)
                     self._wanted[memory] = size
+                    self._promote_if_due(memory)
                     self._wait(task)
             finally:
+                memory.promoted = None
                 if self._wanted.pop(memory, None):
                     self._changed.notify_all()
         if growth > _TINY_BYTES:
@@ -177,15 +182,15 @@ class Budget:
         """Whether this leaves enough for the read-write key, and for whoever has waited longest."""
         if memory.size > _TINY_BYTES and not _worth_waiting_for(memory, others):
             return True  # those that it would stand back for may be waiting for what it holds
-        if memory.read_only and size > _TINY_BYTES:
-            same_key = sum(other.size for other in others if other.read_only)
-            if same_key > _TINY_OVERDRAFT and same_key + size > self.total * _READ_KEY_SHARE:
-                return False
+        if self._is_over_share(memory, size):
+            return False
         is_small = size <= LARGE_BYTES
         earlier = [
             other
             for other, wanted in self._wanted.items()
-            if other.rank < memory.rank and (wanted <= LARGE_BYTES or not is_small)
+            if other.rank < memory.rank
+            and (wanted <= LARGE_BYTES or not is_small)
+            and (memory.read_only or not self._is_over_share(other, wanted))
         ]
         if not earlier:
             return True
@@ -195,6 +200,29 @@ class Budget:
             return False
         needed = self._held() + self._wanted[first] + passed + size
         return needed <= self._usable(first, others)
+
+    def _is_over_share(self, memory: Reservation, size: int, promised: int = 0) -> bool:
+        """Whether the read-only key holds, or is `promised`, too much to get `size` bytes more."""
+        if not memory.read_only or size <= _TINY_BYTES:
+            return False
+        others = (other for other in self._holders if other.read_only and other is not memory)
+        same_key = promised + sum(other.size for other in others)
+        return same_key > _TINY_OVERDRAFT and same_key + size > self.total * _READ_KEY_SHARE
+
+    def _promote_if_due(self, memory: Reservation) -> None:
+        """Move the read-only request that has waited longest to the end of the other key's line.
+
+        Only as many stand there as fit their key's share, so neither key keeps the other out.
+        """
+        now = monotonic()
+        if not memory.read_only or memory.promoted or now < memory.arrived + _READ_KEY_PATIENCE:
+            return
+        readers = [other for other in self._wanted if other.read_only]
+        if any(not other.promoted and other.arrived < memory.arrived for other in readers):
+            return
+        promised = sum(self._wanted[other] for other in readers if other.promoted)
+        if not self._is_over_share(memory, self._wanted[memory], promised):
+            memory.promoted = now
 
     def _make_room(self, memory: Reservation, size: int, others: list[Reservation]) -> bool:
         """Whether `size` bytes are free, after caches and idle graphs have left if that helps."""

@@ -43,11 +43,13 @@ class Reservation:
     waiting: bool = False
     """Whether it waits for another request, and so will not let go by itself."""
     arrived: float = field(default_factory=monotonic)
+    promoted: float | None = None
+    """When a read-only request that had waited long joined the read-write key's line."""
 
     @property
     def rank(self) -> tuple[bool, float]:
         """Its place in line: the read-write key first, and then by arrival."""
-        return self.read_only, self.arrived
+        return (False, self.promoted) if self.promoted else (self.read_only, self.arrived)
 
 
 class TaskRecord(BaseModel):
