@@ -368,6 +368,9 @@ class Column:
         """Whether any key that passes a test has a value. A sample mostly settles it."""
         if not self.layers:
             return False
+        newest = self.layers[-1]
+        if not newest.values.null_count and among(newest.keys[:1])[0]:
+            return True
         sample = spread(self.layers[0].keys)
         if (among(sample) & self.has(sample)).any():
             return True

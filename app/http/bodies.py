@@ -3,10 +3,12 @@
 import asyncio
 import errno
 import weakref
-from collections.abc import AsyncIterator, Callable
-from tempfile import SpooledTemporaryFile
+from collections.abc import Callable
+from tempfile import TemporaryFile
+from typing import IO
 
 from fastapi import Request
+from starlette.requests import ClientDisconnect
 
 from densigraph.app.http.context import engine_of
 from densigraph.app.schema.errors import TooLarge
@@ -20,13 +22,21 @@ class Body:
     """A body that has arrived. A large one waits on disk until its task has memory for it."""
 
     def __init__(self, request: Request) -> None:
-        folder = engine_of(request).settings.data_dir
-        self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=str(folder))  # noqa: SIM115
-        self.close = weakref.finalize(self, self._file.close)
+        self._folder = engine_of(request).settings.data_dir
+        self._start = bytearray()
+        self._file: IO[bytes] | None = None
         self.size = 0
 
     def add(self, chunk: bytes) -> None:
+        self.size += len(chunk)
+        if self.size <= _IN_MEMORY_BYTES:
+            self._start += chunk
+            return
         try:
+            if self._file is None:
+                self._file = TemporaryFile(dir=self._folder)  # noqa: SIM115
+                weakref.finalize(self, self._file.close)
+                self._file.write(self._start)
             self._file.write(chunk)
             self._file.flush()
         except OSError as error:
@@ -35,12 +45,18 @@ class Body:
             raise HttpRefusal(
                 507, "The disk has no room for this upload. Nothing changed."
             ) from None
-        self.size += len(chunk)
 
     def read(self) -> bytes:
         """All of its bytes."""
+        if self._file is None:
+            return bytes(self._start)
         self._file.seek(0)
         return self._file.read()
+
+    def close(self) -> None:
+        """Free its room on the disk."""
+        if self._file:
+            self._file.close()
 
 
 async def receive(
@@ -68,8 +84,9 @@ async def receive(
         body.add(chunk)
 
     check(int(request.headers.get("content-length", 0)))
-    body, stream = Body(request), request.stream()
-    while chunk := await _next_chunk(stream, engine.settings.stall_timeout):
+    body, has_more = Body(request), True
+    while has_more:
+        chunk, has_more = await _next_chunk(request, engine.settings.stall_timeout)
         if body.size + len(chunk) <= _IN_MEMORY_BYTES:
             keep(chunk)
         else:
@@ -77,10 +94,14 @@ async def receive(
     return body
 
 
-async def _next_chunk(stream: AsyncIterator[bytes], seconds: float) -> bytes:
+async def _next_chunk(request: Request, seconds: float) -> tuple[bytes, bool]:
+    """The next part of the body, and whether more follows."""
     try:
         async with asyncio.timeout(seconds):
-            return await anext(stream, b"")
+            message = await request.receive()
     except TimeoutError:
         limit = f"{seconds:g} s (DENSIGRAPH_STALL_TIMEOUT)"
         raise HttpRefusal(408, f"No more of the body came for {limit}. Nothing changed.") from None
+    if message["type"] == "http.disconnect":
+        raise ClientDisconnect
+    return message.get("body", b""), message.get("more_body", False)

@@ -100,15 +100,20 @@ def _kept(task: Task, reply: Reply) -> Reply:
 async def _run(request: Request, task: Task, work: Callable[[Task], object]) -> None:
     """Start a task and wait for its end. Stop it if its caller hangs up."""
     request.state.task = engine_of(request).tasks.start(task, work)
-    done = asyncio.wrap_future(task.done)
+    loop = asyncio.get_running_loop()
+    woken = asyncio.Event()
+    task.done.add_done_callback(lambda _: loop.call_soon_threadsafe(woken.set))
+    timer = loop.call_later(_QUICK_SECONDS, woken.set)
     try:
-        await asyncio.wait([done], timeout=_QUICK_SECONDS)
-        if not done.done():
-            await _wait_unless_hung_up(request, done)
+        await woken.wait()
+        if not task.done.done():
+            await _wait_unless_hung_up(request, asyncio.wrap_future(task.done))
     except BaseException:
         task.stop()
         task.done.add_done_callback(lambda _: task.take_result())
         raise
+    finally:
+        timer.cancel()
 
 
 async def _wait_unless_hung_up(request: Request, done: asyncio.Future[None]) -> None:

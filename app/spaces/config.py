@@ -182,8 +182,7 @@ class DistanceConfig(NodesConfig):
     @property
     def distance_key(self) -> Hashable:
         """Equal for two configs that give one space."""
-        own = DistanceConfig.model_fields.keys() - Config.model_fields.keys()
-        keys = {name: getattr(self, name) for name in sorted(own)}
+        keys = {name: getattr(self, name) for name in _DISTANCE_FIELDS}
         for name in ("node_labels", "edge_labels", "via"):
             keys[name] = sorted(set(listed(keys[name])))
         keys["node_property"], keys["transform"] = listed(self.node_property), self.transforms
@@ -236,3 +235,6 @@ class DistanceConfig(NodesConfig):
             raise ValueError("minShared counts shared via nodes: give their labels in via")
         if both := set(listed(self.via)) & set(listed(self.node_labels)):
             raise ValueError(f"The label {min(both)!r} is in both nodeLabels and via. Choose one")
+
+
+_DISTANCE_FIELDS = sorted(DistanceConfig.model_fields.keys() - Config.model_fields.keys())

@@ -66,7 +66,10 @@ def read_feature(
     if pa.types.is_list(values.type) and key != "time":
         block = vectors_of(values, name, key, rows, lambda row: f"node {node_name(snapshot, row)}")
         return Feature(name, "vector", block.shape[1]), block
-    feature, values = Feature(name, "number"), values.take(rows)
+    feature = Feature(name, "number")
+    if values.type == pa.float64() and not values.null_count and key != "time":
+        return feature, np.asarray(values).take(rows)[:, None]
+    values = values.take(rows)
     if key == "time":
         if values.type == pa.string() and (times := parsed_times(values)) is not None:
             values = times
