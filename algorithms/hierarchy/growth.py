@@ -95,14 +95,15 @@ def grow(edges: Edges, rank: Rows, least: int, floor: float, groups: Groups, gro
             for ends in (source, target):
                 prefetch(link, ends[edge + 2 * _AHEAD])
                 prefetch(link, max(link[ends[edge + _AHEAD]], 0))
+                prefetch(exit_edge, ends[edge + _AHEAD])
                 if len(group_weight):
                     prefetch(group_weight, ends[edge + _AHEAD])
                     prefetch(group_weight, max(link[ends[edge + _AHEAD]], 0))
         if edge == 0 or weight[edge] != weight[edge - 1]:
             tier, density = rank[edge] if len(rank) else edge, 1 / max(weight[edge], floor)
         one, other = head_of(link, source[edge]), head_of(link, target[edge])
-        if link[one] > link[other]:
-            one, other = other, one
+        swap = (one ^ other) * (link[one] > link[other])  # with no branch to guess
+        one, other = one ^ swap, other ^ swap
         larger, smaller = -link[one], -link[other]
         if larger < joined:  # two groups, or a loop
             total = size_of(link, group_weight, one)
@@ -139,9 +140,11 @@ def size_of(link: Rows, group_weight: Floats, head: int) -> float:
 
 @inline
 def head_of(link: Rows, row: int) -> int:
-    while link[row] >= 0:
-        row = link[row]
-    return row
+    """The first step has no branch: a head's link is negative, so all its high bits are set."""
+    head = max(link[row], row & link[row] >> 31)
+    while link[head] >= 0:
+        head = link[head]
+    return head  # type: ignore[no-any-return]
 
 
 @inline
