@@ -4,7 +4,7 @@ Unlike the paper's binary tree, it removes all edges of one weight together. So 
 split many ways, and the tree is the same for every minimum spanning forest.
 
 That pass is in `growth.py`. Where the forest has a layout, `contraction.py` first takes most edges
-out of it, on every thread.
+out of it, on every thread. Where it has none, `tiers.py` does so for wide runs of equal weight.
 
 With node weights a size is a total weight. The copies of a row would be joined at its core
 distance, so a row that is heavy enough to be a cluster by itself gets a loop of that weight.
@@ -18,16 +18,16 @@ from numpy.typing import NDArray
 from densigraph.algorithms.arrays import Floats, Mask, Rows
 from densigraph.algorithms.checks import check_count
 from densigraph.algorithms.hierarchy.attaching import Branches, attach
-from densigraph.algorithms.hierarchy.contraction import Skeleton, contract
+from densigraph.algorithms.hierarchy.contraction import contract
 from densigraph.algorithms.hierarchy.growth import (
     Groups,
-    Growth,
     Homes,
     find_exits,
     finish,
     grow,
     no_clusters,
 )
+from densigraph.algorithms.hierarchy.tiers import grow_by_tiers
 from densigraph.algorithms.kernels.buckets import Edges, page_in
 from densigraph.algorithms.space import Forest, Layout
 from densigraph.algorithms.weights import MOST_WEIGHT, summable
@@ -90,32 +90,30 @@ def condense(
     source, target, row = forest.layout or Layout(forest.source, forest.target, _NO_ROWS)
     edges = Edges(source, target, forest.weight)
     if forest.node_weights is None:
-        least = joined = int(min(min_cluster_size, size + 2))
+        least = int(min(min_cluster_size, size + 2))
         weights, most_leaves = np.empty(0), size // least
     else:
-        least, joined = int(min(min_cluster_size, 2 * MOST_WEIGHT)), size + 2
+        least = int(min(min_cluster_size, 2 * MOST_WEIGHT))
         in_order = row if forest.layout else slice(None)
         weights = summable(forest.node_weights[in_order], least)
         edges = _with_loops(edges, forest.core_distance[in_order], weights >= least)
         most_leaves = min(size, int(weights.sum() / least) + 1)
-    groups = Groups(np.empty(size, np.int32), joined, np.empty(size, np.int32), weights)
+    groups = Groups(np.empty(size, np.int32), size + 2, np.empty(size, np.int32), weights)
     workers.over(size, _CHUNK, lambda start, stop: groups.link[start:stop].fill(-1))
 
-    skeleton, blocks = Skeleton(edges, _NO_ROWS), None
+    growth, blocks = no_clusters(most_leaves), None
     if forest.layout and len(edges.weight):
         skeleton, blocks = contract(edges, least, groups, workers)
-    growth = no_clusters(most_leaves)
-    count = grow(*skeleton, least, floor, groups, growth)
-    growth = Growth._make(column[:count] for column in growth)
-    finish(growth)
+        count = grow(skeleton, least, floor, groups, growth, 0)
+    else:
+        count = grow_by_tiers(edges, least, floor, groups, growth, workers)
 
-    kept = np.flatnonzero(growth.same == np.arange(count))
-    number = np.full(count + 1, -1, np.int32)  # the last entry maps -1 to -1
-    number[kept] = np.arange(len(kept))
-    homes = Homes(number[growth.same], number[growth.parent[growth.same]], growth.tier[growth.same])
+    homes = Homes(np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count, np.int32))
+    kept = np.empty(count, np.int64)
+    kept = kept[: finish(growth, homes, kept)]
     parent, sizes, stability = homes.late[kept], growth.size[kept], growth.stability[kept]
-    birth = np.where(parent < 0, np.inf, edges.weight[growth.tier[kept]])
-    death = edges.weight[growth.begun[kept]]
+    birth = np.where(parent < 0, np.inf, edges.weight.take(growth.tier[kept]))
+    death = edges.weight.take(growth.begun[kept])
     if blocks:
         branches = Branches(parent, birth, death, floor, kept, homes.usual)
         gained_size, gained_stability = attach(blocks, branches, groups, workers)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from densigraph.algorithms.arrays import Floats, Rows
-from densigraph.algorithms.hierarchy.growth import Groups
+from densigraph.algorithms.hierarchy.growth import Groups, Skeleton
 from densigraph.algorithms.kernels.buckets import (
     BucketNumbers,
     Edges,
@@ -53,14 +53,6 @@ class Block(NamedTuple):
     """From a group's head to its *anchor*, a head that is in the cluster."""
     size: Floats
     """For each head, its group's size."""
-
-
-class Skeleton(NamedTuple):
-    """The edges for the serial pass, lightest first."""
-
-    edges: Edges
-    rank: Rows
-    """Their places among all the forest's edges. Empty if these are all."""
 
 
 def contract(
@@ -105,7 +97,7 @@ def contract(
     by_rank = Edges(*map(np.concatenate, zip(crossing, *parts, strict=True)))
     source, target, ranks = sorted_edges(by_rank, workers)
     rank = ranks.astype(np.int32)
-    return Skeleton(Edges(source, target, edges.weight.take(rank)), rank), list(blocks)
+    return Skeleton(Edges(source, target, edges.weight.take(rank)), rank, 0), list(blocks)
 
 
 @inline

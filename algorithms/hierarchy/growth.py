@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from densigraph.algorithms.arrays import Floats, Mask, Rows
+from densigraph.algorithms.arrays import Floats, Longs, Mask, Rows
 from densigraph.algorithms.kernels.buckets import Edges
 from densigraph.algorithms.kernels.jit import inline, kernel
 from densigraph.algorithms.kernels.prefetch import prefetch
@@ -15,6 +15,7 @@ from densigraph.algorithms.kernels.union_find import find
 
 _AHEAD = 16
 """How many steps before its use a random read is started."""
+NO_RANKS = np.empty(0, np.int32)
 
 
 class Growth(NamedTuple):
@@ -53,6 +54,16 @@ class Groups(NamedTuple):
     """At first the node weights; a head keeps its group's total here. Empty if there are none."""
 
 
+class Skeleton(NamedTuple):
+    """Edges for the serial pass, lightest first."""
+
+    edges: Edges
+    rank: Rows
+    """Their places among all the forest's edges; or `NO_RANKS`, if they follow each other."""
+    first_rank: int
+    """Where they then begin."""
+
+
 class Homes(NamedTuple):
     """For each cluster that was begun, the final number of the one that its rows leave."""
 
@@ -81,15 +92,13 @@ def no_clusters(most_leaves: int) -> Growth:
 
 
 @kernel
-def grow(edges: Edges, rank: Rows, least: int, floor: float, groups: Groups, growth: Growth) -> int:
-    """Add the edges, lightest first, and count the clusters begun.
-
-    `rank` has their places among all the forest's edges. It is empty if these are all.
-    """
-    source, target, weight = edges
+def grow(
+    skeleton: Skeleton, least: int, floor: float, groups: Groups, growth: Growth, count: int
+) -> int:
+    """Add the edges, and return the `count` of clusters begun. A loop begins one from its group."""
+    (source, target, weight), rank, first_rank = skeleton
     link, joined, exit_edge, group_weight = groups
-    count = tier = 0
-    density = 0.0
+    tier, density = 0, 0.0
     for edge in range(len(weight)):
         if edge + 2 * _AHEAD < len(weight):
             for ends in (source, target):
@@ -100,7 +109,10 @@ def grow(edges: Edges, rank: Rows, least: int, floor: float, groups: Groups, gro
                     prefetch(group_weight, ends[edge + _AHEAD])
                     prefetch(group_weight, max(link[ends[edge + _AHEAD]], 0))
         if edge == 0 or weight[edge] != weight[edge - 1]:
-            tier, density = rank[edge] if len(rank) else edge, 1 / max(weight[edge], floor)
+            tier, density = (
+                rank[edge] if len(rank) else first_rank + edge,
+                1 / max(weight[edge], floor),
+            )
         one, other = head_of(link, source[edge]), head_of(link, target[edge])
         swap = (one ^ other) * (link[one] > link[other])  # with no branch to guess
         one, other = one ^ swap, other ^ swap
@@ -129,6 +141,22 @@ def grow(edges: Edges, rank: Rows, least: int, floor: float, groups: Groups, gro
                 rival = find(growth.top, smaller - joined)
                 _advance(growth, rival, tier, density)
                 count = _meet(growth, max(cluster, rival), min(cluster, rival), count)
+    return count
+
+
+@kernel
+def join_clusters(sets: Rows, gained: Rows, tier: int, density: float, growth: Growth) -> int:
+    """Give the clusters so far their `gained` rows, join those in one set, and count them anew."""
+    count = len(gained)
+    for cluster in range(len(gained)):
+        root = find(sets, cluster)
+        if gained[cluster] or root != cluster:
+            holder = find(growth.top, root)
+            _advance(growth, holder, tier, density)
+            growth.gained[holder] += gained[cluster]
+            if root != cluster:
+                _advance(growth, cluster, tier, density)
+                count = _meet(growth, cluster, holder, count)
     return count
 
 
@@ -191,14 +219,21 @@ def _absorb(growth: Growth, holder: int, cluster: int) -> None:
 
 
 @kernel
-def finish(growth: Growth) -> None:
-    """Carry the roots on to λ = 0, and make `same` and `parent` name clusters that are kept."""
-    for cluster in range(len(growth.top)):
-        growth.same[cluster] = find(growth.same, cluster)
+def finish(growth: Growth, homes: Homes, kept: Longs) -> int:
+    """Carry the roots on to λ = 0, and number the clusters that are `kept`: no part of another."""
+    count = 0
+    for cluster in range(len(kept)):
         if growth.top[cluster] == cluster:
             _advance(growth, cluster, -1, 0.0)
-        elif growth.parent[cluster] >= 0:
-            growth.parent[cluster] = find(growth.same, growth.parent[cluster])
+        if growth.same[cluster] == cluster:
+            kept[count], homes.usual[cluster] = cluster, count
+            count += 1
+    for cluster in range(len(kept)):
+        whole = find(growth.same, cluster)
+        parent = growth.parent[whole]
+        homes.usual[cluster], homes.adopted[cluster] = homes.usual[whole], growth.tier[whole]
+        homes.late[cluster] = homes.usual[find(growth.same, parent)] if parent >= 0 else -1
+    return count
 
 
 @kernel

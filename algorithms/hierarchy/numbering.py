@@ -44,12 +44,14 @@ def number_clusters(
         _tally(group, held, counts, tally, first, start, stop)
 
     workers.over(len(group), _CHUNK, count)
-    met = group[np.sort(first[np.flatnonzero(tally[:-1] > 0)])]
+    first_rows = first[:-1][tally[:-1] > 0]
+    first_rows.sort()
+    met = group.take(first_rows).astype(np.intp)
     sizes = tally[met] if weights is None else np.bincount(group + 1, weights)[met + 1]
-    order = np.argsort(-sizes, kind="stable")
+    order = (-sizes).argsort(kind="stable")
     groups, sizes = met[order], sizes[order]
     tally[groups], tally[NOISE] = np.arange(len(groups)), NOISE
-    return Numbering(look_up(tally, group, workers), sizes, groups)
+    return Numbering(look_up(tally, group, workers), sizes, groups.astype(np.int32))
 
 
 def look_up(table: Rows, index: Rows, workers: Workers | None = None) -> Rows:

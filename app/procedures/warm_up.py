@@ -115,11 +115,13 @@ def _run_large_inputs(snapshot: Snapshot, workers: Workers) -> None:
 
 
 def _warm_large_forests(workers: Workers) -> None:
-    """Enough edges for two of Kruskal's batches, and a forest with a layout."""
+    """Enough edges for two of Kruskal's batches and for a wide tier, and a forest with a layout."""
     path = np.arange(1_000_001, dtype=np.int32)
     kruskal = Kruskal(len(path), len(path))
     kruskal.add([Edges(path[:-1], path[1:], np.ones(len(path) - 1))], workers)
-    source, target, weight = kruskal.forest(workers).part(0, 8)
+    edges = kruskal.forest(workers)
+    condense(Forest(*edges, np.zeros(len(path))), len(path), workers)
+    source, target, weight = edges.part(0, 8)
     layout = Layout(source, target, path[:9])
     condense(Forest(source, target, weight, np.zeros(9), layout=layout), 2, workers)
 

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from densigraph.algorithms.graphs import kruskal
-from densigraph.algorithms.hierarchy import condensed_tree, contraction, numbering
+from densigraph.algorithms.hierarchy import condensed_tree, contraction, numbering, tiers
 from densigraph.algorithms.kernels import buckets, sorting
 from densigraph.algorithms.workers import Workers
 
@@ -21,4 +21,7 @@ def crowd():
         patch.setattr(contraction, "_BLOCK_BITS", 4)
         patch.setattr(condensed_tree, "_CHUNK", 16)
         patch.setattr(numbering, "_CHUNK", 16)
+        patch.setattr(tiers, "_CHUNK", 4)
+        patch.setattr(tiers, "_FEWEST_EDGES", 1)
+        patch.setattr(tiers, "_STRETCHES", 8)
         yield Workers(pool, 4)

@@ -1,13 +1,16 @@
 """The hierarchy of random forests with many ties, whose edges come in any order within a tie."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks import shapes
-from densigraph.algorithms.hierarchy import contraction, numbering
+from densigraph.algorithms.hierarchy import condensed_tree, contraction, numbering, tiers
 from densigraph.algorithms.hierarchy.condensed_tree import condense
+from densigraph.algorithms.hierarchy.listing import list_tree
 from densigraph.algorithms.hierarchy.scores import exits_of
 from densigraph.algorithms.hierarchy.selection import Selection
 from densigraph.algorithms.models.hdbscan import choose_clusters
@@ -59,16 +62,26 @@ def test_equal_weights_are_removed_together(crowd, seed, min_cluster_size, allow
         assert labels.tolist() == expected.tolist()
 
 
+def in_one_pass(forest, min_cluster_size):
+    with patch.object(tiers, "_FEWEST_EDGES", np.inf):
+        return condense(forest._replace(layout=None), min_cluster_size)
+
+
 def assert_same_tree(found, expected):
-    for name in ("parent", "size", "birth", "death", "splits", "home"):
-        assert np.array_equal(getattr(found, name), getattr(expected, name)), name
-    assert np.array_equal(exits_of(found).distance, exits_of(expected).distance)
-    np.testing.assert_allclose(found.stability, expected.stability, rtol=1e-13)
+    """But for the order of the clusters, and the rounding of stabilities."""
+    one, other = (list_tree(tree, exits_of(tree)) for tree in (found, expected))
+    assert all(map(np.array_equal, one[1:], other[1:]))
+    for name, tolerance in (("death", 0), ("splits", 0), ("stability", 1e-13)):
+        values = getattr(found, name)[one.branches], getattr(expected, name)[other.branches]
+        np.testing.assert_allclose(*values, rtol=tolerance)
+    assert (found.parent[found.parent >= 0] > np.flatnonzero(found.parent >= 0)).all()
 
 
 @settings(max_examples=200)
-@given(st.integers(0, 2**32), st.integers(2, 9), st.sampled_from([1, 4, 10**6]), st.booleans())
-def test_blocks_give_the_tree_of_the_serial_pass(crowd, seed, min_cluster_size, distinct, weighted):
+@given(st.integers(0, 2**32), st.integers(2, 9), st.sampled_from([1, 4, 9, 10**6]), st.booleans())
+def test_blocks_and_wide_tiers_give_the_tree_of_the_serial_pass(
+    crowd, seed, min_cluster_size, distinct, weighted
+):
     random = np.random.default_rng(seed)
     size = int(random.integers(1, 400))
     child = random.permutation(np.flatnonzero(random.random(size - 1) < 0.99) + 1)
@@ -81,7 +94,9 @@ def test_blocks_give_the_tree_of_the_serial_pass(crowd, seed, min_cluster_size, 
     shuffled = laid_out(forest, random)
     tree, row = condense(shuffled, min_cluster_size, crowd), shuffled.layout.row
     by_position = tree._replace(home=tree.home[row], exit_edge=tree.exit_edge[row])
-    assert_same_tree(by_position, condense(forest, min_cluster_size))
+    expected = in_one_pass(forest, min_cluster_size)
+    assert_same_tree(by_position, expected)
+    assert_same_tree(condense(forest, min_cluster_size, crowd), expected)
 
 
 @pytest.mark.parametrize("shape", [shapes.strands, shapes.lattice, shapes.duplicates])
@@ -90,7 +105,19 @@ def test_the_layout_of_points_gives_the_same_tree(crowd, monkeypatch, shape):
     monkeypatch.setattr(contraction, "_BLOCK_BITS", 9)
     forest = point_space.PointSpace(shape(5000, 2)).forest(4, crowd)
     assert forest.layout
-    assert_same_tree(condense(forest, 5, crowd), condense(forest._replace(layout=None), 5))
+    assert_same_tree(condense(forest, 5, crowd), in_one_pass(forest, 5))
+
+
+@pytest.mark.parametrize("min_cluster_size", [3, 500])
+def test_threads_that_really_overlap_in_a_tier_give_one_tree(crowd, monkeypatch, min_cluster_size):
+    monkeypatch.setattr(tiers, "_CHUNK", 10_000)
+    monkeypatch.setattr(condensed_tree, "_CHUNK", 10_000)
+    random, child = np.random.default_rng(0), np.arange(1, 150_000)
+    parent = child * random.random(len(child)) ** 2
+    forest = forest_of(child, parent, random.integers(1, 4, len(child)), len(child) + 1)
+    tree = condense(forest, min_cluster_size, crowd)
+    assert_same_tree(tree, in_one_pass(forest, min_cluster_size))
+    assert np.array_equal(tree.home, condense(forest, min_cluster_size).home)
 
 
 @pytest.mark.parametrize("group_count", [1, 40, 9000])
