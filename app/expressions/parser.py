@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from itertools import islice
 from threading import Lock
@@ -10,6 +11,7 @@ from typing import Any
 
 from lark import Lark, Token, UnexpectedToken
 
+from densigraph.algorithms.kernels.disk_cache import cache_root
 from densigraph.app.expressions.builder import Builder
 from densigraph.app.expressions.errors import QueryError, unsupported
 from densigraph.app.expressions.syntax import MAX_DEPTH, Expression, Statement
@@ -91,8 +93,17 @@ def _built_grammar() -> tuple[Lark, dict[str, str]]:
         lexer="basic",
         start=["statement", "condition"],
         transformer=Builder(),
+        cache=_cache_file(),
     )
     return parser, {terminal.pattern.value: terminal.name for terminal in parser.terminals}
+
+
+def _cache_file() -> str | None:
+    """Where Lark keeps its tables, which take 0.3 s to build. It rebuilds a stale file."""
+    with suppress(OSError):
+        cache_root().mkdir(parents=True, exist_ok=True)
+        return str(cache_root() / "grammar")
+    return None
 
 
 def parse(text: str, checkpoint: Callable[[], object] = lambda: None) -> Statement:
