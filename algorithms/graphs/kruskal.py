@@ -96,10 +96,9 @@ def _join_batch(edges: Edges, bounds: list[int], trees: _Trees, workers: Workers
     spans = list(pairwise(bound - bounds[0] for bound in bounds))
 
     def prepare(span: tuple[int, int]) -> _Undecided:
-        part, mask = batch.part(*span), is_taken[span[0] : span[1]]
+        part = batch.part(*span)
         if bounds[0]:
-            _mark_links(part, trees.parent, mask)
-            part = part.part(0, _keep(part, mask))
+            part = part.part(0, _keep_links(part, trees.parent))
         sort_in_place(part)
         rank = np.arange(span[0], span[0] + len(part.weight), dtype=np.int32)
         return _Undecided(part.source.copy(), part.target.copy(), rank)
@@ -135,23 +134,36 @@ def _concatenated(parts: list[Edges], workers: Workers) -> Edges:
 
 
 @kernel
-def _mark_links(edges: Edges, parent: Rows, is_link: Mask) -> None:
-    """Mark the edges between two trees."""
-    for edge in range(len(is_link)):
-        _look_ahead(parent, edges.source, edges.target, edge)
-        one, other = edges.source[edge], edges.target[edge]
-        if parent[parent[one]] != parent[parent[other]]:  # quick, and most often enough
-            is_link[edge] = find(parent, one) != find(parent, other)
+def _keep_links(edges: Edges, parent: Rows) -> int:
+    """Move the edges between two trees to the front, and count them."""
+    source, target, weight = edges
+    count = 0
+    for edge in range(len(weight)):
+        _look_ahead(parent, source, target, edge)
+        one, other = source[edge], target[edge]
+        add_edge(edges, count, one, other, weight[edge])
+        count += _root(parent, one) != _root(parent, other)
+    return count
+
+
+@inline
+def _root(parent: Rows, node: int) -> int:
+    """`find`, where the first steps are taken unasked: that is quicker than a wrong guess."""
+    above = np.uint32(parent[np.uint32(node)])
+    beyond = np.uint32(parent[above])
+    root = parent[beyond]
+    if parent[np.uint32(root)] != root:
+        root = parent[above] = find(parent, beyond)
+    return root  # type: ignore[no-any-return]
 
 
 @kernel
 def _keep(edges: Edges, is_kept: Mask) -> int:
-    """Move the marked edges to the front, count them, and clear the marks."""
+    """Move the marked edges to the front, and count them."""
     count = 0
     for edge in range(len(is_kept)):
         add_edge(edges, count, edges.source[edge], edges.target[edge], edges.weight[edge])
         count += is_kept[edge]
-        is_kept[edge] = False
     return count
 
 
@@ -162,7 +174,7 @@ def _propose(edges: _Undecided, trees: _Trees) -> int:
     count = 0
     for edge in range(len(edges.rank)):
         _look_ahead(parent, edges.one, edges.other, edge)
-        one, other = find(parent, edges.one[edge]), find(parent, edges.other[edge])
+        one, other = _root(parent, edges.one[edge]), _root(parent, edges.other[edge])
         edges.one[count], edges.other[count] = max(one, other), min(one, other)
         edges.rank[count] = edges.rank[edge]
         count += one != other
