@@ -153,7 +153,7 @@ def _root(parent: Rows, node: int) -> int:
     beyond = np.uint32(parent[above])
     root = parent[beyond]
     if parent[np.uint32(root)] != root:
-        root = parent[above] = find(parent, beyond)
+        root = parent[above] = find(parent, parent[above])
     return root  # type: ignore[no-any-return]
 
 

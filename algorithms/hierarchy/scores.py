@@ -8,6 +8,8 @@ from densigraph.algorithms.arrays import Floats, Rows
 from densigraph.algorithms.hierarchy.condensed_tree import CondensedTree
 from densigraph.algorithms.kernels.jit import kernel
 
+_ALL = slice(None)
+
 
 class Exits(NamedTuple):
     """For each row, its last cluster in the tree and the distance at which it leaves."""
@@ -17,9 +19,11 @@ class Exits(NamedTuple):
     """Infinite where the home is -1."""
 
 
-def exits_of(tree: CondensedTree) -> Exits:
-    distance = np.append(tree.level, np.inf)[np.where(tree.home < 0, -1, tree.exit_edge)]
-    return Exits(tree.home, distance)
+def exits_of(tree: CondensedTree, rows: slice = _ALL) -> Exits:
+    home = tree.home[rows]
+    distance = tree.level.take(tree.exit_edge[rows]) if len(tree.level) else np.empty(len(home))
+    distance[home < 0] = np.inf
+    return Exits(home, distance)
 
 
 def outlier_scores(labels: Rows, core_distance: Floats) -> Floats:
@@ -36,13 +40,13 @@ def probabilities(tree: CondensedTree, branches: Rows, labels: Rows, exits: Exit
     """
     if not len(branches):
         return np.zeros(len(labels))
-    ending = tree.density(tree.death[branches[labels]])
+    ending = tree.density(tree.death.take(branches.take(labels)))
     return np.where(labels < 0, 0.0, np.minimum(tree.density(exits.distance) / ending, 1.0))
 
 
 def glosh(tree: CondensedTree, exits: Exits, peaks: Floats) -> Floats:
     """1 - λ / the greatest λ in the row's last cluster (Campello et al., 2015)."""
-    peak: Floats = peaks[exits.home]
+    peak: Floats = peaks.take(exits.home)
     return 1 - tree.density(exits.distance) / peak
 
 

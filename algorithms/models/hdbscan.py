@@ -1,5 +1,6 @@
 """HDBSCAN (Campello, Moulavi and Sander, 2013): forest, condensed tree, selection."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -19,6 +20,8 @@ from densigraph.algorithms.models.cache import NO_CACHE, Cache
 from densigraph.algorithms.models.dataset import Dataset
 from densigraph.algorithms.space import Forest, Nearest
 from densigraph.algorithms.workers import Workers
+
+_SCORED_AT_ONCE = 1 << 15
 
 
 class HdbscanSettings(NamedTuple):
@@ -61,20 +64,40 @@ class HdbscanModel:
     def exits(self) -> scores.Exits:
         return scores.exits_of(self.tree)
 
-    def outlier_scores(self) -> Floats:
+    def outlier_scores(self, workers: Workers | None = None) -> Floats:
         """1 for noise, else c / (c + 1) for core distance c."""
-        return scores.outlier_scores(self.labels, self.forest.core_distance)
+        labels, core = self.labels, self.forest.core_distance
+        return self._scored(lambda rows: scores.outlier_scores(labels[rows], core[rows]), workers)
 
-    def probabilities(self) -> Floats:
+    def probabilities(self, workers: Workers | None = None) -> Floats:
         """How firmly each row belongs: 1 if it stays until its cluster ends, 0 for noise."""
-        return scores.probabilities(self.tree, self.clusters.groups, self.labels, self.exits)
+        tree, branches = self.tree, self.clusters.groups
 
-    def glosh(self) -> Floats:
+        def score(rows: slice) -> Floats:
+            exits = scores.exits_of(tree, rows)
+            return scores.probabilities(tree, branches, self.labels[rows], exits)
+
+        return self._scored(score, workers)
+
+    def glosh(self, workers: Workers | None = None) -> Floats:
         """How outlying each row is beside the densest part of its last branch, from 0 to 1."""
         embedded = self.data.embedded
         if embedded and embedded.vectors:  # the places hide how far off an outlier was
             return embedded.vectors.glosh()
-        return scores.glosh(self.tree, self.exits, scores.peak_densities(self.tree))
+        tree, peaks = self.tree, scores.peak_densities(self.tree)
+        return self._scored(
+            lambda rows: scores.glosh(tree, scores.exits_of(tree, rows), peaks), workers
+        )
+
+    def _scored(self, score: Callable[[slice], Floats], workers: Workers | None) -> Floats:
+        """The `score` of every row, in runs that stay in a core's cache."""
+        found = np.empty(len(self.labels))
+
+        def fill(start: int, stop: int) -> None:
+            found[start:stop] = score(slice(start, stop))
+
+        (workers or Workers()).over(len(found), _SCORED_AT_ONCE, fill)
+        return found
 
     def listed_levels(self, workers: Workers, cache: Cache) -> list[Level]:
         """The distinct clusterings that other sizes give, from fine to coarse."""

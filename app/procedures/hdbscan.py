@@ -127,12 +127,13 @@ def hierarchy_bytes(config: HierarchyConfig, snapshot: Snapshot) -> int:
 def _compute(config: HdbscanConfig, call: Call) -> Result:
     nodes = node_space_of(config, call)
     fit = fit_hierarchy(config, nodes, call)
-    labels, scores = fit.labels, fit.outlier_scores()
+    scoring = call.workers.phase("scoring", 0.9, 0.9)
+    labels, scores = fit.labels, fit.outlier_scores(scoring)
     makers: ColumnMakers = {
         "cluster": lambda: final_labels(nodes, labels, config.assign_noise, call),
         "outlierScore": lambda: scores,
-        "probability": fit.probabilities,
-        "glosh": fit.glosh,
+        "probability": lambda: fit.probabilities(scoring),
+        "glosh": lambda: fit.glosh(scoring),
         "coreDistance": lambda: fit.forest.core_distance,
         "isNoise": lambda: labels < 0,
     }
