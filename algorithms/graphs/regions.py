@@ -42,7 +42,7 @@ def linked_regions(
     meet.
     """
     parent, group = np.arange(size, dtype=np.int32), np.empty(size, np.int32)
-    workers.map(lambda span: _link(graph, regions, limit, parent, *span), graph.spans())
+    workers.map(lambda span: _link(graph, regions, limit, parent, *span), graph.spans(CHUNK // 4))
     workers.over(size, CHUNK // 4, _roots, parent, regions.row, group)
     return group
 

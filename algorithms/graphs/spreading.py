@@ -27,6 +27,8 @@ SWEEP_START = 1 << 15
 """Starting a sweep takes as long as looking at this many edges."""
 _MOST_OFFERS = 4
 """For each edge and each place in a list. Past that, sweeps are mostly correcting each other."""
+_TRIALS = 4
+"""For each place in a list, the sweeps with few offers that may be spent while the offers grow."""
 
 
 class Lists(NamedTuple):
@@ -74,10 +76,15 @@ def nearest_lists(
     waiting = sum(
         workers.map(lambda span: _adopt(graph, is_source, relays, lists, offers, *span), spans)
     )
-    allowed = _MOST_OFFERS * width * entries
-    while SWEEP_GAIN * waiting > entries + SWEEP_START and allowed > 0:
+    allowed, earlier = _MOST_OFFERS * width * entries, 0
+    trials = _TRIALS * width if entries > SWEEP_START else 0
+    while allowed > 0:
+        if SWEEP_GAIN * waiting <= entries + SWEEP_START:
+            if waiting <= earlier or not trials:
+                break
+            trials -= 1
         allowed -= waiting
-        waiting = sum(workers.map(sweep, spans))
+        earlier, waiting = waiting, sum(workers.map(sweep, spans))
         offers, coming = coming, offers
     if waiting:
         fresh = np.flatnonzero(offers.made)

@@ -3,11 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from densigraph.algorithms.arrays import Mask
 from densigraph.algorithms.graphs.adjacency import (
     CHUNK,
     Adjacency,
     build_adjacency,
     checked_ends,
+    neighbour_ahead,
     prefetch_edges,
 )
 from densigraph.algorithms.graphs.space import GraphSpace
@@ -55,27 +57,44 @@ def structural_space(
 
 def structural_edges(graph: Adjacency, workers: Workers) -> Edges:
     """Each edge once, with the length that `structural_space` gives it."""
-    edges, count = empty_edges(len(graph.neighbour) // 2 + 1), 0
-    for span in graph.spans():
-        workers.checkpoint(0.0)
-        count = _list_edges(graph, edges, count, *span)
+    edges, spans = empty_edges(len(graph.neighbour) // 2), graph.spans(CHUNK // 4)
+    is_listed = np.empty(len(graph.neighbour), np.bool_)
+    listing = workers.phase(workers.name, 0, 0.1)
+    starts = np.cumsum([0, *listing.map(lambda span: _choose(graph, is_listed, *span), spans)])
+
+    def list_edges(index: int) -> None:
+        _list_edges(graph, is_listed, edges, starts[index], *spans[index])
+
+    listing.map(list_edges, range(len(spans)))
 
     def fill(first: int, last: int) -> None:
         _fill_lengths(graph, np.zeros(len(graph.start), np.uint8), edges, first, last)
 
-    workers.over(count, CHUNK // 8, fill)
-    return edges.part(0, count)
+    workers.phase(workers.name, 0.1, 1).over(len(edges.weight), CHUNK // 8, fill)
+    return edges
 
 
 @kernel
-def _list_edges(graph: Adjacency, edges: Edges, count: int, first: int, last: int) -> int:
-    """Append each edge once, from the end with more neighbours."""
+def _choose(graph: Adjacency, is_listed: Mask, first: int, last: int) -> int:
+    """Mark each edge's entry at the end with more neighbours, and count the marks."""
+    count = 0
     for node in range(first, last):
         for entry in range(graph.start[node], graph.stop[node]):
-            other = graph.neighbour[entry]
-            add_edge(edges, count, node, other, 0.0)
-            count += _rank(graph, other) < _rank(graph, node)
+            prefetch(graph.start, neighbour_ahead(graph, entry))
+            is_listed[entry] = _rank(graph, graph.neighbour[entry]) < _rank(graph, node)
+            count += is_listed[entry]
     return count
+
+
+@kernel
+def _list_edges(
+    graph: Adjacency, is_listed: Mask, edges: Edges, place: int, first: int, last: int
+) -> None:
+    for node in range(first, last):
+        for entry in range(graph.start[node], graph.stop[node]):
+            if is_listed[entry]:
+                add_edge(edges, place, node, graph.neighbour[entry], 0.0)
+                place += 1
 
 
 @kernel
