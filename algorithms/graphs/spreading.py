@@ -5,7 +5,7 @@ offered it, and the lists are final once none is. The order of the offers does n
 the quickest way is used:
 
 - While many are fresh, in *sweeps* on every thread. In each, a node takes what its neighbours
-  offer, and then offers its own first fresh entry for the next.
+  offer, and then makes its own first fresh entry ready for the next.
 - Then by Dijkstra's search, whose cost depends on neither the hops nor the lengths of paths.
 """
 
@@ -14,7 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from densigraph.algorithms.arrays import Floats, Longs, Mask, Rows
-from densigraph.algorithms.graphs.adjacency import CHUNK, Adjacency, first_entries, length_at
+from densigraph.algorithms.graphs.adjacency import (
+    CHUNK,
+    Adjacency,
+    first_entries,
+    length_at,
+    prefetch_edges,
+)
 from densigraph.algorithms.graphs.heap import Heap, empty_heap, is_due, pop_batch, push
 from densigraph.algorithms.kernels.jit import inline, kernel
 from densigraph.algorithms.kernels.lanes import LANES, first_lane, load
@@ -25,8 +31,11 @@ SWEEP_GAIN = 128
 """A sweep looks at this many edges in the time that Dijkstra's search offers along one."""
 SWEEP_START = 1 << 15
 """Starting a sweep takes as long as looking at this many edges."""
-_MOST_OFFERS = 4
+_MOST_OFFERS = 6
 """For each edge and each place in a list. Past that, sweeps are mostly correcting each other."""
+_SENT = 0.8
+"""The share of the ready offers that a sweep sends, as judged by a sample of `_SAMPLE` nodes."""
+_SAMPLE = 1 << 13
 _TRIALS = 4
 """For each place in a list, the sweeps with few offers that may be spent while the offers grow."""
 
@@ -62,7 +71,7 @@ def nearest_lists(
     count, entries = len(graph.start), len(graph.neighbour)
     room = count * width + LANES
     lists = Lists(np.empty(room, np.int32), np.empty(room), width, limit)
-    offers, coming = (_Offers(np.empty(count, np.bool_), np.empty((count, 2))) for _ in range(2))
+    ready, due = (_Offers(np.empty(count, np.bool_), np.empty((count, 2))) for _ in range(2))
     spans = list_spans(graph, width)
 
     def sweep(span: tuple[int, int]) -> int:
@@ -71,10 +80,10 @@ def nearest_lists(
         mail = _Mail(
             np.empty(room, np.int64), np.empty(room, np.int32), np.empty(last - first, np.int32)
         )
-        return _sweep(graph, relays, lists, offers, coming, mail, first, last)
+        return _sweep(graph, relays, lists, due, ready, mail, first, last)
 
     waiting = sum(
-        workers.map(lambda span: _adopt(graph, is_source, relays, lists, offers, *span), spans)
+        workers.map(lambda span: _adopt(graph, is_source, relays, lists, ready, *span), spans)
     )
     allowed, earlier = _MOST_OFFERS * width * entries, 0
     trials = _TRIALS * width if entries > SWEEP_START else 0
@@ -84,16 +93,24 @@ def nearest_lists(
                 break
             trials -= 1
         allowed -= waiting
+        horizon = _horizon(ready) if len(graph.length) else np.inf
+        workers.over(count, CHUNK // 8, _send, ready, horizon, due)
         earlier, waiting = waiting, sum(workers.map(sweep, spans))
-        offers, coming = coming, offers
     if waiting:
-        fresh = np.flatnonzero(offers.made)
-        del offers, coming
+        fresh = np.flatnonzero(ready.made)
+        del ready, due
         heap = empty_heap(count)
         _queue_all(lists, heap, fresh)
         while _pass_on(graph, relays, lists, heap):
             workers.checkpoint(0.0)
     return lists._replace(row=lists.row[:-LANES], distance=lists.distance[:-LANES])
+
+
+def _horizon(ready: _Offers) -> float:
+    """The farthest offer to send. Those beyond it wait, as nearer ones may yet replace them."""
+    sample = slice(None, None, len(ready.made) // _SAMPLE + 1)
+    distances = np.sort(ready.entry[sample, 0][ready.made[sample]])
+    return float(distances[int(len(distances) * _SENT)]) if len(distances) else np.inf
 
 
 def list_spans(graph: Adjacency, width: int) -> list[tuple[int, int]]:
@@ -104,10 +121,10 @@ def list_spans(graph: Adjacency, width: int) -> list[tuple[int, int]]:
 @inline
 def prefetch_list(lists: Lists, node: int) -> None:
     start = node * lists.width
-    for entry in (start, start + lists.width - 1):
+    for entry in (start, start + LANES - 1):
         prefetch(lists.row, entry)
         prefetch(lists.distance, entry)
-    prefetch(lists.distance, start + (lists.width >> 1))
+    prefetch(lists.distance, start + LANES // 2)
 
 
 @inline
@@ -160,22 +177,27 @@ def _first_fresh(lists: Lists, node: int) -> int:
 
 
 @inline
-def _offer(graph: Adjacency, lists: Lists, offers: _Offers, node: int, shortest: float) -> int:
-    """Offer a node's first fresh entry, if it is within the limit beyond its `shortest` edge.
-
-    Returns the number of edges that it is offered along.
-    """
-    entry = _first_fresh(lists, node)
+def _offer(lists: Lists, offers: _Offers, node: int, shortest: float) -> None:
+    """Make the first fresh entry ready, if it is within the limit beyond the `shortest` edge."""
+    entry, offers.made[node] = _first_fresh(lists, node), False
     if entry < 0:
-        return 0
+        return
     if shortest < np.inf and lists.distance[entry] + shortest <= lists.limit:
         offers.made[node] = True
         offers.entry[node, 0], offers.entry[node, 1] = lists.distance[entry], ~lists.row[entry]
-        return int(graph.stop[node] - graph.start[node])
+        return
     while entry < (node + 1) * lists.width and lists.distance[entry] < np.inf:
         lists.row[entry] = _row_at(lists, entry)
         entry += 1
-    return 0
+
+
+@inline
+def _waiting(graph: Adjacency, ready: _Offers, first: int, last: int) -> int:
+    """The edges of the nodes that have an offer ready."""
+    count = 0
+    for node in range(first, last):
+        count += ready.made[node] * (graph.stop[node] - graph.start[node])
+    return count
 
 
 @kernel
@@ -188,8 +210,8 @@ def _adopt(
     first: int,
     last: int,
 ) -> int:
-    """List the sources among each node's neighbours. Returns the edges that offers wait at."""
-    waiting, entries = 0, slice(first * lists.width, last * lists.width)
+    """List the sources among each node's neighbours. Returns `_waiting`."""
+    entries = slice(first * lists.width, last * lists.width)
     lists.row[entries], lists.distance[entries], offers.made[first:last] = -1, np.inf, False
     for node in range(first, last):
         if is_source[node]:
@@ -204,8 +226,15 @@ def _adopt(
             shortest = min(shortest, length if relays[other] else np.inf)
             if is_source[other] & has_room(lists, node, other, length):
                 admit(lists, node, other, length, ~other)
-        waiting += _offer(graph, lists, offers, node, shortest)
-    return waiting
+        _offer(lists, offers, node, shortest)
+    return _waiting(graph, offers, first, last)
+
+
+@kernel
+def _send(ready: _Offers, horizon: float, due: _Offers, first: int, last: int) -> None:
+    for node in range(first, last):
+        due.made[node] = ready.made[node] & (ready.entry[node, 0] <= horizon)
+        due.entry[node, 0], due.entry[node, 1] = ready.entry[node, 0], ready.entry[node, 1]
 
 
 class _Mail(NamedTuple):
@@ -224,39 +253,41 @@ def _sweep(
     graph: Adjacency,
     relays: Mask,
     lists: Lists,
-    offers: _Offers,
-    coming: _Offers,
+    due: _Offers,
+    ready: _Offers,
     mail: _Mail,
     first: int,
     last: int,
 ) -> int:
-    """Take the `offers`, and make the `coming` ones. Returns the edges that those wait at."""
-    base, count, busy, waiting = graph.start[first], 0, 0, 0
+    """Take the offers that are `due`, and make the next `ready`. Returns `_waiting`."""
+    base, count, busy = graph.start[first], 0, 0
     mail.before[0] = 0
     for entry in range(base, graph.stop[last - 1]):
         mail.entry[count] = entry
-        count += offers.made[graph.neighbour[entry]]
+        count += due.made[graph.neighbour[entry]]
         mail.before[entry + 1 - base] = count
     for node in range(first, last):
         has_mail = mail.before[graph.start[node] - base] < mail.before[graph.stop[node] - base]
-        mail.node[busy], coming.made[node] = node, False
-        busy += (has_mail & relays[node]) | offers.made[node]
+        mail.node[busy] = node
+        busy += (has_mail & relays[node]) | due.made[node]
     for turn in range(busy):
-        node = mail.node[turn]
-        prefetch_list(lists, mail.node[min(turn + AHEAD // 2, busy - 1)])
-        if offers.made[node]:
+        node, soon = mail.node[turn], mail.node[min(turn + AHEAD // 2, busy - 1)]
+        prefetch_list(lists, soon)
+        prefetch_edges(graph, soon)
+        prefetch(ready.entry, 2 * soon)
+        if due.made[node]:
             lists.row[_first_fresh(lists, node)] ^= -1
         start, stop = graph.start[node], graph.stop[node]
         for letter in range(mail.before[start - base], mail.before[stop - base]):
-            prefetch(offers.entry, 2 * graph.neighbour[mail.entry[min(letter + AHEAD, count - 1)]])
+            prefetch(due.entry, 2 * graph.neighbour[mail.entry[min(letter + AHEAD, count - 1)]])
             entry = mail.entry[letter]
             other = graph.neighbour[entry]
-            distance = offers.entry[other, 0] + length_at(graph, entry)
-            row = int(offers.entry[other, 1])
+            distance = due.entry[other, 0] + length_at(graph, entry)
+            row = int(due.entry[other, 1])
             if has_room(lists, node, row, distance):
                 admit(lists, node, row, distance, ~row)
-        waiting += _offer(graph, lists, coming, node, length_at(graph, start))
-    return waiting
+        _offer(lists, ready, node, length_at(graph, start))
+    return _waiting(graph, ready, first, last)
 
 
 @kernel

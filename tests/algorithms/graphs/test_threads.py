@@ -22,6 +22,7 @@ def threads(request):
     with pytest.MonkeyPatch.context() as patch, ThreadPoolExecutor(3) as pool:
         patch.setattr(blocks, "BLOCK_ENTRIES", 16)
         patch.setattr(spreading, "SWEEP_START", 0)
+        patch.setattr(spreading, "_TRIALS", request.param // 4)
         patch.setattr(spreading, "SWEEP_GAIN", request.param)
         patch.setattr(Adjacency, "spans", lambda graph, chunk=0: spans(graph, 16))
         yield Workers(pool, 4)
