@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from subprocess import DEVNULL, PIPE, Popen
 from threading import Thread
@@ -78,12 +78,13 @@ def _second_compiler(threads: int) -> Iterator[None]:
     A process compiles on one core alone. Each finds the other's kernels in the disk cache.
     """
     command = sys.executable, "-P", "-m", __name__
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    variables = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     with ExitStack() as stack:
 
         def start(number: int) -> None:
             if number == 1 and threads > 1 and usable_memory() >= _BYTES_FOR_TWO:
-                stack.enter_context(Popen(command, stdin=PIPE, stderr=DEVNULL, env=environment))
+                with suppress(OSError):  # this process then compiles them all
+                    stack.enter_context(Popen(command, stdin=PIPE, stderr=DEVNULL, env=variables))
 
         with on_compile(start):
             yield

@@ -43,7 +43,7 @@ def test_the_command_on_a_table(format, tmp_path):
     table, output = tmp_path / f"in.{format}", tmp_path / f"out.{format}"
     save(table, table_pieces(pa.table({"x": x, "y": y}), table, format))
     modules, folders = used_by(COMMAND, "cluster", table, "--node-property", "x,y", "-o", output)
-    unused = {"pandas", "sklearn", "scipy.linalg", "networkx", "openpyxl", "rich"}
+    unused = {"pandas", "sklearn", "scipy.sparse", "scipy.linalg", "networkx", "openpyxl", "rich"}
     assert not modules & (unused | THE_COMPILER | THE_SERVER)
     assert "points" in folders
     assert not folders & {"graphs", "embedding", "neighbours"}

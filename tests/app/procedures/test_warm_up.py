@@ -6,9 +6,12 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 
 from densigraph.algorithms.kernels.compiler import Dispatcher
+from densigraph.algorithms.kernels.jit import kernel
 from densigraph.algorithms.workers import Workers
+from densigraph.app.procedures import warm_up as warming
 from densigraph.app.procedures.registry import PROCEDURES
 from densigraph.app.procedures.warm_up import warm_up
 from tests.app.procedures.scenes import call, ids_of, snapshot_of
@@ -36,7 +39,7 @@ DISTANCES = [
 
 def loaded():
     kernels = (found for found in gc.get_objects() if type(found) is Dispatcher)
-    return {(repr(kernel.py_func), types) for kernel in kernels for types in kernel.signatures}
+    return {(repr(each.py_func), types) for each in kernels for types in each.signatures}
 
 
 def graph_of(size):
@@ -87,3 +90,24 @@ def test_the_warm_up_leaves_no_kernel_to_compile():
     command = [sys.executable, "-c", "from tests.app.procedures.test_warm_up import main; main()"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(("threads", "memory", "count"), [(2, 4, 1), (1, 4, 0), (2, 1, 0)])
+def test_a_second_process_starts_with_a_compile_and_ends_with_the_warm_up(
+    threads, memory, count, tmp_path, monkeypatch
+):
+    def one():
+        return 1
+
+    def start(*arguments, **options):
+        started.append(subprocess.Popen(*arguments, **options))
+        return started[-1]
+
+    started, one.__module__ = [], warming.__name__
+    monkeypatch.setenv("DENSIGRAPH_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(warming, "Popen", start)
+    monkeypatch.setattr(warming, "usable_memory", lambda: memory << 30)
+    with warming._second_compiler(threads):
+        assert not started
+        assert kernel(one)() == 1
+    assert [process.returncode for process in started] == [0] * count
