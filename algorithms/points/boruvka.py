@@ -29,8 +29,8 @@ from densigraph.algorithms.kernels.union_find import find
 from densigraph.algorithms.points.index import Index
 from densigraph.algorithms.points.links import (
     Links,
-    flatten,
     large_component,
+    relabel,
     search_links,
     unlabelled_nodes,
 )
@@ -47,8 +47,6 @@ from densigraph.algorithms.points.packet import (
 from densigraph.algorithms.weights import MinPts
 from densigraph.algorithms.workers import Workers
 
-_SLACK = 1.5
-"""A search looks this many times as far as it must, which proves more for later rounds."""
 _NO_COMPONENT = -1
 _LINE = 16  # entries of a list in a cache line
 
@@ -95,17 +93,17 @@ def spanning_tree(index: Index, min_pts: MinPts, workers: Workers) -> tuple[Tree
     stage.over(size, listing, consult, _NO_COMPONENT)
     count = size - sum(stage.over(size, chunk, _join_sure_links, links, edges))
     nodes = unlabelled_nodes(index.tree, core, stage)
-    spread = np.arange(0, size, size // 1024 + 1, dtype=np.int32)
+    spread = np.arange(0, size, size // 2048 + 1, dtype=np.int32)
 
     while count > 1:
         done = 0.6 + 0.4 * (1 - math.log(count) / math.log(size))
         stage = workers.phase("spanning tree", done, done)
-        flatten(links, stage)
+        relabel(index.tree, links, nodes, stage)
         resting = large_component(links, spread)
         lightest[resting] = -1.0
         stage.over(size, listing, consult, resting)
         queries = selected(size, stage, _contenders, links, lightest)
-        search_links(index, links, nodes, queries, lightest, _SLACK, stage)
+        search_links(index, links, nodes, queries, stage, lightest)
         finalists = selected(len(queries), stage, _finalists, links, lightest, queries)
         count -= _merge(links, lightest, finalists, component[finalists], edges)
         lightest[resting] = np.inf

@@ -5,13 +5,13 @@ core and all one cluster. Elsewhere the count remembers a few points that each o
 joins most of a cluster. `search_links` finds the other links, or proves that there are none.
 """
 
-import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from densigraph.algorithms.arrays import NOISE, Floats, Mask, Rows
+from densigraph.algorithms.arrays import NOISE, Mask, Rows
+from densigraph.algorithms.kernels.buckets import page_in
 from densigraph.algorithms.kernels.jit import inline, kernel
 from densigraph.algorithms.kernels.lanes import LANES, copies, load, store, where
 from densigraph.algorithms.kernels.union_find import union_shared
@@ -20,8 +20,8 @@ from densigraph.algorithms.points.closest import find_closest
 from densigraph.algorithms.points.index import Index
 from densigraph.algorithms.points.links import (
     Links,
-    flatten,
     large_component,
+    relabel,
     search_links,
     unlabelled_nodes,
 )
@@ -49,8 +49,7 @@ from densigraph.algorithms.weights import MinPts
 from densigraph.algorithms.workers import Workers
 
 _SEEN = 4
-_SCOUTED = 64
-_SCOUTING_ROUNDS = 6
+_SCOUTED = 256  # cores for each scout
 
 
 class _Counts(NamedTuple):
@@ -76,27 +75,27 @@ def density_groups(
     counts.total[size:] = min_pts.least
     group, is_core = np.empty(size, np.int32), np.empty(size, np.bool_)
     links = Links(group, np.empty(size), np.empty(size, np.int32), np.empty(size), np.empty(size))
-    limits = np.empty(size)
 
-    counting, stack_size = workers.phase("cores", 0, 0.5), index.tree.depth + 1
+    counting = workers.phase("cores", 0, 0.5)
 
-    def join_full(found: Rows, start: int, stop: int) -> int:
-        stack = np.empty(stack_size, np.int32)
-        return _join_full(index, eps_rdist, min_pts, counts.total, group, stack, found, start, stop)
+    def join_full(start: int, stop: int) -> None:
+        stack = np.empty(index.tree.depth + 1, np.int32)
+        _join_full(index, eps_rdist, min_pts, counts.total, group, stack, start, stop)
 
-    scouts = selected(size, counting, join_full)
+    counting.over(size, chunk, join_full)
     search(index, size, counting, Search(_count, _counted), limit, min_pts, counts)
 
     linking = workers.phase("links", 0.5, 0.9)
-    shared = counts.total, min_pts.least, eps_rdist, is_core, links, limits
+    shared = counts.total, min_pts.least, eps_rdist, is_core, links
     cores = selected(size, linking, _start_links, *shared)
     if not len(cores):
         return DensityGroups.all_noise(size)
-    linking.over(size, chunk, _join_seen, group, is_core, counts)
-    _join_rest(index, links, limits, scouts, cores, linking)
+    linking.over(size, chunk, _join_seen, index, eps_rdist, group, is_core, counts)
+    _join_rest(index, links, limit, cores, linking)
 
     bordering = workers.phase("borders", 0.9, 1)
     groups = DensityGroups(np.empty(size, np.int32), np.empty(size, np.bool_))
+    page_in(groups, bordering)
     alone = 1 if min_pts.weights is None else -1  # by weight, a count hides a core that weighs 0
     row = index.tree.row
     fringe = selected(size, bordering, _by_row, row, group, is_core, counts.total, alone, groups)
@@ -115,17 +114,13 @@ def _join_full(
     total: NDArray[Any],
     parent: Rows,
     stack: Rows,
-    scouts: Rows,
     start: int,
     stop: int,
-) -> int:
-    """Start a chunk's counts and sets, with each of the largest full nodes as one set of cores.
-
-    Lists the first position of each large one, and counts those.
-    """
+) -> None:
+    """Start a chunk's counts and sets, with each of the largest full nodes as one set of cores."""
     for position in range(np.uint32(start), np.uint32(stop)):
         total[position], parent[position] = 0, position
-    tree, count, stack[0] = index.tree, 0, 0
+    tree, stack[0] = index.tree, 0
     height = 0 if index.frame.axes.size else 1  # boxes on the main axes give no upper bound
     while height:
         height -= 1
@@ -135,8 +130,7 @@ def _join_full(
             continue
         diagonal = 0.0  # summed as an rdist is, so that none within the box exceeds it
         for low in range(0, tree.box.shape[1], 2):
-            side = tree.box[node, low + 1] - tree.box[node, low]
-            diagonal += side if index.manhattan else side * side
+            diagonal += _term(index, tree.box[node, low + 1] - tree.box[node, low])
         if diagonal > eps_rdist:
             if left:
                 stack[height], stack[height + 1] = left + 1, left
@@ -144,10 +138,11 @@ def _join_full(
         elif _holds(min_pts, first, last):
             for position in range(np.uint32(max(first, start)), np.uint32(min(last, stop))):
                 total[position], parent[position] = min_pts.least, first
-            if first >= start and last - first >= _SCOUTED:
-                scouts[count] = first
-                count += 1
-    return count
+
+
+@inline
+def _term(index: Index, difference: float) -> float:
+    return abs(difference) if index.manhattan else difference * difference
 
 
 @inline
@@ -211,7 +206,6 @@ def _start_links(
     eps_rdist: float,
     is_core: Mask,
     links: Links,
-    limits: Floats,
     cores: Rows,
     start: int,
     stop: int,
@@ -224,66 +218,87 @@ def _start_links(
     for position in range(np.uint32(start), np.uint32(stop)):
         is_core[position] = total[position] >= least
         links.floor[position] = links.proved[position] = eps_rdist if is_core[position] else np.inf
-        links.weight[position], limits[position] = np.inf, limit
+        links.weight[position] = limit
         cores[np.uint32(count)] = position
         count += is_core[position]
     return count
 
 
 @kernel
-def _join_seen(parent: Rows, is_core: Mask, counts: _Counts, start: int, stop: int) -> None:
-    for first in range(start, stop, LANES):
-        if not counts.counted[first // LANES]:
-            continue
-        for place in range(min(LANES, stop - first)):
-            position = first + place
-            if not is_core[position]:
-                continue
-            for other in counts.seen[first // LANES, :, place]:
-                if parent[other] != parent[position] and is_core[other]:
-                    union_shared(parent, position, other)
-
-
-def _join_rest(
-    index: Index, links: Links, limits: Floats, scouts: Rows, cores: Rows, workers: Workers
+def _join_seen(
+    index: Index,
+    eps_rdist: float,
+    parent: Rows,
+    is_core: Mask,
+    counts: _Counts,
+    start: int,
+    stop: int,
 ) -> None:
+    """Join each core to the cores that it saw or, if it never looked, to the one before it."""
+    exact = index.points.exact
+    for position in range(np.uint32(start), np.uint32(stop)):
+        packet, place = np.uint32(position) // LANES, np.uint32(position) % LANES
+        before = np.int32(position) - 1
+        if not is_core[position]:
+            continue
+        if counts.counted[packet]:
+            for sample in range(_SEEN):
+                other = np.uint32(counts.seen[packet, sample, place])
+                if (parent[other] != parent[position]) & is_core[other]:
+                    union_shared(parent, np.int32(position), np.int32(other))
+        elif position and parent[before] != parent[position] and is_core[before]:
+            rdist = 0.0
+            for dimension in range(exact.shape[1]):
+                rdist += _term(index, exact[position, dimension] - exact[before, dimension])
+            if rdist <= eps_rdist:
+                union_shared(parent, np.int32(position), np.int32(before))
+
+
+def _join_rest(index: Index, links: Links, limit: float, cores: Rows, workers: Workers) -> None:
     """Point each core at the least position in its cluster.
 
-    One large component does not search. Scouts from the large full nodes go first, to grow one.
+    A core that finds no link never will. The others search again, once their links are joined.
     """
     nodes = unlabelled_nodes(index.tree, links.floor, workers)
-    flatten(links, workers)
-    for queries, rounds in (scouts, range(_SCOUTING_ROUNDS)), (cores, itertools.count()):
-        resting = large_component(links, cores) if len(queries) else 0
-        for _ in rounds:
-            queries = selected(len(queries), workers, _unproved, links, queries, resting)
-            if not len(queries):
-                break
-            search_links(index, links, nodes, queries, limits, 1.0, workers)
-            chunk = chunk_length(len(queries))
-            if any(workers.over(len(queries), chunk, _join_found, links, queries)):
-                flatten(links, workers)
+    relabel(index.tree, links, nodes, workers)
+
+    def linked(queries: Rows) -> Rows:
+        search_links(index, links, nodes, queries, workers)
+        found = selected(len(queries), workers, _join_found, links, limit, queries)
+        if len(found):
+            relabel(index.tree, links, nodes, workers)
+        return found
+
+    if len(cores) > _SCOUTED * LANES // 2:  # with a wide eps, a few scouts find nearly every link
+        linked(cores[::_SCOUTED].copy())
+    queries, resting = cores, large_component(links, cores)
+    while len(queries := selected(len(queries), workers, _searching, links, queries, resting)):
+        if not len(queries := linked(queries)):
+            break
 
 
 @kernel
-def _unproved(links: Links, queries: Rows, resting: int, kept: Rows, start: int, stop: int) -> int:
-    """List the queries outside the component of `resting` that may still have a link."""
+def _searching(links: Links, queries: Rows, resting: int, kept: Rows, start: int, stop: int) -> int:
+    """List the queries outside the component of `resting`."""
     count, component = 0, links.component[resting]
     for position in queries[start:stop]:
-        kept[count] = position
-        is_open = links.proved[position] == links.floor[position]
-        count += is_open & (links.component[position] != component)
+        kept[np.uint32(count)] = position
+        count += links.component[np.uint32(position)] != component
     return count
 
 
 @kernel
-def _join_found(links: Links, queries: Rows, start: int, stop: int) -> bool:
-    is_joined = False
+def _join_found(
+    links: Links, limit: float, queries: Rows, kept: Rows, start: int, stop: int
+) -> int:
+    """Join and list the queries that found a link."""
+    count = 0
     for position in queries[start:stop]:
-        if links.weight[position] < np.inf:
-            is_joined |= union_shared(links.component, position, links.target[position])
-            links.weight[position] = np.inf
-    return is_joined
+        if links.weight[position] < limit:
+            union_shared(links.component, position, links.target[position])
+            links.weight[position], kept[count] = limit, position
+            count += 1
+    return count
 
 
 @kernel

@@ -123,11 +123,13 @@ def _guide(frame: Frame, points: Floats, workers: Workers) -> Floats:
 
 def _screened(frame: Frame, exact: Floats, guide: Floats, workers: Workers) -> tuple[Points, float]:
     """All forms of the points, and the distance of the farthest from the centre."""
-    size, dimensions = exact.shape if frame.scale else (0, 0)
+    if not frame.scale:
+        return Points(exact, guide, np.empty((0, 0), np.int32), np.empty(0, np.int32)), 0.0
+    size, dimensions = exact.shape
     rounded = np.zeros((size + SCREEN_BLOCK, dimensions + dimensions % 2), np.int16)
     offset = np.zeros(size + SCREEN_BLOCK, np.int32)
     lengths = workers.over(size, 4096, _round, frame, exact, rounded, offset)
-    return Points(exact, guide, rounded.view(np.int32), offset), max(lengths, default=0.0)
+    return Points(exact, guide, rounded.view(np.int32), offset), max(lengths)
 
 
 @kernel

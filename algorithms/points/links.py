@@ -29,7 +29,6 @@ from densigraph.algorithms.points.packet import (
     Parts,
     Search,
     box_rdists,
-    chunk_length,
     descend,
     first_leaf,
     has_children,
@@ -44,6 +43,9 @@ from densigraph.algorithms.workers import Workers
 
 _MIXED, _EMPTY = -1, -2
 _ALL_LANES = (1 << LANES) - 1
+_NO_COMPONENTS = np.empty(0)
+_SLACK = 1.5  # of the rdist within which a point must look
+_USUAL_PATH = 3  # steps from a point's old root to its new one
 _SAMPLED = 128
 _REMEMBERED = 1024  # components whose best link a chunk keeps track of
 
@@ -94,28 +96,35 @@ def _shared(one: int, other: int) -> int:
     return max(one, other) if one == other or min(one, other) == _EMPTY else _MIXED
 
 
+def relabel(tree: Tree, links: Links, nodes: Nodes, workers: Workers) -> None:
+    """After components were joined, give each linkable point and each node its new one."""
+    bottom_up(tree, workers, _relabel, links.component, links.floor, nodes.component)
+
+
 @kernel
-def _label_nodes(tree: Tree, links: Links, label: Rows, first: int, last: int) -> None:
-    """Mark each node with the one component of its linkable points, or as mixed or empty."""
+def _relabel(tree: Tree, parent: Rows, floor: Floats, label: Rows, first: int, last: int) -> None:
+    """A node is marked with the one component of its linkable points, or as mixed or empty."""
     for node in range(last - 1, first - 1, -1):
-        left = tree.nodes[node, LEFT]
-        if label[node] >= 0:  # one component stays one
-            label[node] = links.component[label[node]]
-        elif left:
+        old, left = label[node], tree.nodes[node, LEFT]
+        if old == _EMPTY or (old >= 0 and parent[old] == old):
+            continue
+        if left:
             label[node] = _shared(label[left], label[left + 1])
-        elif label[node] == _MIXED:
-            label[node] = _EMPTY
-            for position in range(tree.nodes[node, START], tree.nodes[node, STOP]):
-                if links.floor[position] < np.inf:
-                    label[node] = _shared(label[node], links.component[position])
-                    if label[node] == _MIXED:
-                        break
-
-
-def flatten(links: Links, workers: Workers) -> None:
-    """Point each position at its root again, after components were joined."""
-    size = len(links.component)
-    workers.over(size, chunk_length(size), flatten_span, links.component)
+            continue
+        least, most = len(parent), _EMPTY
+        for position in range(
+            np.uint32(tree.nodes[node, START]), np.uint32(tree.nodes[node, STOP])
+        ):
+            root = parent[position]
+            for _ in range(_USUAL_PATH):  # with no branch to mispredict
+                root = parent[np.uint32(root)]
+            if parent[np.uint32(root)] != root:
+                flatten_span(parent, np.int64(position), np.int64(position) + 1)
+                root = parent[position]
+            parent[position], is_linkable = root, floor[position] < np.inf
+            least = min(least, root if is_linkable else least)
+            most = max(most, root if is_linkable else most)
+        label[node] = most if least == most else _MIXED
 
 
 def large_component(links: Links, positions: Rows) -> int:
@@ -123,7 +132,7 @@ def large_component(links: Links, positions: Rows) -> int:
 
     A link has two ends, so one component need not search. This one has the most to save.
     """
-    sample = links.component[positions[:: len(positions) // _SAMPLED + 1]]
+    sample = links.component[positions[:: max(len(positions) // _SAMPLED, LANES)]]
     return int(Counter(sample.tolist()).most_common(1)[0][0])
 
 
@@ -132,16 +141,15 @@ def search_links(
     links: Links,
     nodes: Nodes,
     queries: Rows,
-    lightest: Floats,
-    slack: float,
     workers: Workers,
+    lightest: Floats = _NO_COMPONENTS,
 ) -> None:
-    """Find each component's lightest link from `queries`, if it is under `lightest`.
+    """Find the lightest link from each query, if it is under its `weight`. Call `relabel` first.
 
-    A point looks `slack` times as far as it must, which proves more for later rounds.
+    With each component's `lightest` known link, only the lightest of a component is sure to be
+    found. A point then looks farther than it must, which proves more for later rounds.
     """
-    bottom_up(index.tree, workers, _label_nodes, links, nodes.component)
-    request = _LinkSearch(links, nodes, queries, lightest, slack)
+    request = _LinkSearch(links, nodes, queries, lightest)
     search(index, len(queries), workers, Search(_run, _written), request)
 
 
@@ -150,15 +158,12 @@ class _LinkSearch(NamedTuple):
     nodes: Nodes
     queries: Rows
     lightest: Floats
-    slack: float
 
 
 def _run(index: Index, packet: Packet, request: _LinkSearch, start: int, stop: int) -> None:
-    links, nodes, queries, lightest, slack = request
-    seen = np.full(_REMEMBERED, -1, np.int32), np.empty(_REMEMBERED)
-    _search(
-        index, packet, links, nodes, queries[start:stop], lightest, slack, *seen, np.zeros(LANES)
-    )
+    links, nodes, queries, lightest = request
+    seen = np.empty(_REMEMBERED, np.int32), np.empty(_REMEMBERED)
+    _search(index, packet, links, nodes, queries[start:stop], lightest, *seen, np.zeros(LANES))
 
 
 def _written(request: _LinkSearch, start: int, stop: int) -> Parts:
@@ -174,25 +179,27 @@ def _search(
     nodes: Nodes,
     queries: Rows,
     lightest: Floats,
-    slack: float,
     seen: Rows,
     seen_lightest: Floats,
     bounds: Floats,
 ) -> None:
     """Chunks share no bounds, so which of several equal links is found never depends on timing."""
-    count = 0
+    count, is_shared = 0, len(lightest) > 0
+    for entry in range(_REMEMBERED):
+        seen[entry] = -1
     for query in range(len(queries)):
-        position = np.uint32(queries[query])
-        component = np.uint32(links.component[position])
-        slot = np.uint32(component % _REMEMBERED)
-        best = seen_lightest[slot] if seen[slot] == component else lightest[component]
-        packet.position[count] = position
-        bounds[np.uint32(count)] = min(best * slack, links.weight[position])
+        position, best = np.uint32(queries[query]), np.inf
+        if is_shared:
+            component = np.uint32(links.component[position])
+            slot = np.uint32(component % _REMEMBERED)
+            best = seen_lightest[slot] if seen[slot] == component else lightest[component]
+        packet.position[np.uint32(count)] = position
+        bounds[np.uint32(count)] = min(best * _SLACK, links.weight[position])
         count += links.proved[position] < best
         if count == LANES or (count and query == len(queries) - 1):
             bound = where((1 << count) - 1, load(bounds, 0), 0.0)
-            _walk(index, packet, links, nodes, bound, slack, count)
-            for place in range(count):
+            _walk(index, packet, links, nodes, bound, is_shared, count)
+            for place in range(count if is_shared else 0):
                 position = np.uint32(packet.position[place])
                 component = np.uint32(links.component[position])
                 slot = np.uint32(component % _REMEMBERED)
@@ -203,7 +210,13 @@ def _search(
 
 @inline
 def _walk(
-    index: Index, packet: Packet, links: Links, nodes: Nodes, bound: Lanes, slack: float, count: int
+    index: Index,
+    packet: Packet,
+    links: Links,
+    nodes: Nodes,
+    bound: Lanes,
+    is_shared: bool,
+    count: int,
 ) -> None:
     """Find each lane's lightest link under its `bound`.
 
@@ -234,10 +247,11 @@ def _walk(
                     better = possible & (link < bound)
                     target, weight = where(better, other, target), where(better, link, weight)
                     bound, improved = where(better, link, bound), improved | better
-            while improved:  # a lane's find is a bound for the lanes of the same component
+            # A lane's find is a bound for the lanes of the same component.
+            while is_shared and improved:
                 place = first_lane(improved)
                 kin = own == lane(own, place)
-                bound = where(kin, lesser(bound, lane(weight, place) * slack), bound)
+                bound = where(kin, lesser(bound, lane(weight, place) * _SLACK), bound)
                 improved &= improved - 1
         node, height = next_node(index, packet, height, where(proved < bound, bound, 0.0))
     for place in range(count):

@@ -77,7 +77,9 @@ def _check_finite(points: Floats) -> None:
 
 
 def _as_given(points: Floats) -> Floats:
-    if points.size and not max(points.max(), -points.min()) <= LARGEST_COORDINATE:  # or NaN
+    if np.vdot(points, points) < LARGEST_COORDINATE:  # one quick pass clears nearly all inputs
+        return points
+    if not max(points.max(), -points.min()) <= LARGEST_COORDINATE:  # or NaN
         _check_finite(points)
         raise InvalidInput(
             f"A coordinate is beyond ±{LARGEST_COORDINATE:g}, where distances overflow. "

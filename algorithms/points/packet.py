@@ -7,6 +7,7 @@ as no rdist is below that.
 
 import threading
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,12 +82,22 @@ def chunk_length(size: int) -> int:
 def selected(size: int, workers: Workers, select: Callable[..., int], *shared: object) -> Rows:
     """What `select(*shared, found, start, stop)` lists and counts for each chunk, in order."""
 
-    def of_chunk(start: int, stop: int) -> Rows:
-        found = np.empty(stop - start, np.int32)
-        return found[: select(*shared, found, start, stop)].copy()
+    found, chunk = np.empty(size, np.int32), chunk_length(size)
 
-    parts = workers.over(size, chunk_length(size), of_chunk)
-    return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, np.int32), *parts])
+    def of_chunk(start: int, stop: int) -> Rows:
+        room = found[start:stop]
+        return room[: select(*shared, room, start, stop)]
+
+    if size <= chunk:
+        return of_chunk(0, size)
+    parts = workers.over(size, chunk, of_chunk)
+    ends = list(accumulate(map(len, parts)))
+    if ends[-1] < 8 * _LEAST_CHUNK:
+        return np.concatenate(parts)
+    joined = np.empty(ends[-1], np.int32)
+    places = np.split(joined, ends[:-1])
+    workers.map(lambda pair: np.copyto(*pair), list(zip(places, parts, strict=True)))
+    return joined
 
 
 Parts = list[tuple[NDArray[Any], slice | Rows]]
@@ -112,7 +123,7 @@ def search(index: Index, count: int, workers: Workers, kind: Search, *shared: ob
     longest = kind.longest
     if dimensions > 3:  # where a query may have to read every point
         longest = min(longest, (1 << 32) // (size * dimensions))
-    worth_a_call = max(count // 32, 4096 // dimensions)
+    worth_a_call = max(count // 32, 4096 // dimensions, (1 << 23) // (size * dimensions))
     length = padded(max(1, min(longest, worth_a_call)))
     chunks = [(start, min(start + length, count)) for start in range(0, count, length)]
     is_remote = workers.remote is not None

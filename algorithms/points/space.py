@@ -17,7 +17,7 @@ from densigraph.algorithms.points.closest import find_closest
 from densigraph.algorithms.points.density import density_groups
 from densigraph.algorithms.points.directions import merge_parallel
 from densigraph.algorithms.points.index import Index, build_index
-from densigraph.algorithms.points.links import Links, search_links, unlabelled_nodes
+from densigraph.algorithms.points.links import Links, relabel, search_links, unlabelled_nodes
 from densigraph.algorithms.points.metrics import Metric, MetricName, as_points, metric_named
 from densigraph.algorithms.points.nearest_rows import nearest_rows
 from densigraph.algorithms.points.neighbours import core_rdists
@@ -100,7 +100,8 @@ class PointSpace:
         )
         stage = workers.phase("borders", 0.6, 1)
         nodes = unlabelled_nodes(index.tree, core, stage)
-        search_links(index, links, nodes, each, core, 1.0, stage)
+        relabel(index.tree, links, nodes, stage)
+        search_links(index, links, nodes, each, stage)
         return self._distances_by_row(index, links.weight, workers)
 
     def forest(self, min_samples: int, workers: Workers) -> Forest:
