@@ -81,12 +81,13 @@ def spanning_tree(index: Index, min_pts: MinPts, workers: Workers) -> tuple[Tree
     lightest = np.empty(size)  # by root: the weight of its component's lightest known link
     # A root's place holds the edge by which it stopped being one.
     edges = TreeEdges(np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size))
+    bits = links.weight.view(np.int64), lightest.view(np.int64)
     listing = padded(min(chunk // 2, (1 << 24) // (listed * dimensions) + 1))
 
     def consult(resting: int, start: int, stop: int) -> None:
         _consult_lists(index, own_packet(index), near, links, resting, start, stop)
         if resting != _NO_COMPONENT:
-            _offer_links(links, lightest.view(np.int64), start, stop)
+            _offer_links(component, *bits, start, stop)
 
     stage = workers.phase("spanning tree", 0.6, 0.6)
     stage.over(len(core), chunk, _start_alone, links, lightest)
@@ -145,14 +146,14 @@ def _consult_lists(
             stale &= own == gather(links.component, target)
         if not stale:
             continue
-        soon = min(first // LANES + 2, len(near.count) - 1)
-        for entry in range(0, near.count[soon] + _LINE, _LINE):
+        soon = min(first // LANES + 2, len(near.length) - 1)
+        for entry in range(0, near.length[soon] + _LINE, _LINE):
             prefetch(near.position, soon * near.position.shape[1] + entry)
             prefetch(near.lanes, soon * near.lanes.shape[1] + entry)
         listed, listed_lanes, count = near.position[first // LANES], near.lanes[first // LANES], 0
         weight, floor = where(stale, np.inf, weight), load(links.floor, first)
         best = floated(target)  # with one type of lanes, a comparison stays in its registers
-        for entry in range(near.count[first // LANES]):
+        for entry in range(near.length[first // LANES]):
             other = np.uint32(listed[entry])
             inside = own == links.component[other]
             lanes = listed_lanes[entry] & ~(inside | inside << LANES)
@@ -162,7 +163,7 @@ def _consult_lists(
             # Within a core distance, the rdist adds nothing to a link.
             link = where(lanes, greater(floor, links.floor[other]), np.inf)
             best, weight = where(link < weight, other, best), lesser(link, weight)
-        near.count[first // LANES] = count
+        near.length[first // LANES] = count
 
         wanted = stale & (floor < weight)
         if count and wanted:
@@ -199,11 +200,12 @@ def _join_sure_links(links: Links, edges: TreeEdges, start: int, stop: int) -> i
 
 
 @kernel
-def _offer_links(links: Links, lightest_bits: Longs, start: int, stop: int) -> None:
+def _offer_links(
+    components: Rows, weight_bits: Longs, lightest_bits: Longs, start: int, stop: int
+) -> None:
     """Lower each component's lightest weight to its points'. Weights sort as their bits do."""
-    weight_bits = links.weight.view(np.int64)
     for position in range(np.uint32(start), np.uint32(stop)):
-        component = np.uint32(links.component[position])
+        component = np.uint32(components[position])
         if weight_bits[position] < lightest_bits[component]:
             atomic_min(lightest_bits, component, weight_bits[position])
 

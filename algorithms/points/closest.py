@@ -90,7 +90,7 @@ def _search(
             if lanes and has_children(index, node):
                 height = descend(index, packet, node, lanes, height)
             elif lanes:
-                for other in packet.hit[: scan(index, packet, node, bound)]:
+                for other in packet.hits.position[: scan(index, packet, node, bound)]:
                     if offered[other] == np.inf:
                         continue
                     rdist = rdists(index, packet, other)

@@ -187,7 +187,7 @@ def _count(
             if lanes and has_children(index, node):
                 height = descend(index, packet, node, lanes, height)
             elif lanes:
-                for other in packet.hit[: scan(index, packet, node, bound)]:
+                for other in packet.hits.position[: scan(index, packet, node, bound)]:
                     inside, place = rdists(index, packet, other) < limit, other % _SEEN
                     count = where(inside, count + weight_of(min_pts.weights, other), count)
                     store(sample, place, where(inside, other, load(sample, place)))
@@ -236,22 +236,21 @@ def _join_seen(
 ) -> None:
     """Join each core to the cores that it saw or, if it never looked, to the one before it."""
     exact = index.points.exact
-    for position in range(np.uint32(start), np.uint32(stop)):
-        packet, place = np.uint32(position) // LANES, np.uint32(position) % LANES
-        before = np.int32(position) - 1
+    for position in range(max(start, 1), stop):
+        packet, place, before = position // LANES, position % LANES, position - 1
         if not is_core[position]:
             continue
         if counts.counted[packet]:
             for sample in range(_SEEN):
-                other = np.uint32(counts.seen[packet, sample, place])
-                if (parent[other] != parent[position]) & is_core[other]:
-                    union_shared(parent, np.int32(position), np.int32(other))
-        elif position and parent[before] != parent[position] and is_core[before]:
+                other = counts.seen[packet, sample, place]
+                if (parent[np.uint32(other)] != parent[position]) & is_core[np.uint32(other)]:
+                    union_shared(parent, position, other)
+        elif parent[before] != parent[position] and is_core[before]:
             rdist = 0.0
             for dimension in range(exact.shape[1]):
                 rdist += _term(index, exact[position, dimension] - exact[before, dimension])
             if rdist <= eps_rdist:
-                union_shared(parent, np.int32(position), np.int32(before))
+                union_shared(parent, position, before)
 
 
 def _join_rest(index: Index, links: Links, limit: float, cores: Rows, workers: Workers) -> None:

@@ -111,15 +111,14 @@ def _relabel(tree: Tree, parent: Rows, floor: Floats, label: Rows, first: int, l
         if left:
             label[node] = _shared(label[left], label[left + 1])
             continue
+        start, stop = tree.nodes[node, START], tree.nodes[node, STOP]
         least, most = len(parent), _EMPTY
-        for position in range(
-            np.uint32(tree.nodes[node, START]), np.uint32(tree.nodes[node, STOP])
-        ):
+        for position in range(np.uint32(start), np.uint32(stop)):
             root = parent[position]
             for _ in range(_USUAL_PATH):  # with no branch to mispredict
                 root = parent[np.uint32(root)]
             if parent[np.uint32(root)] != root:
-                flatten_span(parent, np.int64(position), np.int64(position) + 1)
+                flatten_span(parent, start, stop)
                 root = parent[position]
             parent[position], is_linkable = root, floor[position] < np.inf
             least = min(least, root if is_linkable else least)
@@ -238,10 +237,10 @@ def _walk(
         elif lanes:
             improved = 0
             for hit in range(scan(index, packet, node, where(lanes, bound, 0.0))):
-                other = np.uint32(packet.hit[hit])
+                other = np.uint32(packet.hits.position[hit])
                 least = greater(proved, links.floor[other])
                 foreign = ~(own == links.component[other])
-                possible = packet.hit_lanes[hit] & foreign & (least < bound)
+                possible = packet.hits.lanes[hit] & foreign & (least < bound)
                 if possible:
                     link = greater(least, rdists(index, packet, other))
                     better = possible & (link < bound)

@@ -53,7 +53,7 @@ def _sort(
         count = load_run(index, packet, queries, first)
         for place in range(len(best)):
             store(best, place, copies(np.inf))
-        for other in near.position[first // LANES, : near.count[first // LANES]]:
+        for other in near.position[first // LANES, : near.length[first // LANES]]:
             rdist = carried = rdists(index, packet, other)
             carried_row = copies(index.tree.row[other])
             for place in range(len(best)):

@@ -17,6 +17,7 @@ from densigraph.algorithms.kernels.lanes import (
     where,
 )
 from densigraph.algorithms.kernels.weights import weight_of
+from densigraph.algorithms.points.addresses import NO_ADDRESS, address_of, call_at
 from densigraph.algorithms.points.index import MAX_LEAF, Index, Points
 from densigraph.algorithms.points.packet import (
     Packet,
@@ -52,8 +53,8 @@ class Neighbours(NamedTuple):
     lanes: Rows
     """For each of those, a bit for each query that it is among the nearest to: one of the low
     `LANES` bits if it is within the query's `core`, else one of the high ones."""
-    count: Rows
-    """The length of each packet's list."""
+    length: Rows
+    """Of each packet's list."""
     reach: Floats
     """For each query, an rdist that no point off the list is under."""
     core: Floats
@@ -76,7 +77,7 @@ def find_neighbours(
     found = Neighbours(
         position=np.empty((packets, listed * LANES), np.int32),
         lanes=np.empty((packets, listed * LANES), np.int32),
-        count=np.empty(packets, np.int32),
+        length=np.empty(packets, np.int32),
         reach=np.empty(packets * LANES),
         core=np.empty(packets * LANES),
     )
@@ -113,7 +114,8 @@ def _run(
     room = max(2 * min_pts.usual_count, _LEAST_POOL) if is_pooled else 0
     while start < stop:
         pool = lane_rows(room), lane_rows(room) if is_weighted else None
-        start = _search(index, packet, queries, found, best, log, *pool, min_pts, start, stop)
+        sort = address_of(_sort, *pool, 0) if is_pooled else NO_ADDRESS
+        start = _search(index, packet, queries, found, best, log, sort, *pool, min_pts, start, stop)
         room *= 2
 
 
@@ -153,7 +155,7 @@ def _cut_log(log: _Log, count: int, best: Floats) -> int:
 
 
 @kernel
-def _sort(pool: Floats, pool_weight: Floats | None, count: int) -> None:
+def _sort(pool: Floats, pool_weight: Floats | None, count: int) -> int:
     """Sort each lane of the first `count` rows, by Batcher's odd-even merging network."""
     run = 1
     while run < count:
@@ -169,6 +171,7 @@ def _sort(pool: Floats, pool_weight: Floats | None, count: int) -> None:
                             _swap_lanes(pool_weight, low, low + step, other < one)
             step //= 2
         run *= 2
+    return count
 
 
 @inline
@@ -180,13 +183,14 @@ def _swap_lanes(rows: Floats, low: int, high: int, lanes: int) -> None:
 
 @inline
 def _cut_pool(
-    pool: Floats, pool_weight: Floats | None, count: int, least: int
+    sort: int, pool: Floats, pool_weight: Floats | None, count: int, least: int
 ) -> tuple[Lanes, int]:
     """Each lane's rdist at which the pool reaches `least`, and how many rows are still needed.
 
-    More points can only lower that rdist, so the rows past it will never matter.
+    More points can only lower that rdist, so the rows past it will never matter. `sort` is
+    the address of `_sort`.
     """
-    _sort(pool, pool_weight, count)
+    call_at(sort, pool, pool_weight, count)
     if pool_weight is None:
         return load(pool, least - 1), least
     core, total, kept = copies(0.0), copies(0.0), 0
@@ -205,6 +209,7 @@ def _search(
     found: Neighbours,
     best: Floats,
     log: _Log,
+    sort: int,
     pool: Floats,
     pool_weight: Floats | None,
     min_pts: MinPts,
@@ -229,7 +234,7 @@ def _search(
                 height = descend(index, packet, node, lanes, height)
             elif lanes:
                 for hit in range(scan(index, packet, node, bound)):
-                    other = packet.hit[hit]
+                    other = packet.hits.position[hit]
                     rdist = rdists(index, packet, other)
                     if not is_pooled or rdist < load(best, listed - 1):
                         _insert(best, rdist)
@@ -242,7 +247,7 @@ def _search(
                             store(pool_weight, pooled, copies(weight_of(min_pts.weights, other)))
                         pooled += (rdist < core) != 0
                         if pooled == cut_at:
-                            core, pooled = _cut_pool(pool, pool_weight, pooled, min_pts.least)
+                            core, pooled = _cut_pool(sort, pool, pool_weight, pooled, min_pts.least)
                             cut_at = max(2 * pooled, _LEAST_POOL)
                             if cut_at > len(pool):
                                 return first
@@ -253,10 +258,10 @@ def _search(
             if node < 0 or logged > len(log.position) - MAX_LEAF:
                 logged = _cut_log(log, logged, best)
 
-        found.count[first // LANES] = logged
+        found.length[first // LANES] = logged
         store(found.reach, first, load(best, listed - 1))
         if is_pooled:
-            core = _cut_pool(pool, pool_weight, pooled, min_pts.least)[0]
+            core = _cut_pool(sort, pool, pool_weight, pooled, min_pts.least)[0]
         elif pool_weight is None:
             core = load(best, max(min_pts.least - 1, 0))
         else:

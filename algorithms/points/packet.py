@@ -8,35 +8,30 @@ as no rdist is below that.
 import threading
 from collections.abc import Callable
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from densigraph.algorithms.arrays import Floats, Rows
-from densigraph.algorithms.kernels.jit import inline, kernel
+from densigraph.algorithms.kernels.jit import inline
 from densigraph.algorithms.kernels.lanes import (
     LANES,
     Lanes,
     absolute,
     copies,
-    floated,
     greater,
     item,
     lane_count,
     lesser,
     load,
-    pair_products,
-    square_root,
-    truncated,
-    where,
+    store,
 )
-from densigraph.algorithms.points.index import MAX_LEAF, SCREEN_BLOCK, Index, Points
+from densigraph.algorithms.points.addresses import NO_ADDRESS, address_of, call_at
+from densigraph.algorithms.points.index import MAX_LEAF, Index, Points
+from densigraph.algorithms.points.screen import Hits, Screen, record, screen_run
 from densigraph.algorithms.points.tree import LEFT, PARENT, SPLIT_DIMENSION, START, STOP
 from densigraph.algorithms.workers import Workers
-
-_PAST_ANY_PRODUCT = 2e9
-"""Greater than any product on the screen, and still a 32-bit integer."""
 
 _LEAST_CHUNK, _MOST_CHUNK = 1 << 15, 1 << 18
 
@@ -47,19 +42,18 @@ class Packet(NamedTuple):
     """One thread's working memory. Each two-dimensional array has a column for each lane."""
 
     position: Rows
-    """The queries. The next four hold them in each form of `Points`."""
+    """The queries. The next two hold them in those forms of `Points`."""
     exact: Floats
     guide: Floats
-    rounded: Rows
-    offset: Rows
     stack: Rows
     """The nodes that the walk has yet to visit."""
     covered: Rows
     """One node: the walk has visited or stacked all that it needs of its subtree, and no more."""
-    hit: Rows
-    """The positions that the last `scan` listed."""
-    hit_lanes: Rows
-    """For each of those, a bit for each lane whose bound it may be under."""
+    hits: Hits
+    """What the last `scan` listed."""
+    screen: Screen
+    screen_run: int
+    """The address of that kernel, which few dimensions never need."""
 
 
 def lane_rows(count: int, dtype: DTypeLike = np.float64) -> NDArray[Any]:
@@ -159,33 +153,36 @@ def own_packet(index: Index) -> Packet:
 
 
 def _new_packet(dimensions: int, axes: int, pairs: int, depth: int) -> Packet:
-    exact = lane_rows(dimensions)
+    exact, hits = lane_rows(dimensions), Hits(*np.empty((2, MAX_LEAF), np.int32))
+    screen = Screen(
+        lane_rows(pairs, np.int32), lane_rows(1, np.int32)[0], lane_rows(1)[0], dimensions
+    )
+    like = screen, hits, screen.rounded, screen.offset, 0.0, 0, 0
     return Packet(
         position=lane_rows(1, np.int32)[0],
         exact=exact,
         guide=lane_rows(axes) if axes else exact,
-        rounded=lane_rows(pairs, np.int32),
-        offset=lane_rows(1, np.int32)[0],
         stack=np.empty(depth + 1, np.int32),
         covered=np.zeros(1, np.int32),
-        hit=np.empty(MAX_LEAF, np.int32),
-        hit_lanes=np.empty(MAX_LEAF, np.int32),
+        hits=hits,
+        screen=screen,
+        screen_run=address_of(screen_run, *like) if pairs else NO_ADDRESS,
     )
 
 
-@kernel
+@inline
 def load_queries(index: Index, packet: Packet, queries: Points, count: int) -> None:
     """Load the queries named by the first `count` of `packet.position`. Spare lanes repeat one."""
-    for place in range(LANES):
+    for place in range(len(packet.position)):  # `LANES` would be unrolled, and slow to compile
         position = packet.position[place] = packet.position[min(place, count - 1)]
         for dimension in range(len(packet.exact)):
             packet.exact[dimension, place] = item(queries.exact, position, dimension)
         if index.frame.scale:
             for axis in range(index.frame.axes.shape[1]):
                 packet.guide[axis, place] = item(queries.guide, position, axis)
-            for pair in range(len(packet.rounded)):
-                packet.rounded[pair, place] = item(queries.rounded, position, pair)
-            packet.offset[place] = queries.offset[position]
+            for pair in range(len(packet.screen.rounded)):
+                packet.screen.rounded[pair, place] = item(queries.rounded, position, pair)
+            packet.screen.offset[place] = queries.offset[position]
 
 
 @inline
@@ -254,7 +251,7 @@ def _term(index: Index, difference: Lanes) -> Lanes:
 
 
 @inline
-def rdists(index: Index, packet: Packet, position: int) -> Lanes:
+def rdists(index: Index, packet: Packet, position: SupportsIndex) -> Lanes:
     """The rdist from each query to the point at `position`."""
     total = _term(index, load(packet.exact, 0) - item(index.points.exact, position, 0))
     for dimension in range(1, index.points.exact.shape[1]):
@@ -297,59 +294,23 @@ def descend(index: Index, packet: Packet, node: int, lanes: int, height: int) ->
 
 
 @inline
-def _record(packet: Packet, count: int, position: int, lanes: int) -> int:
-    packet.hit[np.uint32(count)], packet.hit_lanes[np.uint32(count)] = position, lanes
-    return count + (lanes != 0)
-
-
-@inline
 def scan(index: Index, packet: Packet, leaf: int, bound: Lanes) -> int:
-    """List in `packet.hit` every point of a leaf that may be under a lane's bound; count them."""
-    start, stop, count = item(index.tree.nodes, leaf, START), item(index.tree.nodes, leaf, STOP), 0
+    """List in `packet.hits` every point of a leaf that may be under a lane's bound; count them."""
+    nodes, count = index.tree.nodes, 0
+    start, stop = np.int64(item(nodes, leaf, START)), np.int64(item(nodes, leaf, STOP))
     if index.frame.scale:
-        return _screen(index.points, packet, _least_products(index, packet, bound), start, stop)
+        store(packet.screen.bound, 0, bound)
+        rounded, offset = index.points.rounded, index.points.offset
+        return call_at(  # type: ignore[no-any-return]
+            packet.screen_run,
+            packet.screen,
+            packet.hits,
+            rounded,
+            offset,
+            index.frame.scale,
+            start,
+            stop,
+        )
     for position in range(start, stop):
-        count = _record(packet, count, position, rdists(index, packet, position) < bound)
-    return count
-
-
-@inline
-def _least_products(index: Index, packet: Packet, bound: Lanes) -> Lanes:
-    """For each query q, a value that q·x - |x|² / 2 reaches on the screen if x is under `bound`.
-
-    Rounding moves each of q and x by at most half the root of the number of dimensions, and 0.01
-    covers the error of floats. So on the screen |q - x| <= radius, which is the same as
-    q·x - |x|² / 2 >= |q|² / 2 - radius² / 2. Both offsets are rounded in the point's favour, and
-    1 is taken off since truncating raises a negative number.
-    """
-    radius = square_root(bound) * index.frame.scale + (len(packet.exact) ** 0.5 + 0.01)
-    least = (floated(load(packet.offset, 0)) + radius * radius * 0.5) * -1 - 1
-    return truncated(where(bound == 0, _PAST_ANY_PRODUCT, greater(least, -_PAST_ANY_PRODUCT)))
-
-
-@inline
-def _screen(points: Points, packet: Packet, least: Lanes, start: int, stop: int) -> int:
-    """List the points where q·x - |x|² / 2 reaches `least`, `SCREEN_BLOCK` of them at a time."""
-    count, rounded = 0, points.rounded
-    for at in range(start, stop, SCREEN_BLOCK):
-        block = points.offset[at:]
-        a, b, c, d = copies(block[0]), copies(block[1]), copies(block[2]), copies(block[3])
-        e, f, g, h = copies(block[4]), copies(block[5]), copies(block[6]), copies(block[7])
-        for pair in range(rounded.shape[1]):
-            query = load(packet.rounded, pair)
-            a = a + pair_products(query, item(rounded, at, pair))
-            b = b + pair_products(query, item(rounded, at + 1, pair))
-            c = c + pair_products(query, item(rounded, at + 2, pair))
-            d = d + pair_products(query, item(rounded, at + 3, pair))
-            e = e + pair_products(query, item(rounded, at + 4, pair))
-            f = f + pair_products(query, item(rounded, at + 5, pair))
-            g = g + pair_products(query, item(rounded, at + 6, pair))
-            h = h + pair_products(query, item(rounded, at + 7, pair))
-        most = greater(greater(greater(a, b), greater(c, d)), greater(greater(e, f), greater(g, h)))
-        if least <= most:
-            position = at
-            for product in (a, b, c, d, e, f, g, h):
-                if position < stop:
-                    count = _record(packet, count, position, least <= product)
-                position += 1
+        count = record(packet.hits, count, position, rdists(index, packet, position) < bound)
     return count
