@@ -101,11 +101,13 @@ def condense(
     groups = Groups(np.empty(size, np.int32), size + 2, np.empty(size, np.int32), weights)
     workers.over(size, _CHUNK, lambda start, stop: groups.link[start:stop].fill(-1))
 
-    growth, blocks = no_clusters(most_leaves), None
+    room, blocks = 2 * most_leaves, None  # a tree has fewer other clusters than leaves
     if forest.layout and len(edges.weight):
         skeleton, blocks = contract(edges, least, groups, workers)
+        growth = no_clusters(min(room, len(skeleton.rank)))
         count = grow(skeleton, least, floor, groups, growth, 0)
     else:
+        growth = no_clusters(room)
         count = grow_by_tiers(edges, least, floor, groups, growth, workers)
 
     homes = Homes(np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count, np.int32))

@@ -74,9 +74,8 @@ class Homes(NamedTuple):
     """The tier of that."""
 
 
-def no_clusters(most_leaves: int) -> Growth:
-    """Room for a tree with that many leaves, and so with fewer other clusters."""
-    room = 2 * most_leaves
+def no_clusters(room: int) -> Growth:
+    """Room for that many clusters. An edge begins one at most."""
     return Growth(
         top=np.zeros(room, np.int32),
         same=np.zeros(room, np.int32),
