@@ -1,8 +1,8 @@
 """Disjoint sets in one array: `parent[x] == x` marks a root, which is its set's least member.
 
-Threads may share the array through `find`, `root_of` and `union_shared`. A member that has a
-parent never becomes a root again, and whatever is written there is a lesser member of its set,
-so a stale read or a lost write only lengthens a path. The final roots do not depend on timing.
+Threads may share the array through `find` and `union_shared`. A member that has a parent never
+becomes a root again, and whatever is written there is a lesser member of its set, so a stale read
+or a lost write only lengthens a path. The final roots do not depend on timing.
 """
 
 from densigraph.algorithms.arrays import Rows
@@ -19,14 +19,6 @@ def find(parent: Rows, member: int) -> int:
         parent[member] = beyond
         member, above = beyond, parent[beyond]
     return above  # type: ignore[no-any-return]
-
-
-@inline
-def root_of(parent: Rows, member: int) -> int:
-    """The root of `member`'s set. It writes nothing."""
-    while parent[member] != member:
-        member = parent[member]
-    return member
 
 
 @inline
@@ -63,10 +55,3 @@ def flatten_span(parent: Rows, start: int, stop: int) -> None:
                 compare_and_swap(parent, root, above, beyond)
             root = beyond
         parent[member] = root
-
-
-@kernel
-def flatten(parent: Rows) -> None:
-    """Point every member at its root. One pass is enough, as a parent precedes its children."""
-    for member in range(len(parent)):
-        parent[member] = parent[parent[member]]

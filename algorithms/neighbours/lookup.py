@@ -7,7 +7,7 @@ import numpy as np
 
 from densigraph.algorithms.arrays import Longs, Mask, Rows
 from densigraph.algorithms.kernels.jit import kernel
-from densigraph.algorithms.kernels.union_find import flatten, union
+from densigraph.algorithms.kernels.union_find import flatten_span, union
 from densigraph.algorithms.neighbours.cells import Cells, build_cells, regions, within_budget
 from densigraph.algorithms.neighbours.lists import rows_of
 from densigraph.algorithms.neighbours.screen import Lens, are_blurred, encode, fit_lens, scan
@@ -118,7 +118,7 @@ def _patches(
     blurred, parent = np.flatnonzero(found.blurred), np.arange(len(rows), dtype=np.int32)
     listed = rows_of(found.lists)[blurred]
     _join(blurred, np.where(listed < 0, blurred[:, None], rows.searchsorted(listed)), parent)
-    flatten(parent)
+    flatten_span(parent, 0, len(parent))
     for group in _grouped(blurred, parent[blurred]):
         is_large = len(group) > _LARGE_PATCH_LISTS * found.lists.shape[1]
         if is_large and 1 / 4 < fit_lens(source, rows[group]).zoom / lens.zoom < 4:

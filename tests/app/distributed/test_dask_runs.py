@@ -12,7 +12,7 @@ import pytest
 
 from benchmarks import shapes
 from densigraph.algorithms.errors import Cancelled
-from densigraph.algorithms.kernels.union_find import flatten
+from densigraph.algorithms.kernels.union_find import flatten_span
 from densigraph.algorithms.neighbours.search import distinct_neighbours, nearest_fitted
 from densigraph.algorithms.points.space import PointSpace
 from densigraph.algorithms.subclu import Search, subclu
@@ -100,10 +100,10 @@ def test_subspaces_give_what_they_give_here(dask):
 def test_a_payload_names_its_kernels_and_repeats_nothing_resident():
     held, own = np.arange(9999.0), np.frombuffer(bytes(81), np.float64, offset=1)
     resident = Payload([held])
-    shared = Payload((flatten, held, own, own), resident)
+    shared = Payload((flatten_span, held, own, own), resident)
     assert len(pickle.dumps(shared)) < 600
     kernel, first, second, third = pickle.loads(pickle.dumps(shared)).copy(resident)
-    assert kernel is flatten and first is held and second is third
+    assert kernel is flatten_span and first is held and second is third
     for array in (second, Payload(own).open()):
         assert array.flags.aligned and array.flags.writeable
 
