@@ -4,12 +4,11 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from densigraph.graph_store.errors import InvalidData, TooLarge
 from densigraph.graph_store.files.source import MAX_COLUMNS
@@ -32,9 +31,11 @@ _MARK_OF_BYTE = bytes(
 def parse_json(text: bytes | str, *, strict: bool = False) -> Any:
     """The value, with whole numbers exact. Unless `strict`, NaN is read as Python writes it."""
     try:
-        return from_json(text, allow_inf_nan=not strict, cache_strings="keys")
+        value = from_json(text, allow_inf_nan=not strict, cache_strings="keys")
     except (ValueError, TypeError) as error:  # the second is for half a surrogate pair
         raise InvalidData(f"This is not valid JSON: {error}.") from None
+    _check_keys(text.encode() if isinstance(text, str) else text, value)
+    return value
 
 
 class Json(NamedTuple):
@@ -116,7 +117,6 @@ class Json(NamedTuple):
             if cuts and not items:
                 line = self.document.count(b"\n", 0, start) + 1
                 raise InvalidData(f"This is not valid JSON: a stray comma near line {line}.")
-            _check_keys(text, items)
             yield items
 
     def _item_ends(self) -> Iterator[np.ndarray]:
@@ -169,7 +169,6 @@ def line_pieces(text: bytes) -> Iterator[list[Any]]:
             values = []
         if len(values) != len(filled):
             values = [_line(*each) for each in enumerate(lines, first_line) if each[1].strip()]
-        _check_keys(array, values)
         yield values
         start, first_line = stop, first_line + len(lines)
 
@@ -182,25 +181,25 @@ def _line(number: int, line: bytes) -> Any:
         raise InvalidData(f"Line {number}{reason}") from None
 
 
-def _check_keys(array: bytes, rows: list[Any]) -> None:
-    """Refuse a flat row that has a key twice, of which the parser kept only the last value.
+def _check_keys(text: bytes, value: Any) -> None:
+    """Refuse an object that has a key twice, of which the parser kept only the last value.
 
-    Each key has a colon, so the text is parsed again only if colons are left over.
+    The lost value took a colon with it, so the slow search is needed only if one is missing.
     """
-    codes = np.frombuffer(array, np.uint8)
-    is_colon = codes == ord(":")
-    with suppress(TypeError):  # a row that is no object is refused later
-        keys = sum(map(len, rows))
-        if np.count_nonzero(is_colon) <= keys or np.count_nonzero(codes == ord("{")) != len(rows):
-            return
-        if np.count_nonzero(is_colon[1:] & (codes[:-1] <= ord('"'))) > keys:  # not those of 09:00
-            json.loads(array, object_pairs_hook=_check_pairs)
+    codes = np.frombuffer(text, np.uint8)
+    colons = np.flatnonzero(codes == ord(":"))
+    most_keys = np.count_nonzero(codes[colons - 1] <= ord('"'))  # a key's follows a quote or space
+    rows = value if type(value) is list else [value]
+    if most_keys < 2 or (set(map(type, rows)) == {dict} and most_keys == sum(map(len, rows))):
+        return
+    if len(colons) > to_json(value).count(b":") or re.search(rb"\\u003[aA]", text):  # also a colon
+        json.loads(text, object_pairs_hook=_check_pairs)
 
 
 def _check_pairs(pairs: list[tuple[str, Any]]) -> None:
     if len(dict(pairs)) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise InvalidData(f"A JSON row has the key {key!r} twice. Rename or remove one.")
+        raise InvalidData(f"This has the key {key!r} twice in one object. Rename or remove one.")
 
 
 def _without_escapes(text: bytes) -> bytes:

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from densigraph.graph_store.errors import InvalidData, TooLarge
 from densigraph.graph_store.files import json_text
 from densigraph.graph_store.files.allowance import NeedsMemory, allowing
+from densigraph.graph_store.files.graphs import GRAPH_MEDIA_TYPES, read_graph
 from densigraph.graph_store.files.json_text import Json
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.tables import notes_of, read_nodes
@@ -167,3 +168,35 @@ def test_a_key_twice_in_a_row_is_refused(format, layout, pieces):
     for row in ('{"x":1,"x":2}', '{"x" : 1, "y" : 2, "x" : 3}'):
         with pytest.raises(InvalidData, match="'x' twice"):
             read_nodes((layout % (first, row)).encode(), format)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        '{"a": {"x": 1, "x": 2}}',
+        '{"x": {"a": 1}, "x": {"b": 2}}',
+        '{"a": [{"b": {"x": "09:00", "\\u0078": 2}}]}',
+        '{"a": {"x": 1, "x": "\\u003a"}}',
+    ],
+)
+@pytest.mark.parametrize(
+    ("format", "layout"),
+    [
+        ("json", "[%s]"),
+        ("ndjson", "{}\n%s"),
+        ("geojson", '{"type":"FeatureCollection","features":[{"type":"Feature","properties":%s}]}'),
+        ("node-link", '{"nodes": [{"id": 1, "at": %s}], "links": []}'),
+        ("apoc-json", '{"type": "node", "id": "1", "properties": %s}'),
+    ],
+)
+def test_a_key_twice_at_any_depth_is_refused(row, format, layout, pieces):
+    read = read_graph if format in GRAPH_MEDIA_TYPES else read_nodes
+    with pytest.raises(InvalidData, match="twice"):
+        read((layout % row).encode(), format)
+
+
+def test_one_key_in_several_objects_is_no_repeat():
+    text = (
+        '{"x": {"x": 1, "t": "\\u003a \\": "}, "y": [{"x": 1e999}, {"x": 123456789012345678901}]}'
+    )
+    assert json_text.parse_json(text) == json.loads(text)
