@@ -84,13 +84,8 @@ def _check_declared_once(ids: pa.ChunkedArray) -> None:
         raise InvalidData(f"Two nodes of the file have the id {id_.as_py()!r}. Give each its own.")
 
 
-def write_graph(nodes: pa.Table, edges: pa.Table, format: GraphFormat) -> bytes:
-    """The file for a snapshot's nodes and edges. An edge list has only the edges."""
-    return b"".join(graph_pieces(nodes, edges, format))
-
-
 def graph_pieces(nodes: pa.Table, edges: pa.Table, format: GraphFormat) -> Iterator[bytes]:
-    """The same file, in pieces of a few megabytes."""
+    """The file for these nodes and edges, in pieces. An edge list has only the edges."""
     nodes, edges = without_empty_columns(nodes), without_empty_columns(edges)
     if format == "edge-list":
         yield b"# "

@@ -11,7 +11,7 @@ import pytest
 
 from densigraph.graph_store.errors import InvalidData, StoreError, TooLarge
 from densigraph.graph_store.files import formatting
-from densigraph.graph_store.files.graphs import GRAPH_MEDIA_TYPES, read_graph, write_graph
+from densigraph.graph_store.files.graphs import GRAPH_MEDIA_TYPES, graph_pieces, read_graph
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.tables import read_edges, read_nodes
 from densigraph.graph_store.snapshot import Snapshot
@@ -48,6 +48,10 @@ NETWORKX = {
         lambda graph: json.dumps(nx.node_link_data(graph)),
     ),
 }
+
+
+def write_graph(nodes, edges, format):
+    return b"".join(graph_pieces(nodes, edges, format))
 
 
 def stored(nodes, edges):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from densigraph.graph_store.errors import InvalidData, TooLarge
 from densigraph.graph_store.files import detection, xml_elements
-from densigraph.graph_store.files.graphs import graph_pieces, read_graph, write_graph
+from densigraph.graph_store.files.graphs import graph_pieces, read_graph
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.tables import notes_of
 
@@ -153,7 +153,7 @@ def test_measures_that_graphml_calls_strings_are_numbers():
 def test_our_own_text_stays_text(format):
     nodes = pa.table({"_id": ["a"], "x": ["1.5"], "label": ["2.5"], "weight": ["3"]})
     edges = pa.table({"_from": ["a"], "_to": ["a"], "weight": ["3"], "label": ["1.5"]})
-    again = read_graph(write_graph(nodes, edges, format), format)
+    again = read_graph(b"".join(graph_pieces(nodes, edges, format)), format)
     assert [table.to_pylist() for table in again] == [nodes.to_pylist(), edges.to_pylist()]
 
 
