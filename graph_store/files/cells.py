@@ -7,10 +7,9 @@ leaves the column text, and so do codes such as `007`.
 import re
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from contextlib import suppress
 from typing import TypeAlias
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -20,159 +19,154 @@ from densigraph.graph_store.files.json_text import parse_json
 from densigraph.graph_store.files.rows import column_of
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
+Columns: TypeAlias = Mapping[str, Column]
 
 MISSING = frozenset(
-    ["", "-", "–", "—", "?", ".", "\\N", "<NA>", "#N/A", "#DIV/0!", "#VALUE!", "#NUM!"]
-    + [
-        spelling
-        for word in ("NA", "N/A", "NaN", "null", "None", "n.a.")
-        for spelling in (word, word.lower(), word.upper())
-    ]
+    {"", "-", "–", "—", "?", ".", "\\N", "<NA>", "#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "NA", "na"}
+    | {"N/A", "n/a", "NaN", "nan", "NAN", "null", "NULL", "None", "none", "NONE", "n.a.", "N.A."}
 )
 """What stands for no value, in a column that is not text."""
 KINDS = {pa.int64(): "long", pa.float64(): "double", pa.bool_(): "boolean", pa.string(): "string"}
 """The names that neo4j-admin, GraphML and GEXF have for our types."""
+NUMBER = re.compile(r"[-+−]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][-+]?\d+)?")
 
-_MISSING = pa.array(sorted(MISSING))
-_TRUTHS = pa.array(["true", "false"])
-_ZEROS = pa.array(["0", "-0"])
 _PROBE = 64
-_WRITTEN = {
+_WRITTEN = {  # numbers as people write them, by decimal mark
     ".": r"^[-+]?(([1-9]\d{0,2}([,'’\x{a0}\x{202f}]\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][-+]?\d+)?$",
     ",": r"^[-+]?(([1-9]\d{0,2}([. '’\x{a0}\x{202f}]\d{3})+|\d+)(,\d*)?|,\d+)([eE][-+]?\d+)?$",
 }
-"""Numbers as people write them, by decimal mark."""
-_NEVER_TEXT = pa.array(["", "NaN", "\\N", "<NA>", "#N/A"])
 _ADDRESS = r"^(\d{1,3}\.){3}\d{1,3}$"
-_CODE = rf"{_ADDRESS}|^0\d|^\+\d{{8}}|^\d{{3}} \d{{3}} \d{{3}}$"
-"""Addresses, postcodes and phone numbers, which only look like amounts."""
-_NAMES_CODES = re.compile(r"(?i:(^|[\W_])(id|code|sku|version))$|[a-z](Id|ID|Code|Version)$")
-_LOSES_SPELLING = r"^\d+(\.\d+0|[eE]\d+)$"
-"""A version such as `1.10` is not 1.1, and a code such as `12E3` is not 12000."""
-_LONG_INTEGER = r"^[-+]?[1-9]\d{15,}([.,]0*)?$"
-_MAY_BE_DATE = r"\d[-/., ].*\d\d|[-/. ]\d.*\d{4}"
+_CODE = rf"{_ADDRESS}|^0\d|^\+\d{{8}}|^\d{{3}} \d{{3}} \d{{3}}$"  # also postcodes and telephones
+_PAIR = r"^\([\d.]+(,\d+)+\)$"  # among other numbers, (1,2) is an accountant's -1.2
 _LOSES_DIGITS = r"^[-+]?(\d{2,}|\d{15}[13579]\.0*)$|\d[eE]\+?([4-9]\d\d|3[1-9]\d|\d{4,})$"
-_PAIR = r"^\(.*,.*\)$"
-_ACCOUNTED = r"^\(\d{1,3}(,\d{3})+\.\d+\)$"
+_NAMES_CODES = re.compile(r"(?i:(^|[\W_])(id|code|sku|version))$|[a-z](Id|ID|Code|Version)$")
 
 
-def typed_columns(
-    columns: Mapping[str, Column], decimal: str, day_first: bool | None
-) -> dict[str, Column]:
+def typed_columns(columns: Columns, decimal: str, day_first: bool | None) -> dict[str, Column]:
     """Each column with its type."""
 
     def checked(name: str) -> Column:
         column = typed(columns[name], decimal, day_first)
-        may_be_code = column.type == pa.float64() and _NAMES_CODES.search(name)
-        if may_be_code and pc.any(pc.match_substring_regex(columns[name], _LOSES_SPELLING)).as_py():
+        if column.type == pa.float64() and _are_codes(name, columns[name]):
             return columns[name]
         if column.type == pa.string() and all_match(without_missing(column), _WRITTEN[decimal]):
-            row = pc.index(pc.match_substring_regex(column, _LONG_INTEGER), True).as_py()
-            if row >= 0 and pc.any(pc.match_substring(column, decimal)).as_py():
+            row = _first_match(column, r"^[-+]?[1-9]\d{15,}([.,]0*)?$")
+            if row >= 0 and _first_match(column, re.escape(decimal)) >= 0:
                 raise InvalidData(
                     f"Row {row + 1}: {name!r} has a whole number that cannot be stored exactly "
                     f"beside fractions. Head it {name}:string, or {name}:double to round it."
                 )
         return column
 
-    if sum(map(len, columns.values())) < 100_000:
-        return {name: checked(name) for name in columns}
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         return dict(zip(columns, pool.map(checked, columns), strict=True))
 
 
 def typed(column: Column, decimal: str = ".", day_first: bool | None = None) -> Column:
     """Numbers, booleans, lists or timestamps if all the cells are; else the text as it is."""
-    if decimal == "." and (numbers := _attempt(_plain_numbers, column)) is not None:
+    if decimal == "." and (numbers := _attempt(_plain_numbers, column)):
         return numbers
     values = without_missing(pc.utf8_trim_whitespace(column))
     if values.null_count == len(values):  # with no number beside it, NA may be Namibia
-        is_empty = _all(pc.is_in(column.drop_null(), _NEVER_TEXT))
-        return pa.nulls(len(column)) if is_empty else column
-    readers: list[Callable[[Column], Column | None]]
-    readers = [partial(_numbers, decimal=decimal), _booleans, _lists]
-    for reader in [_lists] if decimal == "." and _are_pairs(values) else readers:
-        if (result := _attempt(reader, values)) is not None:
-            return result
-    return (all_match(_probe(values), _MAY_BE_DATE) and timestamps(values, day_first)) or column
+        return pa.nulls(len(column)) if all_match(column, r"^(|NaN|\\N|<NA>|#N/A)$") else column
+    may_be_dates = all_match(_probe(values), r"\d[-/., ].*\d\d|[-/. ]\d.*\d{4}")
+    return (
+        (decimal == "." and _attempt(_plain_numbers, values))
+        or _attempt(lambda cells: _written_numbers(cells, decimal), values)
+        or (all_match(values, "^(?i:true|false)$") and values.cast(pa.bool_()))
+        or _attempt(_lists, values)
+        or (may_be_dates and timestamps(values, day_first))
+        or column
+    )
 
 
 def without_missing(column: Column) -> Column:
-    missing = pc.is_in(column, _MISSING)
+    missing = pc.is_in(column, pa.array(MISSING, pa.string()))
     return pc.if_else(missing, None, column) if pc.any(missing).as_py() else column
 
 
-def may_hold(column: pa.ChunkedArray, character: str) -> bool:
-    """A quick look at a column's bytes, which spares most columns a look at each cell."""
-    pieces = (np.frombuffer(chunk.buffers()[2] or b"", np.uint8) for chunk in column.chunks)
-    return any((piece == ord(character)).any() for piece in pieces)
+def all_match(column: Column, pattern: str) -> bool:
+    found = (pc.match_substring_regex(cells, pattern) for cells in (_probe(column), column))
+    return all(pc.all(mask, min_count=0).as_py() for mask in found)
 
 
 def stray_cell(column: Column) -> tuple[int, str] | None:
     """In a column of text that is mostly numbers, the row and text of a cell that is not."""
-    values = without_missing(column)
-    numeric = pc.match_substring_regex(_respelled(values), "|".join(_WRITTEN.values()))
-    bare = pc.replace_substring_regex(values, r"\p{Sc} ?| ?[%\p{Sc}]", "")
-    decorated = pc.match_substring_regex(bare, "|".join(_WRITTEN.values()))
-    is_amount = pc.and_not(pc.or_(numeric, decorated), pc.match_substring_regex(values, _CODE))
-    if (pc.mean(is_amount).as_py() or 0) <= 0.5:
-        return None
-    row = pc.index(numeric, False).as_py()
-    return (row, values[row].as_py()) if row >= 0 else None
+    values, number = without_missing(column), "|".join(_WRITTEN.values())
+    bare = _respelled(pc.replace_substring_regex(values, r"\p{Sc} ?| ?[%\p{Sc}]", ""))
+    is_amount = pc.and_not(*(pc.match_substring_regex(bare, like) for like in (number, _CODE)))
+    row = pc.index(pc.match_substring_regex(_respelled(values), number), False).as_py()
+    return (row, values[row].as_py()) if row >= 0 and pc.mean(is_amount).as_py() > 0.5 else None
 
 
-def _attempt(reader: Callable[[Column], Column | None], column: Column) -> Column | None:
-    """What `reader` makes of the column. Failing is slow, so the first cells are tried first."""
-    try:
-        if len(column) > _PROBE and reader(_probe(column)) is None:
-            return None
-        return reader(column)
-    except (pa.ArrowInvalid, InvalidData):
-        return None
+def decimal_mark(columns: Columns, delimiter: str) -> str:
+    """The mark that some column can only be read with. `1,234` alone could be either."""
+    chosen, doubts = ".", {}  # for each mark, a cell that makes it a doubtful choice
+    for name, column in columns.items():
+        if len(fits := _fitting_marks(cells := column[:_PROBE])) == 2:
+            is_marked = pc.or_(*(pc.match_substring(column, mark) for mark in ".,"))
+            fits = _fitting_marks(cells := without_missing(column.filter(is_marked)).drop_null())
+        if fits == ".":
+            return "."
+        if fits == "," and (delimiter == ";" or _first_match(cells, "[.,]") >= 0):  # not 555 123
+            chosen = ","
+        if fits == ".," and len(cells):
+            cell, where = cells[0].as_py(), f"{cells[0].as_py()!r} in column {name!r}"
+            if "," in cell or delimiter == ";":
+                doubts["."] = where
+            # Thousands leave some numbers unmarked, whereas three decimals mark them all.
+            if "." in cell and (delimiter == "," or all_match(without_missing(column), r"\.")):
+                doubts[","] = where
+    if chosen in doubts:
+        raise InvalidData(
+            f"{doubts[chosen]} could have a decimal mark or a thousands separator. "
+            "Give the `decimal` option: '.' or ','."
+        )
+    return chosen
+
+
+def _fitting_marks(cells: Column) -> str:
+    """The decimal marks with which the cells are all amounts."""
+    cells = without_missing(cells)
+    if cells.null_count < len(cells) and all_match(cells, f"{_PAIR}|{_ADDRESS}"):
+        return ""
+    cells = _respelled(cells)
+    return "".join(mark for mark, written in _WRITTEN.items() if all_match(cells, written))
+
+
+def _first_match(column: Column, pattern: str) -> int:
+    return int(pc.index(pc.match_substring_regex(column, pattern), True).as_py())
 
 
 def _probe(column: Column) -> Column:
     return (column.drop_null() if column.null_count else column)[:_PROBE]
 
 
-def _all(mask: Column) -> bool:
-    return bool(pc.all(mask, min_count=0).as_py())
+def _attempt(reader: Callable[[Column], Column | None], column: Column) -> Column | None:
+    """What `reader` makes of the column. Failing is slow, so the first cells are tried first."""
+    with suppress(pa.ArrowInvalid, InvalidData):
+        return reader(column) if len(column) <= _PROBE or reader(_probe(column)) else None
+    return None
 
 
 def _plain_numbers(column: Column) -> Column | None:
+    """The numbers as programs write them, unless some would lose digits or be no number."""
     if column.null_count == len(column):
         return None
-    whole = _attempt(lambda cells: cells.cast(pa.int64()), column)
-    if whole is not None:  # the cast also takes 007 and 0x1F
-        zeros = pc.or_(pc.starts_with(column, "0"), pc.starts_with(column, "-0"))
-        return whole if _all(pc.is_in(column.filter(zeros), _ZEROS)) else None
+    has_zero = pc.or_(pc.starts_with(column, "0"), pc.starts_with(column, "-0"))
+    if whole := _attempt(lambda cells: cells.cast(pa.int64()), column):  # it also takes 007, 0x1F
+        return whole if all_match(column.filter(has_zero), "^-?0$") else None
     numbers = column.cast(pa.float64())
-    if pc.any(pc.is_nan(numbers)).as_py():
-        return None  # a missing value, to be taken out first
-    is_whole = pc.equal(pc.floor(numbers), numbers)
-    may_be_code = pc.or_(pc.greater_equal(pc.abs(numbers), 2.0**53), pc.starts_with(column, "0"))
-    doubtful = column.filter(pc.and_(is_whole, may_be_code))
-    if pc.any(pc.match_substring_regex(doubtful, _LOSES_DIGITS)).as_py():
+    may_be_code = pc.or_(pc.greater_equal(pc.abs(numbers), 2.0**53), has_zero)
+    doubtful = column.filter(pc.and_(pc.equal(pc.floor(numbers), numbers), may_be_code))
+    if pc.any(pc.is_nan(numbers)).as_py() or _first_match(doubtful, _LOSES_DIGITS) >= 0:
         return None
-    is_phone = pc.any(pc.starts_with(column, "+")).as_py() and all_match(column, r"^\+?\d{8,}$")
-    return None if is_phone else numbers
+    return None if all_match(column, r"^\+?\d{8,}$") else numbers  # such as telephone numbers
 
 
-def all_match(column: Column, pattern: str) -> bool:
-    probe = _probe(column)
-    return all(_all(pc.match_substring_regex(cells, pattern)) for cells in (probe, column))
-
-
-def _are_pairs(column: Column) -> bool:
-    """Whether all cells are like `(1,2)`, which among other numbers is an accountant's -1.2."""
-    return all_match(column, _PAIR) and not all_match(column, _ACCOUNTED)
-
-
-def _numbers(column: Column, decimal: str) -> Column | None:
-    if decimal == "." and (numbers := _attempt(_plain_numbers, column)) is not None:
-        return numbers
-    column = _respelled(column)
-    if not all_match(column, _WRITTEN[decimal]) or all_match(column, _ADDRESS):
+def _written_numbers(column: Column, decimal: str) -> Column | None:
+    is_no_amount = all_match(column, _PAIR if decimal == "." else _ADDRESS)
+    if is_no_amount or not all_match(column := _respelled(column), _WRITTEN[decimal]):
         return None
     for grouping in "., '’\xa0\u202f".replace(decimal, ""):
         column = pc.replace_substring(column, grouping, "")
@@ -181,9 +175,9 @@ def _numbers(column: Column, decimal: str) -> Column | None:
 
 def _respelled(column: Column) -> Column:
     """Digits in ASCII, and `-5` for `−5` and for an accountant's `(5)` or `5-`."""
-    if not _all(pc.string_is_ascii(column)):
+    if not pc.all(pc.string_is_ascii(column)).as_py():
         column = pc.replace_substring(column, "−", "-")
-        if pc.any(pc.match_substring_regex(column, "[０-９]")).as_py():
+        if _first_match(column, "[０-９]") >= 0:
             column = pc.utf8_normalize(column, "NFKC")
     column = pc.utf8_trim_whitespace(column)
     if pc.any(pc.or_(pc.ends_with(column, ")"), pc.ends_with(column, "-"))).as_py():
@@ -191,65 +185,28 @@ def _respelled(column: Column) -> Column:
     return column
 
 
-def _booleans(column: Column) -> Column | None:
-    lower = pc.ascii_lower(column)
-    return lower.cast(pa.bool_()) if _all(pc.is_in(lower.drop_null(), _TRUTHS)) else None
+def _are_codes(name: str, column: Column) -> bool:
+    """Whether fractions are versions or codes, whose spelling counts: `1.10` is not `1.1`."""
+    if _NAMES_CODES.search(name):
+        return _first_match(column, r"^\d+(\.\d+0|[eE]\d+)$") >= 0
+    may_be_versions = all_match(column, r"^\d{1,4}(\.[1-4]?\d)?$")  # unlike 1.05, 2.50 and -1.2
+    spellings = set(column.unique().drop_null().to_pylist() if may_be_versions else ())
+    return any("." in cell and cell + "0" in spellings for cell in spellings)
 
 
 def _lists(column: Column) -> Column | None:
     """JSON lists, and vectors as numpy prints them or as tuples."""
     ends = (pc.and_(pc.starts_with(column, a), pc.ends_with(column, z)) for a, z in ("[]", "()"))
-    if not any(map(_all, ends)):
+    if not any(pc.all(mask).as_py() for mask in ends):
         return None
     column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     if pc.any(pc.match_substring(column, '"')).as_py():
-        cells = [cell and parse_json(cell) for cell in column.to_pylist()]
-        return column_of("", cells)
+        return column_of("", [cell and parse_json(cell) for cell in column.to_pylist()])
     inside = pc.ascii_trim_whitespace(pc.utf8_slice_codeunits(column, 1, -1))
     inside = pc.if_else(pc.equal(inside, ""), None, inside)
-    if pc.any(pc.match_substring(inside, ",")).as_py():
-        lists = pc.split_pattern(inside, ",")
-    else:
-        lists = pc.ascii_split_whitespace(inside)
+    has_commas = pc.any(pc.match_substring(inside, ",")).as_py()
+    lists = pc.split_pattern(inside, ",") if has_commas else pc.ascii_split_whitespace(inside)
     items = typed(pc.ascii_trim_whitespace(lists.values))
     if items.type == pa.string() or pa.types.is_list(items.type):
         return None
     return pa.ListArray.from_arrays(lists.offsets, items, mask=column.is_null())
-
-
-def decimal_mark(columns: Mapping[str, Column], delimiter: str) -> str:
-    """The mark that some column can only be read with. `1,234` alone could be either."""
-    comma, doubts = False, {}
-    for name, column in columns.items():
-        cells = without_missing(column[:_PROBE])
-        if cells.null_count < len(cells) and (_are_pairs(cells) or all_match(cells, _ADDRESS)):
-            continue
-        fits = _fitting_marks(cells := _respelled(cells))
-        if len(fits) == 2 and len(column) > _PROBE and _first_marked(column):
-            fits = _fitting_marks(cells := _respelled(without_missing(column)))
-        if fits == ".":
-            return "."
-        cell = _first_marked(cells)
-        comma |= fits == "," and bool(cell or delimiter == ";")  # 555 123 456 may be a phone
-        if len(fits) == 2 and cell:
-            # Thousands leave some numbers unmarked, whereas three decimals mark them all.
-            is_decimal = delimiter == "," or _all(pc.match_substring(cells, "."))
-            kind = "comma" if "," in cell else "decimals" if is_decimal else "thousands"
-            doubts[kind] = f"{cell!r} in column {name!r}"
-    points = doubts.get("decimals") or doubts.get("thousands") if delimiter == ";" else None
-    if doubt := doubts.get("decimals") if comma else doubts.get("comma") or points:
-        raise InvalidData(
-            f"{doubt} could have a decimal mark or a thousands separator. "
-            "Give the `decimal` option: '.' or ','."
-        )
-    return "," if comma else "."
-
-
-def _fitting_marks(cells: Column) -> str:
-    return "".join(mark for mark, written in _WRITTEN.items() if all_match(cells, written))
-
-
-def _first_marked(cells: Column) -> str | None:
-    """The first cell with a point or a comma."""
-    row = pc.index(pc.or_(*(pc.match_substring(cells, mark) for mark in ".,")), True).as_py()
-    return cells[row].as_py() if row >= 0 else None

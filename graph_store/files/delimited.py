@@ -1,8 +1,7 @@
 """Delimited text to columns of text. A line is a row, a comment or blank, or else an error."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from math import isclose
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,21 +9,15 @@ from pyarrow import csv
 
 from densigraph.graph_store.errors import InvalidData
 from densigraph.graph_store.files import names
-from densigraph.graph_store.files.dialect import Dialect, cleaned, line_at, matches, replaced
+from densigraph.graph_store.files.cells import MISSING, typed
+from densigraph.graph_store.files.dialect import cleaned, line_at, matches
 from densigraph.graph_store.files.edge_lists import counts_line
-from densigraph.graph_store.files.layout import (
-    Layout,
-    cells_of,
-    comment_pattern,
-    find_layout,
-    is_value,
-)
+from densigraph.graph_store.files.layout import Layout
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.rows import skipped_columns
 from densigraph.graph_store.files.sheet import Sheet
-from densigraph.graph_store.files.totals import without_totals
 
-_NUMBERS_THEN_WORDS = r"(?m)^((?:[ \t]*[-+.\d][-+.\deE]*[ \t]+){2,})([^-+.\d\s][^\t\r\n]*)"
+_TOTAL = re.compile(r"(grand )?(totals?|totale|totaal|sum|summe|gesamt|all):?", re.IGNORECASE)
 
 
 def read_delimited(text: bytes, options: ReadOptions, *, edges: bool = False) -> Sheet:
@@ -35,114 +28,43 @@ def read_delimited(text: bytes, options: ReadOptions, *, edges: bool = False) ->
     skipped, notes = counts_line(text, options)
     if skipped:  # blank lines stay in their place, so that the others keep their numbers
         text = re.sub(rb"[^\r\n]*(\r\n?|\n|$)", b"\n", text, count=min(skipped, len(text)))
-    prepared, dialect = cleaned(text, options, edges)
-    try:
-        return _read(prepared, dialect, options, edges, [*notes])
-    except InvalidData:
-        # A list may mix tabs with spaces, or end its rows of numbers with a label of several words.
-        if dialect.delimiter in " \t" and options.delimiter in (None, " ") and b'"' not in text:
-            text = replaced(text, _NUMBERS_THEN_WORDS, r'\1"\2"')
-            with suppress(InvalidData):
-                spaced = cleaned(text, options.model_copy(update={"delimiter": " "}), edges)
-                sheet = _read(*spaced, options, edges, [*notes])
-                if not sheet.named or options.columns or names.find_ends(sheet.table.column_names):
-                    return sheet
-        raise
-
-
-def _read(
-    text: bytes, dialect: Dialect, options: ReadOptions, edges: bool, notes: list[str]
-) -> Sheet:
-    layout = find_layout(text, dialect, options, edges=edges)
+    text, dialect = cleaned(text, options, edges)
+    layout = Layout(text, dialect, options, edges)
+    table = _named(_parse(layout), layout.header or [], options.columns)
     notes += layout.notes
-    columns = _parse(_without_comments(text, dialect, layout, options, notes), dialect, layout)
-    if dialect.padded and not dialect.quote and dialect.delimiter != " ":
-        trimmed = (pc.utf8_trim(column, " \t\xa0") for column in columns)
-        columns = [pc.if_else(pc.equal(column, ""), None, column) for column in trimmed]
-    table = _named(columns, layout.header, options)
     table = _without_rows(table, [""] * table.num_columns, "empty rows", notes)
-    if table.num_columns > 1 and not set(names.ID_COLUMNS) & set(table.column_names):
+    is_foreign = not set(names.ID_COLUMNS) & set(table.column_names)  # we export nothing but rows
+    if is_foreign and table.num_columns > 1:
         table = _without_rows(table, table.column_names, "repeats of the header", notes)
-    table, unwanted = without_totals(table, options.totals, notes), skipped_columns(options)
-    quote, end = re.escape(dialect.quote), f"[{dialect.marks}\r\n]"
-    quotes_spaces = (
-        quote and b" " in text and matches(text, f"(^|{end}){quote}'* | {quote}({end}|$)")
-    )
-    return Sheet(
-        table.drop_columns([name for name in table.column_names if name.casefold() in unwanted]),
-        dialect.delimiter,
-        named=bool(layout.header or options.columns),
-        notes=tuple(notes),
-        may_be_padded=options.trim is None and not dialect.padded and not quotes_spaces,
-        decimal=options.decimal,
-        day_first=options.day_first,
-    )
+    if (is_foreign and _ends_in_totals(table)) if options.totals is None else options.totals:
+        table = table[:-1]
+        notes.append("Skipped the last row: it holds the columns' totals.")
+    unwanted = [name for name in table.column_names if name.casefold() in skipped_columns(options)]
+    may_be_padded = options.trim is None and not dialect.padded and b" " in text
+    if may_be_padded and dialect.quote:  # a writer that quotes such spaces means them
+        may_be_padded = not matches(text, dialect.pattern('(?m)(^|[,\r])"\'* | "([,\r]|$)'))
+    table, named = table.drop_columns(unwanted), bool(layout.header or options.columns)
+    return Sheet(table, dialect.delimiter, named, tuple(notes), may_be_padded, options)
 
 
-def _without_comments(
-    text: bytes, dialect: Dialect, layout: Layout, options: ReadOptions, notes: list[str]
-) -> bytes:
-    """The text with the comments among its rows blanked."""
-    if all(text.find(mark.encode(), layout.start) < 0 for mark in options.comment or "#%"):
-        return text
-    pattern = rf"(?<![^\r\n])(?P<line>{comment_pattern(dialect, options)})"
-    if dialect.multiline:  # a line inside a cell is no comment
-        pattern += rf"|(?<![^\r\n{dialect.marks}]){dialect.quoted_cell}"
-    comments = []
-
-    def blanked(match: re.Match[bytes]) -> bytes:
-        if match["line"] is None or match.start() < layout.start:
-            return match[0]
-        line = match["line"].decode()
-        is_comment = bool(options.comment) or _is_comment(line, dialect, layout)
-        if is_comment is None:
-            raise InvalidData(
-                f"Line {line_at(text, match.start())} ({line[:80]!r}) could be a row or a comment. "
-                f"Give the `comment` option as {line.lstrip()[0]} to skip such lines, or as none."
-            )
-        if is_comment:
-            comments.append(line)
-        return b"" if is_comment else match[0]
-
-    kept = re.sub(pattern.encode(), blanked, text)
-    notes += [f"Skipped {len(comments)} comments, first {line[:80]!r}." for line in comments[:1]]
-    return kept
-
-
-def _is_comment(line: str, dialect: Dialect, layout: Layout) -> bool | None:
-    """Whether a line that starts like a comment is one, or None if it could be a row as well."""
-    cells, unmarked = cells_of(line, dialect), cells_of(line.lstrip("#% "), dialect)
-    if len(cells) != (layout.width or len(cells)) or unmarked == layout.header:
-        return True
-    fits, rest_fits, unmarked_fits = (
-        all(is_value(cell) for cell, numeric in zip(row, layout.numeric, strict=False) if numeric)
-        for row in (cells, ["", *cells[1:]], unmarked)
-    )
-    if dialect.delimiter == " ":
-        is_tag = cells[0].strip("#%") and rest_fits and (fits or not unmarked_fits)
-        return None if is_tag else True
-    is_prose = line.count(", ") == line.count(dialect.delimiter) > 0
-    if fits:
-        return None if is_prose and not any(layout.numeric) else False
-    return True if is_prose or unmarked_fits else None
-
-
-def _parse(text: bytes, dialect: Dialect, layout: Layout) -> list[pa.ChunkedArray]:
+def _parse(layout: Layout) -> list[pa.ChunkedArray]:
+    """The columns of the rows below the header, as Arrow cuts them."""
+    text, dialect = layout.without_comments(), layout.dialect
     if not layout.width or not re.compile(rb"\S").search(text, layout.start):
         return [pa.chunked_array([], pa.string())] * layout.width
-    misfits = []
+    misfits, types = [], {str(at): pa.string() for at in range(layout.width)}
+    nulls = {"null_values": [""], "strings_can_be_null": True, "quoted_strings_can_be_null": False}
 
     def judge(row: csv.InvalidRow) -> str:
-        if not row.text.strip(dialect.delimiter + " \t"):
+        if re.fullmatch(dialect.pattern(r"[,\s]*|--[-+,]+"), row.text):  # blank, or psql's rule
             return "skip"
         misfits.append(row)
         return "error"
 
-    headings = [str(at) for at in range(layout.width)]
     try:
         table = csv.read_csv(
             pa.BufferReader(pa.py_buffer(text)[layout.start :]),
-            csv.ReadOptions(column_names=headings, block_size=1 << 23),
+            csv.ReadOptions(column_names=list(types), block_size=1 << 23),
             csv.ParseOptions(
                 delimiter=dialect.delimiter,
                 quote_char=dialect.quote or False,
@@ -150,13 +72,7 @@ def _parse(text: bytes, dialect: Dialect, layout: Layout) -> list[pa.ChunkedArra
                 newlines_in_values=dialect.multiline or bool(dialect.escape),
                 invalid_row_handler=judge,
             ),
-            csv.ConvertOptions(
-                check_utf8=False,
-                column_types=dict.fromkeys(headings, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-                quoted_strings_can_be_null=False,
-            ),
+            csv.ConvertOptions(check_utf8=False, column_types=types, **nulls),
         )
     except pa.ArrowInvalid as error:
         if not misfits:
@@ -172,14 +88,10 @@ def _parse(text: bytes, dialect: Dialect, layout: Layout) -> list[pa.ChunkedArra
     return list(table.columns)
 
 
-def _named(
-    columns: list[pa.ChunkedArray], header: list[str] | None, options: ReadOptions
-) -> pa.Table:
+def _named(columns: list[pa.ChunkedArray], header: list[str], given: str | None) -> pa.Table:
     """Name the columns, and leave out those that have neither a name nor a value."""
-    if options.columns and columns:
-        header = names.split(options.columns)
-        if len(header) != len(columns):
-            raise InvalidData(f"`columns` has {len(header)} names for {len(columns)} columns.")
+    if given and columns and len(header := names.split(given)) != len(columns):
+        raise InvalidData(f"`columns` has {len(header)} names for {len(columns)} columns.")
     kept: dict[str, pa.ChunkedArray] = {}
     for at, column in enumerate(columns):
         name = header[at] if header and at < len(header) else ""
@@ -199,16 +111,40 @@ def _named(
     return pa.table(kept)
 
 
-def _without_rows(table: pa.Table, cells: Sequence[str], what: str, notes: list[str]) -> pa.Table:
+def _without_rows(table: pa.Table, cells: list[str], what: str, notes: list[str]) -> pa.Table:
     """Leave out the rows that have just these cells."""
-    found = pa.scalar(bool(cells))
+    found = pa.repeat(True, len(table))
     for column, cell in zip(table.columns, cells, strict=True):
-        same = pc.equal(column, cell)
-        same = same if cell else pc.or_(same, pc.ascii_is_space(column))
-        found = pc.and_(found, pc.fill_null(same, not cell))
-        if not pc.any(found).as_py():
-            break
-    if not (count := pc.sum(found).as_py()):
-        return table
-    notes.append(f"Skipped {count:,} {what}.")
+        same = pc.or_(pc.equal(column, cell), False if cell else pc.ascii_is_space(column))
+        if not pc.any(found := pc.and_(found, pc.fill_null(same, not cell))).as_py():
+            return table
+    notes += [f"Skipped {pc.sum(found).as_py():,} {what}."] if cells else []
     return table.filter(pc.invert(found))
+
+
+def _ends_in_totals(table: pa.Table) -> bool:
+    """Whether the last row has only the word Total, and the sum of each column of numbers."""
+    last = [(column[-1].as_py() or "").strip() for column in table.columns if len(column) > 2]
+    words = [cell for cell in last if cell not in MISSING and re.match(r"[^\W\d]", cell)]
+    is_labelled = any(map(_TOTAL.fullmatch, last[:3]))
+    if not is_labelled and (words or any(last[:1])):
+        return False
+    numeric = [at for at, cell in enumerate(last) if re.fullmatch(r"[-−+(]?[\d.,\s'’]+\)?", cell)]
+    fits = [max(_fit(typed(table[at], mark)) for mark in ".,") for at in numeric]
+    if sum(map(bool, fits)) < (1 if is_labelled and len(fits) == 1 else 2):
+        return False
+    if is_labelled and len(words) == 1 and min(fits) > 0 and max(fits) == 2:
+        return True
+    raise InvalidData("The last row could be data or totals. Say which with the `totals` option.")
+
+
+def _fit(numbers: pa.ChunkedArray) -> int:
+    """2 if the last number is the sum of several above it, 1 if it may be a total, or else 0."""
+    if numbers.type not in (pa.int64(), pa.float64()):
+        return 0
+    last, total = numbers[-1].as_py(), pc.sum(numbers[:-1], min_count=0).as_py()
+    rounding = 1e-4 if numbers.type == pa.float64() else 0  # fractions are shown rounded
+    if isclose(last, total, rel_tol=rounding, abs_tol=rounding / 1e5):
+        return 2 if pc.sum(pc.not_equal(numbers[:-1], 0), min_count=0).as_py() > 1 else 1
+    wholes = [total, total / 2] if len(numbers) > 4 else [total]  # subtotals count each row twice
+    return int(any(isclose(last, whole, rel_tol=200 * rounding) for whole in wholes))

@@ -47,7 +47,8 @@ def counts_line(text: bytes, options: ReadOptions) -> tuple[int, list[str]]:
     lines = pc.split_pattern(pa.scalar(text, pa.large_binary()), "\n").values
     size = pc.sum(pc.match_substring_regex(lines, r"^\s*[^\s#%]")).as_py() - 1
     counts_edges = may_count_nodes and counts[-1] == size
-    counts_points = is_unlike and counts in ([size], [size, width - 1], [size, width])
+    are_points = is_unlike and not re.search(rb"[({]", below[0])  # unlike networkx's tuples
+    counts_points = are_points and counts in ([size], [size, width - 1], [size, width])
     if counts_points or (counts_edges and (is_unlike or size >= _NO_COINCIDENCE)):
         return line, [f"{shown} was skipped: it counts the rows below it."]
     if counts_edges or (may_count_nodes and is_unlike):

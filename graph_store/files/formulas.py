@@ -6,7 +6,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from densigraph.graph_store.files import names
-from densigraph.graph_store.files.cells import may_hold
 from densigraph.graph_store.files.sheet import Sheet
 
 FORMULA = r"[' ]*[=+\-@\t\r]"
@@ -21,11 +20,6 @@ def unguarded(sheet: Sheet) -> Sheet:
     table = sheet.table
     if not _EXPORTED & set(table.column_names):
         return sheet
-    columns = [
-        pc.replace_substring_regex(column, f"^'({FORMULA})", r"\1")
-        if may_hold(column, "'")
-        else column
-        for column in table.columns
-    ]
+    columns = [pc.replace_substring_regex(column, f"^'({FORMULA})", r"\1") for column in table]
     plain = pa.table(columns, [re.sub(f"^'(?={FORMULA})", "", name) for name in table.column_names])
     return sheet if plain.equals(table) else sheet._replace(table=plain, may_be_padded=False)

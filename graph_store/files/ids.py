@@ -28,8 +28,6 @@ def with_plain_ids(table: pa.Table, sheet: Sheet, notes: list[str]) -> pa.Table:
 
 
 def _trimmed(name: str, ids: pa.ChunkedArray, notes: list[str]) -> pa.ChunkedArray:
-    if not cells.may_hold(ids, " "):
-        return ids
     trimmed = pc.utf8_trim(ids, " ")
     row = pc.index(pc.not_equal(trimmed, ids), True).as_py()
     if row < 0:

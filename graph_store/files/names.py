@@ -96,16 +96,19 @@ def are_known(cells: Sequence[str]) -> bool:
 def are_unlike_cells(top: Sequence[str], columns: Sequence[Sequence[str]]) -> bool:
     """Whether a row of words, above columns of text, shows itself to be their header.
 
-    None of its words may recur below. One must be usual in headings, or else be spelled unlike all
-    the cells of its column, as `born` is above dates and `town` above `Rome`.
+    None of its words may recur below. One must be usual in headings. Or else one must be spelled
+    unlike all the cells of its column, as `town` is above `Rome`, and none like a code or a date.
     """
     pairs = [(name, set(column) - {""}) for name, column in zip(top, columns, strict=False) if name]
     if any(name in cells for name, cells in pairs):
         return False
-    return "" in top[:1] or any(
-        _USUAL_HEADING.fullmatch(name) or (cells and _style(name) not in map(_style, cells))
-        for name, cells in pairs
+    if any(_USUAL_HEADING.fullmatch(name) for name, _ in pairs):
+        return True
+    alike = [name for name, cells in pairs if not cells or _style(name) in map(_style, cells)]
+    is_like_data = re.search(r"[\d@]", "".join(alike)) or any(
+        name[0].isdigit() for name, _ in pairs
     )
+    return not is_like_data and ("" in top[:1] or len(alike) < len(pairs))
 
 
 def _style(cell: str) -> tuple[bool, ...]:

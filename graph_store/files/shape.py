@@ -231,7 +231,7 @@ def shaped(sheet: Sheet, roles: Mapping[str, str]) -> pa.Table:
         elif heading.role:
             columns += _reserved(heading, column)
         elif heading.kind:
-            mark, zone = sheet.decimal or ".", heading.timezone or "UTC"
+            mark, zone = sheet.options.decimal or ".", heading.timezone or "UTC"
             column = declared(heading.name, column, heading.kind, heading.is_list, mark, zone)
             columns.append((heading.name, column))
         else:

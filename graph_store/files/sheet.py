@@ -1,11 +1,11 @@
 """What every reader of tables gives."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from densigraph.graph_store.files import cells
+from densigraph.graph_store.files.options import ReadOptions
 
 
 class Sheet(NamedTuple):
@@ -17,16 +17,16 @@ class Sheet(NamedTuple):
     named: bool = True
     """False where the names are our own: column1, column2…"""
     notes: tuple[str, ...] = ()
-    row_names: str | None = None
-    """The column that the file itself marks as naming its rows, such as a pandas index."""
     may_be_padded: bool = False
     """Whether nothing says if spaces around a cell are part of its text."""
-    decimal: str | None = None
-    day_first: bool | None = None
+    options: ReadOptions = ReadOptions()
+    """What the user has said of its numbers and dates."""
+    row_names: str | None = None
+    """The column that the file itself marks as naming its rows, such as a pandas index."""
 
-    def decimal_mark(self, columns: Mapping[str, cells.Column]) -> str:
-        return self.decimal or cells.decimal_mark(columns, self.delimiter or ",")
+    def decimal_mark(self, columns: cells.Columns) -> str:
+        return self.options.decimal or cells.decimal_mark(columns, self.delimiter or ",")
 
-    def typed(self, columns: Mapping[str, cells.Column]) -> dict[str, cells.Column]:
+    def typed(self, columns: cells.Columns) -> dict[str, cells.Column]:
         """These columns of its text, each with its type."""
-        return cells.typed_columns(columns, self.decimal_mark(columns), self.day_first)
+        return cells.typed_columns(columns, self.decimal_mark(columns), self.options.day_first)

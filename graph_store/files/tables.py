@@ -67,7 +67,8 @@ def read_sheet(
         return workbook.read_workbook(data, options, edges=edges)
     text = utf8(data, options.encoding)
     if format == "csv":
-        return unguarded(read_delimited(text, options, edges=edges))
+        sheet = read_delimited(text, options, edges=edges)
+        return unguarded(sheet) if b"'" in text else sheet
     with offering_to_skip(), without_collecting():
         if format == "geojson":
             return Sheet(geojson.read(text, options))

@@ -17,9 +17,8 @@ import pyarrow.compute as pc
 from densigraph.graph_store.errors import InvalidData, StoreError, TooLarge
 from densigraph.graph_store.files import formatting, names
 from densigraph.graph_store.files.allowance import NeedsMemory
-from densigraph.graph_store.files.cells import decimal_mark
+from densigraph.graph_store.files.cells import NUMBER, decimal_mark
 from densigraph.graph_store.files.delimited import read_delimited
-from densigraph.graph_store.files.dialect import NUMBER
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.sheet import Sheet
 from densigraph.graph_store.files.source import check_expansion, check_width

@@ -213,11 +213,28 @@ def test_what_pandas_writes_for_a_matrix_and_for_tuples():
 
 
 def test_versions_and_codes_keep_their_spelling():
-    table = nodes("id,version,partCode,lot_id,paid\n1.10,1.10,12E3,1.5,1.10\n1.1,1.1,12,2.5,1.1\n")
+    table = nodes("id,version,partCode,lot_id,paid\n1.10,1.10,12E3,1.5,1.10\n1.1,1.2,12,2.5,1.2\n")
     assert table.to_pydict() == {
         "_id": ["1.10", "1.1"],
-        "version": ["1.10", "1.1"],
+        "version": ["1.10", "1.2"],
         "partCode": ["12E3", "12"],
         "lot_id": [1.5, 2.5],
-        "paid": [1.1, 1.1],
+        "paid": [1.1, 1.2],
     }
+
+
+@pytest.mark.parametrize(
+    ("cells", "are_versions"),
+    [
+        ("1.1 1.10", True),
+        ("3 3.2 3.9 3.20 4.0", True),
+        ("1.10 1.20 1.30", False),
+        ("1.1 1.10 1.05", False),
+        ("1.1 1.10 -1.2", False),
+        ("2.5 2.50 3.1", False),
+        ("1 10 1.0 1.5", False),
+    ],
+)
+def test_versions_that_would_merge_stay_text_under_any_name(cells, are_versions):
+    read = nodes("release,n\n" + "".join(f"{cell},1\n" for cell in cells.split()))["release"]
+    assert read.to_pylist() == list(map(str if are_versions else float, cells.split()))

@@ -344,3 +344,30 @@ def test_a_plain_file_does_not_wait_for_the_dialect_library():
         "sys.exit('clevercsv' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "n0\tDoe, Jo\nn1\tx\n",
+        "bern0;Oslo;2024-01-10\nOslo1;rome;2024-01-11\n",
+        ",n0\nNA,n1\n3,n2\n",
+        "Report 2024\n\na b\n32 30\n22 1\n39 21\n",
+    ],
+)
+def test_a_first_row_that_is_like_data_is_not_taken_for_the_header_or_the_reverse(text):
+    with pytest.raises(InvalidData, match="`header`"):
+        nodes(text)
+
+
+def test_a_header_between_tabs_is_not_taken_for_an_edge():
+    with pytest.raises(InvalidData, match="`header`"):
+        edges("user\tdevice\nu1\td1\nu2\td2\n")
+    assert edges("Sales report\nuser\tn\na\t1\nb\t2\nc\t3\n")["_from"] == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("delimiter", [" ", "   ", ", ", " ; ", "\t "])
+def test_a_quote_in_a_comment_opens_no_cell(delimiter):
+    rows = [['"t"', "n"], ['"a  b"', "1"], ["c", "2"]]
+    text = '# a 5" disk "odd\n' + "\n".join(map(delimiter.join, rows))
+    assert nodes(text) == {"t": ["a  b", "c"], "n": [1, 2]}
