@@ -1,9 +1,11 @@
 """Files named on the command line: how one is read, and how one is written whole or not at all."""
 
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +13,7 @@ import pyarrow as pa
 import typer
 
 from densigraph.app.schema.errors import Refusal
+from densigraph.graph_store.database import FILE_NAME
 from densigraph.graph_store.files.atomic import written_whole
 from densigraph.graph_store.files.detection import (
     SUFFIXES,
@@ -57,6 +60,7 @@ EventKey = Annotated[
 ]
 
 STANDARD = Path("-")
+_OF_A_DATA_FOLDER = re.compile(r"((graphs|tasks)\.sqlite|lock)(-\w+)?|url", re.IGNORECASE)
 
 
 def events_of(entities: str | None, key: str | None, kind: Kind | None) -> Events | None:
@@ -103,14 +107,27 @@ def table_pieces(table: pa.Table, path: Path, format: TableFormat) -> Iterator[b
 
 
 def check_destination(path: Path, inputs: Sequence[Path] = ()) -> None:
-    """Refuse, before any work is done, a place that cannot or must not be written."""
+    """Refuse, before any work is done, a place that cannot or must not be written.
+
+    To name any other file as the output is to ask that it be replaced.
+    """
     if path == STANDARD:
         return
-    if path.exists() and any(each != STANDARD and path.samefile(each) for each in inputs):
+    if path.is_file() and any(_is_read_as(path, each) for each in inputs):
         raise Refusal(f"{path} is an input, and is never overwritten. Choose another --output.")
     folder = path.resolve().parent
+    if (folder / FILE_NAME).exists() and _OF_A_DATA_FOLDER.fullmatch(path.resolve().name):
+        raise Refusal(f"{path} belongs to a data folder, and is never overwritten.")
     if path.is_dir() or not (path.exists() or os.access(folder, os.W_OK)):
         raise Refusal(f"{path} cannot be written: it is a folder, or not in a writable one.")
+
+
+def _is_read_as(path: Path, input_: Path) -> bool:
+    """Whether the input is that file: by any name, or redirected to standard input."""
+    with suppress(OSError, ValueError):  # reading it will say what is wrong
+        status = os.fstat(sys.stdin.fileno()) if input_ == STANDARD else input_.stat()
+        return os.path.samestat(path.stat(), status)
+    return False
 
 
 def save(path: Path, pieces: Iterable[bytes]) -> None:

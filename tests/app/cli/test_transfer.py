@@ -1,6 +1,7 @@
 """`densigraph import` and `export`, with and without a server."""
 
 import uuid
+from pathlib import Path
 
 import networkx as nx
 import pytest
@@ -45,3 +46,24 @@ def test_a_failed_export_leaves_no_file(command, tmp_path, server):
     done = command("export", "absent", tmp_path / "out.gexf", "--url", server.url)
     assert "no graph named 'absent'" in done.refusal
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["graphs.sqlite", "graphs.sqlite-wal", "tasks.sqlite", "lock"])
+def test_no_output_replaces_a_file_of_the_data_folder(command, name):
+    Path("p.csv").write_text("id,x\na,1\nb,2\n")
+    command("import", "g", "p.csv", "--data-dir", "data")
+    Path("link.csv").symlink_to(f"data/{name}")
+    for target in (f"data/{name}", "link.csv"):
+        done = command("export", "g", target, "--format", "csv", "--data-dir", "data")
+        assert "belongs to a data folder" in done.refusal
+    assert "belongs to a data folder" in command("cluster", "p.csv", "-o", "link.csv").refusal
+    for _ in range(2):
+        assert not command("export", "g", "data/g.csv", "--data-dir", "data").refusal
+    assert Path("data/g.csv").read_text().splitlines() == ["_id,x", "a,1", "b,2"]
+
+
+def test_a_file_on_standard_input_is_not_overwritten(command, monkeypatch):
+    Path("p.csv").write_text("x\n1\n2\n")
+    with Path("p.csv").open() as redirected:
+        monkeypatch.setattr("sys.stdin", redirected)
+        assert "is an input" in command("cluster", "-", "-o", "p.csv").refusal
