@@ -236,6 +236,18 @@ def test_no_flipped_bit_changes_a_graph_unnoticed(tmp_path):
     assert outcomes.count(1) > 30
 
 
+def test_no_flipped_bit_in_a_page_s_header_gives_wrong_values(tmp_path):
+    """Pages are shared, so such damage may take several graphs. Each must then say so."""
+    expected, random = contents(unpack(2, tmp_path / "whole")), np.random.default_rng(0)
+    pages = range(16384, (tmp_path / "whole" / FILE_NAME).stat().st_size, 16384)
+    places = [page + offset for page in pages for offset in (0, 4, 8, 9)]
+    outcomes = [
+        outcome_of_flip(tmp_path / str(place), place, random.integers(8), expected)
+        for place in places
+    ]
+    assert {2, 3} & set(outcomes)
+
+
 def test_a_backup_that_was_cut_short_is_refused(store, folder, tmp_path, monkeypatch):
     add(store, x=[1])
     copy, seen = tmp_path / "copy", []
