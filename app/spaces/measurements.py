@@ -1,10 +1,12 @@
 """Which properties measure something, and which are ids, known classes or earlier results."""
 
 import re
+from itertools import islice, pairwise
 
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from densigraph.algorithms.arrays import Rows
 from densigraph.app.schema.errors import Refusal
@@ -33,6 +35,8 @@ _AXES = ("x", "y", "z")
 
 _FEWEST_ROWS = 8
 """Fewer values than this say nothing about what a column is."""
+_MOST_RUNS = 10
+"""How many columns of cluster labels are searched for their scores."""
 _SURE_TIES = 5.0
 """Measurements that should have had this many ties have none less than once in a hundred."""
 
@@ -85,6 +89,7 @@ def measurements(nodes: Nodes, names: list[str]) -> list[str]:
         if types[name] == pa.string() and cells.stray_cell(nodes.values(name)):
             _check_no_stray_word(name, nodes.column(name))
     numeric = [name for name in named if is_number(types[name])]
+    numeric = _without_renamed_results(numeric, nodes) or numeric
     return _without_ids(numeric, nodes) or numeric
 
 
@@ -93,6 +98,52 @@ def _results(nodes: Nodes) -> set[str]:
     beside = nodes.types if {"cluster", "cluster_x"} & nodes.types.keys() else ()
     read = {name for name in beside if _RESULT_BESIDE_CLUSTER.fullmatch(words_of(name))}
     return read | nodes.written
+
+
+def _without_renamed_results(names: list[str], nodes: Nodes) -> list[str]:
+    """Leave out results that came through a file under other names, and so have no record.
+
+    `outlierScore` is 1, and `probability` 0, just where the cluster is -1. Other results have no
+    such mark, but an export has them right after these, so a column that stands there is doubtful.
+    """
+    order = [name for name, type_ in nodes.types.items() if type_ != pa.bool_()]
+    fractions = [name for name in names if nodes.types[name] == pa.float64()]
+    found = (name for name in order if name not in nodes.written and _are_labels(name, nodes))
+    results, doubtful = set(), []
+    for labels in islice(found, _MOST_RUNS):
+        is_noise = pc.equal(nodes.column(labels), -1)
+        scores = [name for name in fractions if _is_score(name, is_noise, nodes)]
+        if scores or pc.max(nodes.values(labels)).as_py() > 1:
+            results |= {labels, *scores}
+        elif labels == order[-1] and labels in names and fractions:  # or a scale from -1 to 1
+            doubtful.append(labels)
+    for before, name in pairwise(order):
+        is_renamed = before in results and not _NEVER_MEASURED.fullmatch(words_of(before))
+        if is_renamed and name in fractions[1:] and name not in results:
+            doubtful += [name] if pc.min(nodes.values(name)).as_py() >= 0 else []
+    if doubtful:
+        raise Refusal(
+            f"The column {doubtful[0]!r} could be a measurement, or the result of an earlier "
+            "clustering. Name the columns to cluster by with `nodeProperty`.",
+            field="nodeProperty",
+        )
+    return [name for name in names if name not in results]
+
+
+def _are_labels(name: str, nodes: Nodes) -> bool:
+    """Whether the values are -1 for noise, and else clusters numbered from the largest."""
+    values = _whole_numbers(nodes.values(name)) if is_number(nodes.types[name]) else None
+    if values is None or len(values) < _FEWEST_ROWS or values.min() != -1:
+        return False
+    sizes = np.bincount(values[values >= 0]) if 0 <= values.max() < len(values) else [0]
+    return bool(sizes[-1] > 1 and np.all(np.diff(sizes) <= 0))
+
+
+def _is_score(name: str, is_noise: pa.Array, nodes: Nodes) -> bool:
+    """Whether the values lie between 0 and 1, and are at one of these ends just for noise."""
+    least, most = pc.min_max(nodes.values(name)).as_py().values()
+    ends = (0, 1) if 0 <= least <= most <= 1 else ()
+    return any(pc.equal(nodes.column(name), end).equals(is_noise) for end in ends)
 
 
 def _is_named_like_an_id(name: str, nodes: Nodes) -> bool:

@@ -47,7 +47,7 @@ def typed_columns(columns: Columns, decimal: str, day_first: bool | None) -> dic
 
     def checked(name: str) -> Column:
         column = typed(columns[name], decimal, day_first)
-        if column.type == pa.float64() and _are_codes(name, columns[name]):
+        if column.type == pa.float64() and are_codes(name, columns[name]):
             return columns[name]
         if column.type == pa.string() and all_match(without_missing(column), _WRITTEN[decimal]):
             row = _first_match(column, r"^[-+]?[1-9]\d{15,}([.,]0*)?$")
@@ -185,9 +185,9 @@ def _respelled(column: Column) -> Column:
     return column
 
 
-def _are_codes(name: str, column: Column) -> bool:
+def are_codes(name: str, column: Column) -> bool:
     """Whether fractions are versions or codes, whose spelling counts: `1.10` is not `1.1`."""
-    if _NAMES_CODES.search(name):
+    if _NAMES_CODES.search(name) or all_match(column, r"^\d+(E\d+)?$"):  # such as 12E3
         return _first_match(column, r"^\d+(\.\d+0|[eE]\d+)$") >= 0
     may_be_versions = all_match(column, r"^\d{1,4}(\.[1-4]?\d)?$")  # unlike 1.05, 2.50 and -1.2
     spellings = set(column.unique().drop_null().to_pylist() if may_be_versions else ())

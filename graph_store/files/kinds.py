@@ -97,6 +97,9 @@ def _ends_by_values(sheet: Sheet, is_plain: bool) -> bool | None:
     if has_ids or table.num_columns < 2 or (table.num_columns > 4 and not is_edge_list):
         return False
     first, second = (cells.typed(end) if sheet.delimiter else end for end in table.columns[:2])
+    if sheet.delimiter and pa.float64() in (first.type, second.type):
+        both = pa.chunked_array([*table[0].chunks, *table[1].chunks])
+        return None if cells.are_codes("", both) and is_edge_list else False  # as 1.1 and 1.10 are
     for end in (first, second):
         if end.null_count or not (pa.types.is_integer(end.type) or end.type == pa.string()):
             return False

@@ -99,9 +99,9 @@ class Layout:
             may_skip = is_sure or (is_lone and (self.header or re.match("#|sep=", title.cells[0])))
             if not may_skip or all(map(_is_value, " ".join(title.cells).split())):
                 raise InvalidData(
-                    f"{title} does not fit the rows below. If it is a title, give the "
-                    f"`skipLines` option as {line_at(self.text, titles[-1].match.end())}. If cells "
-                    "are cut wrongly, give `delimiter`. If each row has a name, give `header`."
+                    f"{title} does not fit {top}. If the first is a title, give the `skipLines` "
+                    f"option as {line_at(self.text, titles[-1].match.end())}. If the cells are cut "
+                    "wrongly, give `delimiter`. If each row starts with its name, give `header`."
                 )
             self.notes.append(f"{title} was skipped as a title.")
         is_open = given is None and not set(names.ID_COLUMNS) & set(self.header or ())

@@ -145,6 +145,8 @@ def _typed(name: str, column: pa.Array, kinds: set[str | None]) -> cells.Column:
         return _lists(name, column, kind.removeprefix("list"))
     if kind is None:
         values = cells.typed(column)
+        if values.type == pa.float64() and cells.are_codes(name, column):
+            return column
         has_commas = pc.any(pc.match_substring(column, ",")).as_py()
         return column if has_commas and not pa.types.is_list(values.type) else values
     if kind.startswith("big"):  # which may have more digits than a number here can

@@ -105,6 +105,38 @@ def test_written_results_are_no_coordinates(api, graph, points, procedure):
     assert api.get(f"{graph}/distance").json()["config"] == {"nodeProperty": ["a", "b"]}
 
 
+def exported(api, graph, points, names, format="csv"):
+    """A file of the points, with the results of HDBSCAN under these names."""
+    api.post(f"{graph}/nodes", json=points.to_dict("records"))
+    config = {"nodeProperty": ["a", "b"], "minClusterSize": 8, "db": {"property": names}}
+    assert api.post(f"{graph}/algo/hdbscan/write", json=config).status_code == 200
+    route = "export" if format == "graphml" else "nodes"
+    Path(f"g.{format}").write_bytes(api.get(f"{graph}/{route}", params={"format": format}).content)
+    return f"g.{format}"
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet", "graphml"])
+def test_exported_scores_are_no_coordinates_under_any_name(command, api, graph, points, format):
+    names = {"cluster": "grp", "outlierScore": "risk", "probability": "firm"}
+    assert chosen(command, exported(api, graph, points, names, format)) == ["a", "b"]
+
+
+@pytest.mark.parametrize("result", ["glosh", "coreDistance"])
+def test_a_column_that_may_be_an_exported_result_is_asked_about(
+    command, api, graph, points, result
+):
+    file = exported(api, graph, points, {"cluster": "grp", "outlierScore": "risk", result: "r"})
+    assert "'r' could be a measurement" in command("cluster", file, *DBSCAN).refusal
+    assert chosen(command, file, "--node-property", "a,r") == ["a", "r"]
+
+
+def test_measurements_beside_labels_or_a_scale_are_kept(command, points):
+    points.insert(0, "grp", np.repeat([0, 1, 2, -1], [100, 90, 80, 30]))
+    points.insert(2, "mood", np.repeat([-1, 0, 1], [50, 150, 100]))
+    points.assign(a=abs(points.a), b=abs(points.b) / 10).to_csv("p.csv", index=False)
+    assert chosen(command, "p.csv") == ["a", "mood", "b"]
+
+
 @pytest.mark.parametrize(
     ("name", "text"),
     [
@@ -122,6 +154,7 @@ def test_edges_are_known(imported, name, text):
     ("name", "text"),
     [
         ("g.tsv", "10\t20\n10\t31\n20\t31"),
+        ("g.txt", "1.1 1.10\n1.1 1.2\n1.10 1.2\n"),
         ("g.csv", "1,2,0.5\n1,3,0.5\n2,3,1.5\n"),
         ("g.csv", "u,v,w\n1,2,5\n1,3,5\n2,3,1\n"),
         ("g.csv", "a,b,weight\n1,2,5\n1,3,5\n2,3,1\n"),

@@ -228,6 +228,8 @@ def test_versions_and_codes_keep_their_spelling():
     [
         ("1.1 1.10", True),
         ("3 3.2 3.9 3.20 4.0", True),
+        ("12E3 12000 7E2", True),
+        ("1e3 1000 2.5E4", False),
         ("1.10 1.20 1.30", False),
         ("1.1 1.10 1.05", False),
         ("1.1 1.10 -1.2", False),

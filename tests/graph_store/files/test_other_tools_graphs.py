@@ -263,3 +263,9 @@ def test_any_graph_from_networkx_is_read_as_written(format, nodes, data):
     )
     found = {(row["_from"], row["_to"]): values(row) for row in edge_table.to_pylist()}
     assert found == {(a, b): own for a, b, own in graph.edges(data=True)}
+
+
+def test_versions_under_a_key_with_no_type_do_not_merge():
+    nodes = "".join(f'<node id="{v}"><data key="k">{v}</data></node>' for v in ("1.1", "1.10"))
+    text = f'<graphml><key id="k" for="node" attr.name="release"/><graph>{nodes}</graph></graphml>'
+    assert read_graph(text.encode(), "graphml")[0]["release"].to_pylist() == ["1.1", "1.10"]
