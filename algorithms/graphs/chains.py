@@ -14,6 +14,7 @@ from densigraph.algorithms.graphs.adjacency import (
     length_at,
     prefetch_edges,
 )
+from densigraph.algorithms.graphs.steps import are_whole
 from densigraph.algorithms.kernels.buckets import Edges, add_edge, empty_edges
 from densigraph.algorithms.kernels.jit import kernel
 from densigraph.algorithms.kernels.prefetch import AHEAD, prefetch
@@ -28,6 +29,8 @@ def without_chains(graph: Adjacency, size: int, workers: Workers) -> Adjacency:
 
     A junction that loses a dead end may become a bend, so this repeats while the graph shrinks.
     """
+    if size < len(graph.start) and not are_whole(graph.length, 1.0, workers):
+        return graph  # fractions of a step would round otherwise if added in another order
     while size < len(graph.start):
         kept = np.ones(len(graph.start), np.bool_)
         chained = workers.over(len(kept) - size, CHUNK // 8, _mark_chains, graph, size, kept)

@@ -52,6 +52,13 @@ def steps_within(distance: float, scale: float) -> float:
     return _float(beyond - 1)
 
 
+def are_whole(length: Floats, scale: float, workers: Workers) -> bool:
+    """Whether every length is a whole number of steps, with `scale` steps in a length of 1."""
+    if not _all_whole(length, scale, 0, min(len(length), 1024)):  # as most scales fail at once
+        return False
+    return all(workers.over(len(length), CHUNK, _all_whole, length, scale))
+
+
 def _float(bits: int) -> float:
     return float(struct.unpack("d", struct.pack("q", bits))[0])
 
@@ -64,11 +71,8 @@ def _scale(length: Floats, longest: float, most_places: int, workers: Workers) -
         for value in (min(longest, _OUTLIER * median), median)
     )
     for places in range(finest + 1):
-        scale = 10.0**places
-        if _all_whole(length, scale, 0, min(len(length), 1024)) and all(
-            workers.over(len(length), CHUNK, _all_whole, length, scale)
-        ):
-            return scale
+        if are_whole(length, 10.0**places, workers):
+            return 10.0**places
     return 10.0**fine
 
 

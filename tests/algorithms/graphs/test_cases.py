@@ -105,3 +105,22 @@ def test_california_roads(public_data, workers):
     _, source, target, length = np.loadtxt(public_data / "graphs/cal.cedge", unpack=True)
     space = GraphSpace(21_048, source.astype(np.int32), target.astype(np.int32), length)
     assert space.forest(10, workers).weight.sum() == pytest.approx(1483.038845, abs=1e-9)
+
+
+def test_a_long_chain_of_via_nodes_is_as_long_as_its_edges():
+    """Rows 0 and 1 are its ends. It has a dead end, and a ring of via nodes lies apart."""
+    chain = np.array([0, *range(2, 500), 1])
+    source = np.concatenate([chain[:-1], [250, 500], [502, 503, 504]])
+    target = np.concatenate([chain[1:], [500, 501], [503, 504, 502]])
+    space = GraphSpace(505, source, target, np.full(len(source), 0.1), size=2)
+    assert space.forest(1, Workers()).weight.tolist() == [49.9]
+    assert space.path(0, 1, Workers()).crossed.tolist() == list(range(2, 500))
+
+
+def test_a_fault_far_into_a_long_list_of_edges_is_named(workers):
+    ends, length = np.zeros(600_000, np.int64), np.ones(600_000)
+    length[-1] = np.nan
+    with pytest.raises(InvalidInput, match="Edge 599,999 has the length nan"):
+        GraphSpace(2, ends, ends, length, workers=workers)
+    with pytest.raises(InvalidInput, match="targets name node 4294967296"):
+        GraphSpace(2, ends, np.append(ends[1:], 1 << 32), workers=workers)
