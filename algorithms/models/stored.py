@@ -15,6 +15,7 @@ from densigraph.algorithms.dbscan import DensityClusters
 from densigraph.algorithms.embedding.placement import Placement
 from densigraph.algorithms.embedding.vectors import Spacing, VectorPlacement
 from densigraph.algorithms.errors import InvalidInput
+from densigraph.algorithms.hierarchy.cut import components
 from densigraph.algorithms.hierarchy.selection import Selection
 from densigraph.algorithms.models.cache import NO_CACHE
 from densigraph.algorithms.models.dataset import Coordinates, Dataset, Embedded, Graph, searchable
@@ -109,14 +110,21 @@ def restored_steps(steps: list[Any]) -> list[Step]:
 
 
 def _check_rows(arrays: Arrays, size: int) -> None:
-    """Refuse arrays that would send a kernel out of bounds."""
+    """Refuse arrays that would send a kernel out of bounds, or round a cycle."""
     per_row = ("labels", "isCore", "coreDistance", "nodeWeights", "spacing", "spacingLimit")
-    ends = [arrays[name] for name in ("forestSource", "forestTarget") if name in arrays]
-    if not all(arrays[name].shape == (size,) for name in per_row if name in arrays) or not all(
-        end.shape == arrays["forestWeight"].shape and ((end >= 0) & (end < size)).all()
-        for end in ends
-    ):
+    is_whole = all(arrays[name].shape == (size,) for name in per_row if name in arrays)
+    if not is_whole or ("forestWeight" in arrays and not _is_forest(arrays, size)):
         raise InvalidInput("The model is damaged: its arrays are not of one fit.")
+
+
+def _is_forest(arrays: Arrays, size: int) -> bool:
+    """Whether the edges are between rows, come lightest first, and each join two trees."""
+    source, target, weight = arrays["forestSource"], arrays["forestTarget"], arrays["forestWeight"]
+    for end in (source, target):
+        if end.shape != weight.shape or not ((end >= 0) & (end < size)).all():
+            return False
+    tree_count = components(size, source, target).max(initial=-1) + 1
+    return bool(tree_count == size - len(weight) and (weight[:-1] <= weight[1:]).all())
 
 
 def _add_hierarchy(stored: StoredFit, model: HdbscanModel) -> None:

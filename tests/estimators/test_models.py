@@ -11,6 +11,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from densigraph import DBSCAN, HDBSCAN, AutoHDBSCAN
+from densigraph.model_file import read_model, write_model
 
 RANDOM = np.random.default_rng(0)
 X = np.repeat([[0.1, 1.0], [1.0, 0.1], [1.0, 1.0]], [40, 30, 20], axis=0)
@@ -182,6 +183,23 @@ def test_files_that_cannot_be_loaded_or_saved_say_why(tmp_path):
         path.write_bytes(content)
         with pytest.raises(ValueError, match="not a Densigraph model, or is damaged"):
             HDBSCAN.load(path)
+
+
+@pytest.mark.parametrize("fault", ["cycle", "order", "range"])
+def test_a_model_whose_edges_are_no_forest_is_refused(tmp_path, fault):
+    path = tmp_path / "model"
+    HDBSCAN(10).fit(X).save(path)
+    description, arrays = read_model(path, "estimator")
+    source, target, weight = (arrays[f"forest{name}"] for name in ("Source", "Target", "Weight"))
+    if fault == "cycle":
+        source[-1], target[-1] = source[0], target[0]
+    elif fault == "order":
+        weight[0] = 2 * weight[-1]
+    else:
+        target[0] = len(X)
+    write_model(path, "estimator", description, arrays)
+    with pytest.raises(ValueError, match="damaged"):
+        HDBSCAN.load(path)
 
 
 @pytest.mark.parametrize("index", [range(89, -1, -1), [f"k{n}" for n in range(90)]])
