@@ -81,10 +81,10 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             check(type(self), name, value)
 
     @contextmanager
-    def _workers(self) -> Iterator[Workers]:
+    def _workers(self, *, quiet: bool = False) -> Iterator[Workers]:
         """The threads of one call. Ctrl-C ends each of them at its next chunk."""
         threads = self._thread_count()
-        bar = progress_bar(always=True) if self.progress else nullcontext()
+        bar = progress_bar(always=True) if self.progress and not quiet else nullcontext()
         with bar as on_progress, ThreadPoolExecutor(threads, "densigraph") as pool:
             workers = Workers(pool, threads, on_progress=on_progress)
             try:

@@ -187,7 +187,7 @@ class HDBSCAN(HierarchicalClusterer):
 
     def _store_centers(self, rows: Any, workers: Workers) -> None:
         model, points = self._model, dense(rows).astype(np.float64)
-        probability, weights = model.probabilities(), model.data.space.weights
+        probability, weights = model.probabilities(workers), model.data.space.weights
         if weights is not None:
             probability = probability * weights
         if self.store_centers != "medoid":

@@ -26,12 +26,14 @@ class HierarchicalClusterer(DensityClusterer):
     @derived
     def probabilities_(self) -> Floats:
         """How firmly each row belongs: 1 if it stays until its cluster ends, 0 for noise."""
-        return self._used.scores(self._model.probabilities(), 0)
+        with self._workers(quiet=True) as workers:
+            return self._used.scores(self._model.probabilities(workers), 0)
 
     @derived
     def outlier_scores_(self) -> Floats:
         """How outlying each row is (GLOSH), from 0 to 1. It ranks noise too."""
-        return self._used.scores(self._model.glosh(), 1)
+        with self._workers(quiet=True) as workers:
+            return self._used.scores(self._model.glosh(workers), 1)
 
     @derived
     def condensed_tree_(self) -> NDArray[np.void]:
