@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from subprocess import DEVNULL, PIPE, Popen
@@ -58,16 +58,17 @@ _BYTES_FOR_TWO = 1500 << 20
 
 def warm_up(workers: Workers, on_step: Callable[[str, int, int], None]) -> None:
     """`on_step` hears each step's name, how many are done and how many there are."""
-    steps = _steps(workers)
+    steps = _steps(PROCEDURES.keys(), workers)
     with _second_compiler(workers.threads):
         for done, (name, step) in enumerate(steps.items()):
             on_step(name, done, len(steps))
             step()
 
 
-def _steps(workers: Workers) -> dict[str, Callable[[], None]]:
+def _steps(procedures: Collection[str], workers: Workers) -> dict[str, Callable[[], None]]:
     snapshot = _sample()
-    steps = {name: partial(_run_procedures, name, snapshot, workers) for name in _DISTANCES}
+    run = partial(_run_procedures, procedures, snapshot, workers)
+    steps = {name: partial(run, name) for name in _DISTANCES}
     return {**steps, "large inputs": partial(_run_large_inputs, snapshot, workers)}
 
 
@@ -90,10 +91,12 @@ def _second_compiler(threads: int) -> Iterator[None]:
             yield
 
 
-def _run_procedures(step: str, snapshot: Snapshot, workers: Workers) -> None:
+def _run_procedures(
+    names: Collection[str], snapshot: Snapshot, workers: Workers, step: str
+) -> None:
     distance, cache = _DISTANCES[step], Cache(1 << 26)
     for name, procedure in PROCEDURES.items():
-        if _ONLY_STEP.get(name, step) != step:
+        if name not in names or _ONLY_STEP.get(name, step) != step:
             continue
         keys = {key: _KEYS[key] for key in keys_of(procedure.config) if key in _KEYS}
         keys |= _OWN_KEYS.get(name, {})
@@ -149,5 +152,6 @@ def _exit_with_parent() -> None:
 
 if __name__ == "__main__":
     Thread(target=_exit_with_parent, daemon=True).start()
-    for last_step in reversed(_steps(Workers()).values()):
+    # The parent begins with `auto`, and the two would compile the same kernels in step.
+    for last_step in reversed(_steps(PROCEDURES.keys() - {"auto"}, Workers()).values()):
         last_step()
