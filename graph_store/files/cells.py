@@ -58,7 +58,8 @@ def typed_columns(columns: Columns, decimal: str, day_first: bool | None) -> dic
                 )
         return column
 
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+    is_long = any(len(column) > 10_000 for column in columns.values())  # or threads only cost time
+    with ThreadPoolExecutor(pa.cpu_count() if is_long else 1) as pool:
         return dict(zip(columns, pool.map(checked, columns), strict=True))
 
 
