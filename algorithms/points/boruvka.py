@@ -1,8 +1,10 @@
 """The minimum spanning tree of points under mutual reachability, by Borůvka's rounds.
 
 In each round a component takes its lightest link. Most are on the neighbour lists, and a
-link off a point's list weighs at least its last listed rdist: only points whose bound
+link off a point's list weighs at least the list's reach: only points whose bound
 is under their component's best link search the tree.
+
+Only `_merge` runs on one thread. It sees components, of which the first round leaves few.
 """
 
 import math
@@ -15,6 +17,7 @@ from densigraph.algorithms.kernels.atomics import atomic_min
 from densigraph.algorithms.kernels.jit import kernel
 from densigraph.algorithms.kernels.lanes import (
     LANES,
+    copies,
     floated,
     gather,
     greater,
@@ -34,7 +37,13 @@ from densigraph.algorithms.points.links import (
     search_links,
     unlabelled_nodes,
 )
-from densigraph.algorithms.points.neighbours import MOST_LISTED, Neighbours, find_neighbours
+from densigraph.algorithms.points.neighbours import (
+    LANE_BITS,
+    MOST_LISTED,
+    POSITION,
+    Neighbours,
+    find_neighbours,
+)
 from densigraph.algorithms.points.packet import (
     Packet,
     chunk_length,
@@ -48,7 +57,7 @@ from densigraph.algorithms.weights import MinPts
 from densigraph.algorithms.workers import Workers
 
 _NO_COMPONENT = -1
-_LINE = 16  # entries of a list in a cache line
+_LINE, _PREFETCHED = 8, 64  # entries of the lists: in a cache line, and asked for ahead
 
 
 class TreeEdges(NamedTuple):
@@ -68,12 +77,19 @@ def list_length(dimensions: int, min_samples: int) -> int:
     return max(min_samples + 1, 4) + spare if min_samples < MOST_LISTED else 4 + 2 * spare
 
 
+def list_room(dimensions: int, listed: int) -> int:
+    """The entries that a packet's list seldom exceeds. In few dimensions its queries share most."""
+    return min(2 * dimensions * listed + 2 * LANES, listed * LANES)
+
+
 def spanning_tree(index: Index, min_pts: MinPts, workers: Workers) -> tuple[TreeEdges, Floats]:
     """The tree's edges, and each position's core distance as an rdist."""
     size, dimensions = index.points.exact.shape
     listed = min(list_length(dimensions, min_pts.usual_count - 1), size)
     stage = workers.phase("core distances", 0, 0.6)
-    near = find_neighbours(index, index.points, listed, stage, min_pts)
+    near = find_neighbours(
+        index, index.points, listed, list_room(dimensions, listed), stage, min_pts
+    )
 
     core, chunk = near.core, chunk_length(size)
     component, target = np.empty(len(core), np.int32), np.empty(len(core), np.int32)
@@ -101,7 +117,7 @@ def spanning_tree(index: Index, min_pts: MinPts, workers: Workers) -> tuple[Tree
         stage = workers.phase("spanning tree", done, done)
         relabel(index.tree, links, nodes, stage)
         resting = large_component(links, spread)
-        lightest[resting] = -1.0
+        lightest[resting] = -1.0  # no link is lighter, so its points sit out the round
         stage.over(size, listing, consult, resting)
         queries = selected(size, stage, _contenders, links, lightest)
         search_links(index, links, nodes, queries, stage, lightest)
@@ -109,7 +125,7 @@ def spanning_tree(index: Index, min_pts: MinPts, workers: Workers) -> tuple[Tree
         count -= _merge(links, lightest, finalists, component[finalists], edges)
         lightest[resting] = np.inf
 
-    root = 0
+    root = 0  # the one place with no edge takes the last
     while component[root] != root:
         root = component[root]
     for part in edges:
@@ -146,32 +162,37 @@ def _consult_lists(
             stale &= own == gather(links.component, target)
         if not stale:
             continue
-        soon = min(first // LANES + 2, len(near.length) - 1)
-        for entry in range(0, near.length[soon] + _LINE, _LINE):
-            prefetch(near.position, soon * near.position.shape[1] + entry)
-            prefetch(near.lanes, soon * near.lanes.shape[1] + entry)
-        listed, listed_lanes, count = near.position[first // LANES], near.lanes[first // LANES], 0
-        weight, floor = where(stale, np.inf, weight), load(links.floor, first)
-        best = floated(target)  # with one type of lanes, a comparison stays in its registers
-        for entry in range(near.length[first // LANES]):
-            other = np.uint32(listed[entry])
+        span, count = near.span[first // LANES], 0
+        listed = near.entries[span[0] : span[1]]
+        for entry in range(span[1], span[1] + _PREFETCHED, _LINE):
+            prefetch(near.entries, 2 * (entry + _PREFETCHED))
+        # Targets are kept as floats, as a comparison of one type of lanes stays in its registers.
+        least, best = copies(np.inf), copies(0.0)
+        for entry in range(len(listed)):
+            other = np.uint32(listed[entry, POSITION])
             inside = own == links.component[other]
-            lanes = listed_lanes[entry] & ~(inside | inside << LANES)
+            lanes = listed[entry, LANE_BITS] & ~(inside | inside << LANES)
             # A point that has joined all the lanes which listed it is dropped for good.
-            listed[np.uint32(count)], listed_lanes[np.uint32(count)] = other, lanes
+            listed[np.uint32(count), POSITION], listed[np.uint32(count), LANE_BITS] = other, lanes
             count += lanes != 0
-            # Within a core distance, the rdist adds nothing to a link.
-            link = where(lanes, greater(floor, links.floor[other]), np.inf)
-            best, weight = where(link < weight, other, best), lesser(link, weight)
-        near.length[first // LANES] = count
+            core = where(lanes, copies(links.floor[other]), np.inf)
+            least, best = lesser(core, least), where(core < least, other, best)
+        span[1] = span[0] + count
+        # Within a core distance, the rdist adds nothing to a link.
+        floor = load(links.floor, first)
+        weight, best = (
+            where(stale, greater(least, floor), weight),
+            where(stale, best, floated(target)),
+        )
 
         wanted = stale & (floor < weight)
         if count and wanted:
             load_run(index, packet, index.points, first)
         for entry in range(count if wanted else 0):
-            other, lanes = np.uint32(listed[entry]), wanted & listed_lanes[entry] >> LANES
+            lanes = wanted & listed[entry, LANE_BITS] >> LANES
             if lanes:
-                link = greater(links.floor[other], rdists(index, packet, other))
+                other = np.uint32(listed[entry, POSITION])
+                link = greater(rdists(index, packet, other), links.floor[other])
                 link = where(lanes, link, np.inf)
                 best, weight = where(link < weight, other, best), lesser(link, weight)
         store(links.target, first, truncated(best))

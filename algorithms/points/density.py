@@ -2,7 +2,7 @@
 
 No neighbourhood is kept. A *full* node, no wider than eps and with `min_pts` points, is all
 core and all one cluster. Elsewhere the count remembers a few points that each one saw, which
-joins most of a cluster. `search_links` finds the other links, or proves that there are none.
+joins much of a cluster. `search_links` finds the other links, or proves that there are none.
 """
 
 from typing import Any, NamedTuple

@@ -1,7 +1,7 @@
 """How much memory a `PointSpace` needs."""
 
-from densigraph.algorithms.points.boruvka import list_length
-from densigraph.algorithms.points.neighbours import MOST_LISTED
+from densigraph.algorithms.kernels.lanes import LANES
+from densigraph.algorithms.points.boruvka import list_length, list_room
 
 
 def peak_bytes(
@@ -12,9 +12,9 @@ def peak_bytes(
     With `node_weights`, give the weights' `usual_count` as `min_samples`. A thread then takes
     up to 1 kB more for each neighbour that an unusually light neighbourhood needs.
     """
+    each = 85
     if forest:
-        each = 140 + 8 * list_length(dimensions, min_samples)
-    else:
-        each = 85 + (8 * min_samples if min_samples < MOST_LISTED else 0)
+        entries = list_room(dimensions, list_length(dimensions, min_samples))
+        each = 140 + 8 * entries // LANES
     each += 24 * dimensions + (40 if node_weights else 0)
     return size * each + 4096 * dimensions + 8192 * min_samples

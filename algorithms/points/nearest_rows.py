@@ -6,7 +6,7 @@ from densigraph.algorithms.arrays import Floats, Rows
 from densigraph.algorithms.kernels.jit import kernel
 from densigraph.algorithms.kernels.lanes import LANES, copies, load, store, where
 from densigraph.algorithms.points.index import Index, Points, in_frame
-from densigraph.algorithms.points.neighbours import Neighbours, find_neighbours
+from densigraph.algorithms.points.neighbours import POSITION, Neighbours, find_neighbours
 from densigraph.algorithms.points.packet import (
     Packet,
     lane_rows,
@@ -23,7 +23,7 @@ def nearest_rows(
 ) -> tuple[Rows, Floats]:
     """The `listed` nearest rows to each point, nearest first, and their rdists."""
     queries, query_row = in_frame(index.frame, points, workers)
-    near = find_neighbours(index, queries, listed, workers)
+    near = find_neighbours(index, queries, listed, listed * LANES, workers)
     rows, rdist = np.empty((len(points), listed), np.int32), np.empty((len(points), listed))
 
     def sort(start: int, stop: int) -> None:
@@ -53,7 +53,8 @@ def _sort(
         count = load_run(index, packet, queries, first)
         for place in range(len(best)):
             store(best, place, copies(np.inf))
-        for other in near.position[first // LANES, : near.length[first // LANES]]:
+        for entry in range(near.span[first // LANES, 0], near.span[first // LANES, 1]):
+            other = near.entries[entry, POSITION]
             rdist = carried = rdists(index, packet, other)
             carried_row = copies(index.tree.row[other])
             for place in range(len(best)):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from densigraph.algorithms.arrays import Floats, Rows
+from densigraph.algorithms.arrays import Floats, Longs, Rows
 from densigraph.algorithms.kernels.jit import inline, kernel
 from densigraph.algorithms.kernels.lanes import (
     LANES,
@@ -41,6 +41,8 @@ from densigraph.algorithms.workers import Workers
 
 MOST_LISTED = 40
 """Past this rank, keeping a list costs more than sorting a pool does."""
+POSITION, LANE_BITS = range(2)
+"""The columns of `Neighbours.entries`."""
 _LEAST_POOL = 16
 _NO_CORES = MinPts(0, None, 0)
 
@@ -48,13 +50,11 @@ _NO_CORES = MinPts(0, None, 0)
 class Neighbours(NamedTuple):
     """The nearest points to each query. Queries share most of theirs, so a packet has one list."""
 
-    position: Rows
-    """For each packet, in no order: the `listed` nearest to any of its queries."""
-    lanes: Rows
-    """For each of those, a bit for each query that it is among the nearest to: one of the low
-    `LANES` bits if it is within the query's `core`, else one of the high ones."""
-    length: Rows
-    """Of each packet's list."""
+    entries: Rows
+    """The lists, each in no order. The columns are `POSITION` and `LANE_BITS`: a bit for each query
+    that lists the point, among the low `LANES` if it is within that one's `core`, else the high."""
+    span: Longs
+    """For each packet, its first entry and the one after its last."""
     reach: Floats
     """For each query, an rdist that no point off the list is under."""
     core: Floats
@@ -70,14 +70,22 @@ class _Log(NamedTuple):
 
 
 def find_neighbours(
-    index: Index, queries: Points, listed: int, workers: Workers, min_pts: MinPts = _NO_CORES
+    index: Index,
+    queries: Points,
+    listed: int,
+    room: int,
+    workers: Workers,
+    min_pts: MinPts = _NO_CORES,
 ) -> Neighbours:
-    """The `listed` nearest to each query. The index has that many, and `min_pts` by position."""
+    """The `listed` nearest to each query. The index has that many, and `min_pts` by position.
+
+    The packets of a chunk share `room` entries for each. One that finds too few left has an empty
+    list and a reach of 0. With `LANES` times `listed`, none does.
+    """
     packets = padded(len(queries.exact)) // LANES
     found = Neighbours(
-        position=np.empty((packets, listed * LANES), np.int32),
-        lanes=np.empty((packets, listed * LANES), np.int32),
-        length=np.empty(packets, np.int32),
+        entries=np.empty((packets * room, 2), np.int32),
+        span=np.empty((packets, 2), np.int64),
         reach=np.empty(packets * LANES),
         core=np.empty(packets * LANES),
     )
@@ -85,14 +93,15 @@ def find_neighbours(
     kind = Search(_run, _written, (1 << 21) // cost)
     lightest = 1 if min_pts.weights is None else min_pts.weights.min()
     is_pooled = bool(listed * lightest < min_pts.least)  # a list may fall short of `min_pts`
-    search(index, len(queries.exact), workers, kind, queries, found, min_pts, is_pooled)
+    search(index, len(queries.exact), workers, kind, queries, found, listed, min_pts, is_pooled)
     return found
 
 
 def core_rdists(index: Index, min_pts: MinPts, workers: Workers) -> Floats:
     """For each position, the least rdist within which there is `min_pts`."""
     fits_list = min_pts.weights is None and min_pts.least <= MOST_LISTED
-    near = find_neighbours(index, index.points, min_pts.least if fits_list else 1, workers, min_pts)
+    listed = min_pts.least if fits_list else 1
+    near = find_neighbours(index, index.points, listed, 0, workers, min_pts)
     return near.core[: len(index.tree.row)]
 
 
@@ -101,16 +110,17 @@ def _run(
     packet: Packet,
     queries: Points,
     found: Neighbours,
+    listed: int,
     min_pts: MinPts,
     is_pooled: bool,
     start: int,
     stop: int,
 ) -> None:
     """By weight, no one knows how many points a query needs. So the pool grows on demand."""
-    longest, is_weighted = found.position.shape[1], min_pts.weights is not None
-    best = lane_rows(longest // LANES)
-    entries = 2 * longest + MAX_LEAF
-    log = _Log(np.empty(entries, np.int32), np.empty(entries, np.int32), lane_rows(entries))
+    best, logged = lane_rows(listed), 2 * listed * LANES + MAX_LEAF
+    log = _Log(np.empty(logged, np.int32), np.empty(logged, np.int32), lane_rows(logged))
+    found.span[start // LANES] = _entries_of(found, start, stop).start
+    is_weighted = min_pts.weights is not None
     room = max(2 * min_pts.usual_count, _LEAST_POOL) if is_pooled else 0
     while start < stop:
         pool = lane_rows(room), lane_rows(room) if is_weighted else None
@@ -119,11 +129,24 @@ def _run(
         room *= 2
 
 
+def _entries_of(found: Neighbours, start: int, stop: int) -> slice:
+    """The entries that a chunk of queries may fill."""
+    room, packets = len(found.entries) // len(found.span), packets_of(start, stop)
+    return slice(packets.start * room, packets.stop * room)
+
+
 def _written(
-    queries: Points, found: Neighbours, min_pts: MinPts, is_pooled: bool, start: int, stop: int
+    queries: Points,
+    found: Neighbours,
+    listed: int,
+    min_pts: MinPts,
+    is_pooled: bool,
+    start: int,
+    stop: int,
 ) -> Parts:
-    packets, whole = packets_of(start, stop), slice(start, padded(stop))
-    return list(zip(found, (packets, packets, packets, whole, whole), strict=True))
+    whole = slice(start, padded(stop))
+    parts = _entries_of(found, start, stop), packets_of(start, stop), whole, whole
+    return list(zip(found, parts, strict=True))
 
 
 @inline
@@ -222,6 +245,7 @@ def _search(
     has doubled. A lane's bound is the farther of its list's end and its core distance so far.
     """
     listed, is_pooled, cut_at = len(best), len(pool) > 0, len(pool)
+    entry_limit = len(found.entries) // len(found.span) * ((stop - 1) // LANES + 1)
     for first in range(start, stop, LANES):
         bound = core = copies(np.inf)
         pooled = logged = 0
@@ -258,8 +282,6 @@ def _search(
             if node < 0 or logged > len(log.position) - MAX_LEAF:
                 logged = _cut_log(log, logged, best)
 
-        found.length[first // LANES] = logged
-        store(found.reach, first, load(best, listed - 1))
         if is_pooled:
             core = _cut_pool(sort, pool, pool_weight, pooled, min_pts.least)[0]
         elif pool_weight is None:
@@ -267,11 +289,19 @@ def _search(
         else:
             core = _cores_by_weight(best, log, logged, min_pts)
         store(found.core, first, core)
-        positions, listed_lanes = found.position[first // LANES], found.lanes[first // LANES]
+
+        begin, reach = found.span[first // LANES, 0], load(best, listed - 1)
+        if begin + logged > entry_limit:
+            logged, reach = 0, copies(0.0)
+        entries = found.entries[begin:]
         for entry in range(logged):
             within = load(log.rdist, entry) <= core
-            positions[entry] = log.position[entry]
-            listed_lanes[entry] = within | (log.lanes[entry] & ~within) << LANES
+            entries[entry, POSITION] = log.position[entry]
+            entries[entry, LANE_BITS] = within | (log.lanes[entry] & ~within) << LANES
+        store(found.reach, first, reach)
+        found.span[first // LANES, 1] = begin + logged
+        if first + LANES < stop:
+            found.span[first // LANES + 1, 0] = begin + logged
     return stop
 
 

@@ -33,6 +33,7 @@ from densigraph.algorithms.points.screen import Hits, Screen, record, screen_run
 from densigraph.algorithms.points.tree import LEFT, PARENT, SPLIT_DIMENSION, START, STOP
 from densigraph.algorithms.workers import Workers
 
+_LEAST_SEARCH = 1 << 23  # coordinates that a chunk of queries may compare
 _LEAST_CHUNK, _MOST_CHUNK = 1 << 15, 1 << 18
 
 _thread = threading.local()
@@ -117,8 +118,8 @@ def search(index: Index, count: int, workers: Workers, kind: Search, *shared: ob
     longest = kind.longest
     if dimensions > 3:  # where a query may have to read every point
         longest = min(longest, (1 << 32) // (size * dimensions))
-    worth_a_call = max(count // 32, 4096 // dimensions, (1 << 23) // (size * dimensions))
-    length = padded(max(1, min(longest, worth_a_call)))
+    worth_a_call = _LEAST_SEARCH // (min(size, 2048) * dimensions)
+    length = padded(max(1, min(longest, max(count // 32, worth_a_call))))
     chunks = [(start, min(start + length, count)) for start in range(0, count, length)]
     is_remote = workers.remote is not None
     answers = workers.spread(_answer, index, (kind, shared, is_remote), chunks)

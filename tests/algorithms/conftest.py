@@ -5,6 +5,7 @@ import pytest
 from densigraph.algorithms.graphs import kruskal
 from densigraph.algorithms.hierarchy import condensed_tree, contraction, numbering, tiers
 from densigraph.algorithms.kernels import buckets, sorting
+from densigraph.algorithms.points import boruvka, building, packet
 from densigraph.algorithms.workers import Workers
 
 
@@ -25,3 +26,17 @@ def crowd():
         patch.setattr(tiers, "_FEWEST_EDGES", 1)
         patch.setattr(tiers, "_STRETCHES", 8)
         yield Workers(pool, 4)
+
+
+@pytest.fixture(scope="module", params=["whole", "in pieces"])
+def point_pieces(request):
+    """Few points also take the paths of many: a tree from parts, many chunks and full lists."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == "in pieces":
+            patch.setattr(building, "_PART", 64)
+            patch.setattr(building, "_SAMPLED", 3)
+            patch.setattr(building, "_LEAST_BLOCK", 4)
+            patch.setattr(packet, "_LEAST_CHUNK", 64)
+            patch.setattr(packet, "_LEAST_SEARCH", 1 << 15)
+            patch.setattr(boruvka, "list_room", lambda dimensions, listed: 5 * listed)
+        yield

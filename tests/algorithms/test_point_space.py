@@ -11,11 +11,12 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from densigraph.algorithms.errors import InvalidInput
-from densigraph.algorithms.points import building, packet
 from densigraph.algorithms.points.metrics import EARTH_RADIUS_M
 from densigraph.algorithms.points.space import PointSpace
 from densigraph.algorithms.workers import Workers
 from tests import definitions
+
+pytestmark = pytest.mark.usefixtures("point_pieces")
 
 SHAPES = {
     "gaussian": lambda rng, n, d: rng.normal(size=(n, d)),
@@ -27,21 +28,10 @@ SHAPES = {
     "heavy tails": lambda rng, n, d: rng.standard_cauchy((n, d)) ** 3,
     "far offsets": lambda rng, n, d: rng.integers(0, 9, (n, d)) + rng.integers(0, 2, (n, 1)) * 1e9,
     "line": lambda rng, n, d: rng.integers(0, n + 1, (n, 1)) * np.ones(d),
+    "widening gaps": lambda rng, n, d: rng.permutation(n)[:, None] ** 2 * np.ones(d),
     "tiny": lambda rng, n, d: rng.normal(size=(n, d)) * 1e-120,
     "huge": lambda rng, n, d: rng.normal(size=(n, d)) * 1e120,
 }
-
-
-@pytest.fixture(scope="module", params=["whole", "in pieces"], autouse=True)
-def pieces(request):
-    """Small inputs also take the paths of large ones: a tree from parts, and many chunks."""
-    with pytest.MonkeyPatch.context() as patch:
-        if request.param == "in pieces":
-            patch.setattr(building, "_PART", 16)
-            patch.setattr(building, "_SAMPLED", 3)
-            patch.setattr(building, "_LEAST_BLOCK", 4)
-            patch.setattr(packet, "_LEAST_CHUNK", 32)
-        yield
 
 
 @st.composite

@@ -75,7 +75,7 @@ def clusters_of(forest, min_cluster_size, selection):
 
 @settings(max_examples=80)
 @given(cases())
-def test_points(workers, case):
+def test_points(workers, point_pieces, case):
     points, metric, dist, rng = case
     weights, min_pts = some_weights(rng, len(points))
     check_space(PointSpace(points, metric, weights), dist, min_pts, rng, workers)
