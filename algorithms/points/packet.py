@@ -34,7 +34,7 @@ from densigraph.algorithms.points.tree import LEFT, PARENT, SPLIT_DIMENSION, STA
 from densigraph.algorithms.workers import Workers
 
 _LEAST_SEARCH = 1 << 23  # coordinates that a chunk of queries may compare
-_LEAST_CHUNK, _MOST_CHUNK = 1 << 15, 1 << 18
+_LEAST_CHUNK, _MOST_CHUNK = 1 << 14, 1 << 18
 
 _thread = threading.local()
 
@@ -87,11 +87,14 @@ def selected(size: int, workers: Workers, select: Callable[..., int], *shared: o
         return of_chunk(0, size)
     parts = workers.over(size, chunk, of_chunk)
     ends = list(accumulate(map(len, parts)))
-    if ends[-1] < 8 * _LEAST_CHUNK:
+    if ends[-1] < 16 * _LEAST_CHUNK:
         return np.concatenate(parts)
     joined = np.empty(ends[-1], np.int32)
-    places = np.split(joined, ends[:-1])
-    workers.map(lambda pair: np.copyto(*pair), list(zip(places, parts, strict=True)))
+
+    def copy(chunk: int) -> None:
+        joined[ends[chunk] - len(parts[chunk]) : ends[chunk]] = parts[chunk]
+
+    workers.map(copy, range(len(parts)))
     return joined
 
 
@@ -119,6 +122,8 @@ def search(index: Index, count: int, workers: Workers, kind: Search, *shared: ob
     if dimensions > 3:  # where a query may have to read every point
         longest = min(longest, (1 << 32) // (size * dimensions))
     worth_a_call = _LEAST_SEARCH // (min(size, 2048) * dimensions)
+    if count < size // 16:  # queries that lie far apart share little of a walk, and take longer
+        worth_a_call = max(worth_a_call // 8, 4 * LANES)
     length = padded(max(1, min(longest, max(count // 32, worth_a_call))))
     chunks = [(start, min(start + length, count)) for start in range(0, count, length)]
     is_remote = workers.remote is not None
