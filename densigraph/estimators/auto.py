@@ -113,7 +113,7 @@ class AutoHDBSCAN(HierarchicalClusterer):
         )
         with self._workers() as workers:
             features, used, rest = self._read(given, distance, None, workers)
-            self._keep(X, features, used, fit_hdbscan(features.data, settings, rest))
+            self._keep(X, features, used, fit_hdbscan(features.data, settings, rest), workers)
         self.metric_ = None if is_graph(given) else distance.metric
         self.standardized_ = distance.standardize
         self.has_structure_ = self._model.levels is None or any(

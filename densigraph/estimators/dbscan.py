@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
+from itertools import accumulate
 from numbers import Real
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from densigraph.algorithms.arrays import Longs
+from densigraph.algorithms.arrays import Longs, Mask
 from densigraph.algorithms.models.dbscan import fit_dbscan
 from densigraph.algorithms.workers import Workers
 from densigraph.estimators.base import DISTANCE, RUNNING, SEARCH, Constraints, at_least, over_rows
@@ -107,12 +108,28 @@ class DBSCAN(DensityClusterer):
             features, used, rest = self._read(given, distance, sample_weight, workers)
             eps = None if self.eps == "auto" else float(self.eps) * features.unit
             model = fit_dbscan(features.data, eps, int(self.min_samples), rest)
-            self._keep(X, features, used, model)
+            self._keep(X, features, used, model, workers)
             self.eps_ = (model.eps or np.nan) / features.unit
-            cores = used.originals(model.clusters.is_core.nonzero()[0])
+            cores = used.originals(_marked_rows(model.clusters.is_core, workers))
             self.core_sample_indices_ = cores = cores if used.rows is None else np.sort(cores)
             self.components_ = _copy_of_rows(given, cores, workers)
         return self
+
+
+def _marked_rows(marked: Mask, workers: Workers) -> Longs:
+    """`np.flatnonzero(marked)`, on all threads."""
+    runs = over_rows(marked, workers, lambda run: (run, np.count_nonzero(marked[run])))
+    if len(runs) < 2:
+        return marked.nonzero()[0]
+    ends = list(accumulate(count for _, count in runs))
+    rows = np.empty(ends[-1], np.int64)
+    places = {
+        run.start: rows[end - count : end] for (run, count), end in zip(runs, ends, strict=True)
+    }
+    over_rows(
+        marked, workers, lambda run: np.add(marked[run].nonzero()[0], run.start, places[run.start])
+    )
+    return rows
 
 
 def _copy_of_rows(given: Any, rows: Longs, workers: Workers) -> Any:

@@ -18,15 +18,13 @@ from sklearn.utils.validation import assert_all_finite, check_is_fitted
 
 from densigraph.algorithms.arrays import NOISE, Floats, Longs, Mask
 from densigraph.algorithms.models.cache import KeepAll, Value
-from densigraph.algorithms.models.dbscan import DbscanModel
 from densigraph.algorithms.models.explanation import Explanation, Link, explain
-from densigraph.algorithms.models.hdbscan import HdbscanModel
 from densigraph.algorithms.models.lasting_ids import NO_IDS, Earlier, keep_ids
 from densigraph.algorithms.models.new_rows import NewEdges
-from densigraph.algorithms.models.predictor import Predictor
+from densigraph.algorithms.models.predictor import Model, Predictor
 from densigraph.algorithms.models.stored import StoredFit
 from densigraph.algorithms.workers import Workers
-from densigraph.estimators.base import Clusterer, sample_weights
+from densigraph.estimators.base import Clusterer, over_rows, sample_weights
 from densigraph.estimators.distances import Distance, Features, dense
 from densigraph.estimators.graphs import edges_of, is_graph
 from densigraph.estimators.identity import Change, RowIds, listed_changes
@@ -59,7 +57,7 @@ class DensityClusterer(Clusterer):
     _distance: Distance
     _features: Features
     _used: UsedRows
-    _model: HdbscanModel | DbscanModel
+    _model: Model
     _cache: KeepAll
     _row_ids: RowIds | None
     _next_id: int
@@ -282,12 +280,12 @@ class DensityClusterer(Clusterer):
         return features, used, workers.phase("clustering", share, 1)
 
     def _keep(
-        self, X: Any, features: Features, used: UsedRows, model: HdbscanModel | DbscanModel
+        self, X: Any, features: Features, used: UsedRows, model: Model, workers: Workers
     ) -> None:
         self._forget(but=() if is_graph(X) else ("n_features_in_", "feature_names_in_"))
         self._row_ids, self._next_id = RowIds.of(X), 0
         self._features, self._used, self._model, self._cache = features, used, model, KeepAll()
-        self.labels_ = used.labels(model.labels)
+        self.labels_ = used.labels(_widened(model.labels, workers))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -296,6 +294,12 @@ class DensityClusterer(Clusterer):
         tags.input_tags.pairwise = tags.input_tags.positive_only = is_matrix
         tags.input_tags.allow_nan = self._takes_nan and not is_matrix
         return tags
+
+
+def _widened(labels: NDArray[Any], workers: Workers) -> Longs:
+    wide = np.empty(len(labels), np.int64)
+    over_rows(wide, workers, lambda run: np.copyto(wide[run], labels[run]))
+    return wide
 
 
 def _pairs(one: NDArray[Any], other: NDArray[Any]) -> Longs:

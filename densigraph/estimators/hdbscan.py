@@ -139,7 +139,7 @@ class HDBSCAN(HierarchicalClusterer):
         with self._workers() as workers:
             features, used, rest = self._read(given, distance, sample_weight, workers)
             settings = self._settings(features.data, features.unit)
-            self._keep(X, features, used, fit_hdbscan(features.data, settings, rest))
+            self._keep(X, features, used, fit_hdbscan(features.data, settings, rest), workers)
             if self.store_centers:
                 self._store_centers(used.of(given), workers)
         return self

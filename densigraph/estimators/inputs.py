@@ -52,7 +52,7 @@ class UsedRows:
     def labels(self, labels: NDArray[Any]) -> Longs:
         """The label of each of the caller's rows."""
         if self.rows is None:
-            return labels.astype(np.int64)
+            return labels.astype(np.int64, copy=False)
         spread = self._unused_labels.copy()
         spread[self.rows] = labels
         return spread

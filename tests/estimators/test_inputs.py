@@ -180,11 +180,13 @@ def test_a_value_that_passed_once_does_not_pass_for_an_equal_one_of_another_type
 
 @pytest.mark.parametrize("order", "CF")
 def test_components_are_a_copy_of_the_core_rows(order):
-    X = np.random.default_rng(0).normal(size=(100_000, 2)).copy(order)
+    X = np.random.default_rng(0).normal(size=(140_000, 2)).copy(order)
     model = DBSCAN(0.05).fit(X)
     expected = X[model.core_sample_indices_]
     X[:] = 0
-    assert len(expected) > 70_000
+    assert len(expected) > 135_000
+    assert np.array_equal(model.core_sample_indices_, np.flatnonzero(model._model.clusters.is_core))
+    assert np.array_equal(model.labels_, model._model.labels)
     assert np.array_equal(model.components_, expected)
 
 
