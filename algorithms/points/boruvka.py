@@ -98,7 +98,7 @@ def spanning_tree(index: Index, min_pts: MinPts, workers: Workers) -> tuple[Tree
     # A root's place holds the edge by which it stopped being one.
     edges = TreeEdges(np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size))
     bits = links.weight.view(np.int64), lightest.view(np.int64)
-    listing = padded(min(chunk // 2, (1 << 24) // (listed * dimensions) + 1))
+    listing = padded(min(chunk, (1 << 24) // (listed * dimensions) + 1))
 
     def consult(resting: int, start: int, stop: int) -> None:
         _consult_lists(index, own_packet(index), near, links, resting, start, stop)
@@ -110,7 +110,7 @@ def spanning_tree(index: Index, min_pts: MinPts, workers: Workers) -> tuple[Tree
     stage.over(size, listing, consult, _NO_COMPONENT)
     count = size - sum(stage.over(size, chunk, _join_sure_links, links, edges))
     nodes = unlabelled_nodes(index.tree, core, stage)
-    spread = np.arange(0, size, size // 2048 + 1, dtype=np.int32)
+    spread = np.arange(0, size, size // 1024 + 2, dtype=np.int32)
 
     while count > 1:
         done = 0.6 + 0.4 * (1 - math.log(count) / math.log(size))
@@ -121,7 +121,7 @@ def spanning_tree(index: Index, min_pts: MinPts, workers: Workers) -> tuple[Tree
         stage.over(size, listing, consult, resting)
         queries = selected(size, stage, _contenders, links, lightest)
         search_links(index, links, nodes, queries, stage, lightest)
-        finalists = selected(len(queries), stage, _finalists, links, lightest, queries)
+        finalists = selected(len(queries), stage, _finalists, component, *bits, queries)
         count -= _merge(links, lightest, finalists, component[finalists], edges)
         lightest[resting] = np.inf
 
@@ -244,16 +244,28 @@ def _contenders(links: Links, lightest: Floats, found: Rows, start: int, stop: i
 
 @kernel
 def _finalists(
-    links: Links, lightest: Floats, queries: Rows, found: Rows, start: int, stop: int
+    components: Rows,
+    weight_bits: Longs,
+    lightest_bits: Longs,
+    queries: Rows,
+    found: Rows,
+    start: int,
+    stop: int,
 ) -> int:
-    """List the queries that may have the lightest link: one of each run in a component."""
+    """Offer the queries' links, and list the lightest so far: one of each run in a component.
+
+    The list depends on the timing of other chunks, but always has a component's first lightest.
+    """
     count, last = 0, _NO_COMPONENT
     for position in queries[start:stop]:
-        component, weight = links.component[position], links.weight[position]
-        if weight <= lightest[component]:
+        component, weight = components[np.uint32(position)], weight_bits[np.uint32(position)]
+        lightest = lightest_bits[np.uint32(component)]
+        if weight < lightest:
+            atomic_min(lightest_bits, component, weight)
+        if weight <= lightest:
             if component != last:
                 found[count], count, last = position, count + 1, component
-            elif weight < links.weight[found[count - 1]]:
+            elif weight < weight_bits[found[count - 1]]:
                 found[count - 1] = position
     return count
 
@@ -266,9 +278,6 @@ def _merge(
 
     These links can close a cycle only if all in it weigh the same, so any one may be left out.
     """
-    for place in range(len(finalists)):
-        component = components[place]
-        lightest[component] = min(lightest[component], links.weight[finalists[place]])
     count = 0
     for place in range(len(finalists)):
         source, component = finalists[place], components[place]

@@ -71,7 +71,7 @@ def padded(size: int) -> int:
 
 def chunk_length(size: int) -> int:
     """How many of `size` points a thread takes at a time, in a pass that does little for each."""
-    return padded(min(max(_LEAST_CHUNK, -(-size // 16)), _MOST_CHUNK))
+    return padded(min(max(_LEAST_CHUNK, -(-size // 32)), _MOST_CHUNK))
 
 
 def selected(size: int, workers: Workers, select: Callable[..., int], *shared: object) -> Rows:
@@ -125,6 +125,10 @@ def search(index: Index, count: int, workers: Workers, kind: Search, *shared: ob
     if count < size // 16:  # queries that lie far apart share little of a walk, and take longer
         worth_a_call = max(worth_a_call // 8, 4 * LANES)
     length = padded(max(1, min(longest, max(count // 32, worth_a_call))))
+    if 0 < count <= length and not workers.remote:  # small fits spend most of their time in Python
+        workers.checkpoint(0.0)
+        kind.run(index, own_packet(index), *shared, 0, count)
+        return
     chunks = [(start, min(start + length, count)) for start in range(0, count, length)]
     is_remote = workers.remote is not None
     answers = workers.spread(_answer, index, (kind, shared, is_remote), chunks)

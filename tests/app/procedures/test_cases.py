@@ -91,6 +91,16 @@ def test_ties_give_one_answer_in_any_order(fresh):
         assert graph.column("hdbscan", **hdbscan(3, 1), **V) == [0, 0, 0, -1, 1, 1, 1]
 
 
+def test_tied_edges_of_the_spanning_tree_are_the_same_in_any_order(fresh):
+    points = [(place % 9, place // 9) for place in range(81)]
+    trees = [
+        fresh().points(points, random.Random(seed).sample(range(81), 81)).rows("mst", **V)
+        for seed in range(3)
+    ]
+    assert len(trees[0]) == 80
+    assert trees[0] == trees[1] == trees[2]
+
+
 def test_a_node_between_two_cliques_is_noise(stored):
     stored.edges("AB AC AD BC BD CD DM MW WX WY WZ XY XZ YZ")
     assert stored.column("hdbscan", **hdbscan(4, 3)) == [0] * 4 + [-1] + [1] * 4
