@@ -77,7 +77,8 @@ def _check_finite(points: Floats) -> None:
 
 
 def _as_given(points: Floats) -> Floats:
-    if np.vdot(points, points) < LARGEST_COORDINATE:  # one quick pass clears nearly all inputs
+    # One pass clears nearly all inputs. BLAS would leave its threads spinning on our cores.
+    if np.einsum("ij,ij", points, points) < LARGEST_COORDINATE:
         return points
     if not max(points.max(), -points.min()) <= LARGEST_COORDINATE:  # or NaN
         _check_finite(points)
