@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from densigraph.algorithms.arrays import Floats, Mask, Rows
 from densigraph.algorithms.checks import check_count
+from densigraph.algorithms.errors import InvalidInput
 from densigraph.algorithms.hierarchy.attaching import Branches, attach
 from densigraph.algorithms.hierarchy.contraction import contract
 from densigraph.algorithms.hierarchy.growth import (
@@ -98,10 +99,15 @@ def condense(
         weights = summable(forest.node_weights[in_order], least)
         edges = _with_loops(edges, forest.core_distance[in_order], weights >= least)
         most_leaves = min(size, int(weights.sum() / least) + 1)
+    room, blocks = 2 * most_leaves, None  # a tree has fewer other clusters than leaves
+    if size + 2 + room > np.iinfo(np.int32).max:  # `Groups.link` numbers the clusters after rows
+        raise InvalidInput(
+            f"{size:,} rows are too many for a hierarchy with clusters as small as "
+            f"{min_cluster_size:,}. Give a larger minimum cluster size, or fewer rows."
+        )
     groups = Groups(np.empty(size, np.int32), size + 2, np.empty(size, np.int32), weights)
     workers.over(size, _CHUNK, lambda start, stop: groups.link[start:stop].fill(-1))
 
-    room, blocks = 2 * most_leaves, None  # a tree has fewer other clusters than leaves
     if forest.layout and len(edges.weight):
         skeleton, blocks = contract(edges, least, groups, workers)
         growth = no_clusters(min(room, len(skeleton.rank)))

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks import shapes
+from densigraph.algorithms.errors import InvalidInput
 from densigraph.algorithms.hierarchy import condensed_tree, contraction, numbering, tiers
 from densigraph.algorithms.hierarchy.condensed_tree import condense
 from densigraph.algorithms.hierarchy.listing import list_tree
@@ -137,3 +138,9 @@ def test_the_least_and_greatest_weights_give_finite_stabilities():
     tree = condense(forest_of(range(5), range(1, 6), weight, 6), 2)
     assert tree.size.tolist() == [3, 3, 6]
     assert np.isfinite(tree.stability).all()
+
+
+def test_more_rows_and_clusters_than_32_bits_can_number_are_refused():
+    forest = forest_of([], [], [], 0)._replace(core_distance=np.broadcast_to(0.0, 1 << 30))
+    with pytest.raises(InvalidInput, match="1,073,741,824 rows are too many"):
+        condense(forest, 2)
