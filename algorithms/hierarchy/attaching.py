@@ -67,7 +67,11 @@ def attach(
 def _attach(
     block: Block, branches: Branches, jump: Rows, groups: Groups, run_of: Rows, runs: _Runs
 ) -> int:
-    """Follow each anchor up the tree as its groups come, and count the runs."""
+    """Follow each anchor up the tree as its groups come, and count the runs.
+
+    A climb ends at a root at the latest, as its birth is infinite and no edge's weight is. Threads
+    write only the links of attached heads, and no anchor's way to its own head passes one.
+    """
     edges, birth, count = block.attached, branches.birth, 0
     link, exit_edge = groups.link[block.start :], groups.exit_edge[block.start :]
     for edge in range(len(edges.rank)):

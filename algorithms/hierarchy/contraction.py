@@ -77,6 +77,7 @@ def contract(
 
     buckets = distribute(len(chunks), packed, block_of, block_count + 1, workers)
     between = BlockEdges(*buckets.part(block_count)).rank
+    # The skeleton is put in order by `sorted_edges`, so until then its ranks stand as weights.
     crossing = Edges(edges.source[between], edges.target[between], between.astype(np.float64))
     free_until = np.empty(size, np.int32)
     workers.over(size, block_size, lambda start, stop: free_until[start:stop].fill(_NEVER))

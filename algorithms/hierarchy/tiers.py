@@ -47,32 +47,28 @@ class _Components(NamedTuple):
 def grow_by_tiers(
     edges: Edges, least: int, floor: float, groups: Groups, growth: Growth, workers: Workers
 ) -> int:
-    """What `grow` does with all the edges."""
-    count = done = 0
+    """Add all the edges as `grow` would, and return the count of clusters begun."""
+
+    def grow_serially(part: Edges, first_rank: int, count: int) -> int:
+        return grow(Skeleton(part, NO_RANKS, first_rank), least, floor, groups, growth, count)
+
     tiers = [] if len(groups.weight) else _wide_tiers(edges.weight)  # floats have no atomic sum
-    if tiers:
-        room = len(growth.top)
-        parent = np.empty(room + len(groups.link), np.int32)
-        workers.over(len(parent), 8 * _CHUNK, _separate, parent)
-        for start, stop in tiers:
-            count = grow(
-                Skeleton(edges.part(done, start), NO_RANKS, done),
-                least,
-                floor,
-                groups,
-                growth,
-                count,
-            )
-            _separate(parent, 0, count)
-            components = _Components(parent, room, np.zeros(count, np.int32), growth.top)
-            heads = _join_tier(edges.part(start, stop), start, least, groups, components, workers)
-            density = 1 / max(float(edges.weight[start]), floor)
-            count = join_clusters(parent, components.gained, start, density, growth)
-            loops = Edges(heads, heads, np.full(len(heads), edges.weight[start]))
-            count = grow(Skeleton(loops, NO_RANKS, start), least, floor, groups, growth, count)
-            done = stop
-    rest = edges.part(done, None) if done else edges
-    return grow(Skeleton(rest, NO_RANKS, done), least, floor, groups, growth, count)
+    if not tiers:
+        return grow_serially(edges, 0, 0)
+    count, done, room = 0, 0, len(growth.top)
+    parent = np.empty(room + len(groups.link), np.int32)
+    workers.over(len(parent), 8 * _CHUNK, _separate, parent)
+    for start, stop in tiers:
+        count, weight = grow_serially(edges.part(done, start), done, count), edges.weight[start]
+        _separate(parent, 0, count)
+        components = _Components(parent, room, np.zeros(count, np.int32), growth.top)
+        heads = _join_tier(edges.part(start, stop), start, least, groups, components, workers)
+        density = 1 / max(float(weight), floor)
+        count = join_clusters(parent, components.gained, start, density, growth)
+        # A loop at its head begins a cluster from each group that is now large enough.
+        count = grow_serially(Edges(heads, heads, np.full(len(heads), weight)), start, count)
+        done = stop
+    return grow_serially(edges.part(done, None), done, count)
 
 
 def _wide_tiers(weight: Floats) -> list[tuple[int, int]]:
