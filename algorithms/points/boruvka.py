@@ -8,12 +8,12 @@ Only `_merge` runs on one thread. It sees components, of which the first round l
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from densigraph.algorithms.arrays import Floats, Longs, Rows
 from densigraph.algorithms.kernels.atomics import atomic_min
+from densigraph.algorithms.kernels.buckets import Edges, empty_edges
 from densigraph.algorithms.kernels.jit import kernel
 from densigraph.algorithms.kernels.lanes import (
     LANES,
@@ -60,14 +60,6 @@ _NO_COMPONENT = -1
 _LINE, _PREFETCHED = 8, 64  # entries of the lists: in a cache line, and asked for ahead
 
 
-class TreeEdges(NamedTuple):
-    """Between positions, weighed as rdists, in no order."""
-
-    source: Rows
-    target: Rows
-    weight: Floats
-
-
 def list_length(dimensions: int, min_samples: int) -> int:
     """How many neighbours to list for each point, itself included.
 
@@ -82,8 +74,8 @@ def list_room(dimensions: int, listed: int) -> int:
     return min(2 * dimensions * listed + 2 * LANES, listed * LANES)
 
 
-def spanning_tree(index: Index, min_pts: MinPts, workers: Workers) -> tuple[TreeEdges, Floats]:
-    """The tree's edges, and each position's core distance as an rdist."""
+def spanning_tree(index: Index, min_pts: MinPts, workers: Workers) -> tuple[Edges, Floats]:
+    """The tree's edges between positions, in no order, and each position's core. All in rdists."""
     size, dimensions = index.points.exact.shape
     listed = min(list_length(dimensions, min_pts.usual_count - 1), size)
     stage = workers.phase("core distances", 0, 0.6)
@@ -96,7 +88,7 @@ def spanning_tree(index: Index, min_pts: MinPts, workers: Workers) -> tuple[Tree
     links = Links(component, core, target, np.empty(len(core)), near.reach)
     lightest = np.empty(size)  # by root: the weight of its component's lightest known link
     # A root's place holds the edge by which it stopped being one.
-    edges = TreeEdges(np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size))
+    edges = empty_edges(size)
     bits = links.weight.view(np.int64), lightest.view(np.int64)
     listing = padded(min(chunk, (1 << 24) // (listed * dimensions) + 1))
 
@@ -128,9 +120,9 @@ def spanning_tree(index: Index, min_pts: MinPts, workers: Workers) -> tuple[Tree
     root = 0  # the one place with no edge takes the last
     while component[root] != root:
         root = component[root]
-    for part in edges:
-        part[root] = part[-1]
-    return TreeEdges(edges.source[:-1], edges.target[:-1], edges.weight[:-1]), core[:size]
+    for column in edges:
+        column[root] = column[-1]
+    return edges.part(0, size - 1), core[:size]
 
 
 def _start_alone(links: Links, lightest: Floats, start: int, stop: int) -> None:
@@ -189,7 +181,7 @@ def _consult_lists(
         if count and wanted:
             load_run(index, packet, index.points, first)
         for entry in range(count if wanted else 0):
-            lanes = wanted & listed[entry, LANE_BITS] >> LANES
+            lanes = wanted & (listed[entry, LANE_BITS] >> LANES)  # which drops the copied sign
             if lanes:
                 other = np.uint32(listed[entry, POSITION])
                 link = greater(rdists(index, packet, other), links.floor[other])
@@ -200,7 +192,7 @@ def _consult_lists(
 
 
 @kernel
-def _join_sure_links(links: Links, edges: TreeEdges, start: int, stop: int) -> int:
+def _join_sure_links(links: Links, edges: Edges, start: int, stop: int) -> int:
     """The first round: take and count the links that the lists prove to be their source's lightest.
 
     A link is taken only towards a point with a lesser weight, or position, so none closes a cycle.
@@ -271,9 +263,7 @@ def _finalists(
 
 
 @kernel
-def _merge(
-    links: Links, lightest: Floats, finalists: Rows, components: Rows, edges: TreeEdges
-) -> int:
+def _merge(links: Links, lightest: Floats, finalists: Rows, components: Rows, edges: Edges) -> int:
     """Add each component's first lightest link, clear `lightest`, and count the new edges.
 
     These links can close a cycle only if all in it weigh the same, so any one may be left out.

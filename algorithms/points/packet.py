@@ -167,6 +167,7 @@ def _new_packet(dimensions: int, axes: int, pairs: int, depth: int) -> Packet:
     screen = Screen(
         lane_rows(pairs, np.int32), lane_rows(1, np.int32)[0], lane_rows(1)[0], dimensions
     )
+    # Values of the types that `scan` passes. The two lists must match.
     like = screen, hits, screen.rounded, screen.offset, 0.0, 0, 0
     return Packet(
         position=lane_rows(1, np.int32)[0],
@@ -311,6 +312,7 @@ def scan(index: Index, packet: Packet, leaf: int, bound: Lanes) -> int:
     if index.frame.scale:
         store(packet.screen.bound, 0, bound)
         rounded, offset = index.points.rounded, index.points.offset
+        # `_new_packet` compiled the kernel for these types, and nothing checks them here.
         return call_at(  # type: ignore[no-any-return]
             packet.screen_run,
             packet.screen,

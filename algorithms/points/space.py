@@ -111,7 +111,7 @@ class PointSpace:
         index = self._index(workers)
         edges, core = spanning_tree(index, min_pts, workers.phase("spanning tree", 0.1, 1))
         workers, row = workers.phase("spanning tree", 1, 1), index.tree.row
-        by_position = sorted_edges(Edges(*edges), workers)
+        by_position = sorted_edges(edges, workers)
         source, target = np.empty_like(by_position.source), np.empty_like(by_position.target)
         by_row = Edges(source, target, by_position.weight)
 
