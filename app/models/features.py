@@ -6,6 +6,7 @@ from contextlib import suppress
 import numpy as np
 import pyarrow as pa
 
+from densigraph.algorithms.arrays import Longs
 from densigraph.app.schema.errors import Refusal
 from densigraph.app.spaces.encoding import Encoding
 from densigraph.app.spaces.features import Block, Feature, vectors_of
@@ -14,13 +15,14 @@ from densigraph.graph_store.values import parsed_times, type_name
 _KEY = "nodes"
 
 
-def encoded(encoding: Encoding, columns: Mapping[str, pa.Array]) -> Block:
-    """The features of some rows, not yet rescaled, with the gaps filled that the encoding fills."""
-    blocks = [_block(feature, columns[feature.name]) for feature in encoding.features]
+def encoded(encoding: Encoding, columns: Mapping[str, pa.Array], rows: Longs) -> Block:
+    """The features of ascending `rows`, not yet rescaled, with any gaps filled as in the fit."""
+    blocks = [_block(feature, columns[feature.name], rows) for feature in encoding.features]
     return encoding.filled(blocks[0] if len(blocks) == 1 else np.hstack(blocks, dtype=np.float64))
 
 
-def _block(feature: Feature, values: pa.Array) -> Block:
+def _block(feature: Feature, column: pa.Array, rows: Longs) -> Block:
+    values = column if len(rows) == len(column) else column.take(rows)
     if values.null_count == len(values):
         return np.full((len(values), feature.width), np.nan)
     if feature.kind != "vector":
@@ -31,8 +33,8 @@ def _block(feature: Feature, values: pa.Array) -> Block:
             f"fitted on lists of {feature.width:,} numbers.",
             field=_KEY,
         )
-    rows = np.arange(len(values), dtype=np.int32)
-    block = vectors_of(values, feature.name, _KEY, rows, lambda row: f"nodes[{row}]")
+    each = np.arange(len(rows), dtype=np.int32)
+    block = vectors_of(values, feature.name, _KEY, each, lambda at: f"nodes[{rows[at]}]")
     if block.shape[1] != feature.width:
         raise Refusal(
             f"nodes: the vectors in {feature.name!r} have {block.shape[1]:,} numbers, and those "

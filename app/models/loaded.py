@@ -151,11 +151,9 @@ class LoadedModel:
     def _model(self, stored: StoredFit, encoding: Encoding | None, workers: Workers) -> Model:
         if encoding is None:
             return restored_fit(stored, None, workers)
-        nodes = stored.arrays.get("nodes")
+        rows = stored.arrays.get("nodes", np.arange(len(self.node_ids)))
         columns = {one.name: self.saved.arrays[f"property:{one.name}"] for one in encoding.features}
-        if nodes is not None:
-            columns = {name: values.take(nodes) for name, values in columns.items()}
-        values = encoding.rescaled(encoded(encoding, columns))
+        values = encoding.rescaled(encoded(encoding, columns, rows))
         return restored_fit(stored, encoding.coordinates(values), workers)
 
 

@@ -1,5 +1,8 @@
 """Scoring rows of coordinates, given by position or by name."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 
@@ -12,6 +15,9 @@ from densigraph.app.schema.errors import Refusal
 from densigraph.app.schema.models import Notice
 from densigraph.app.spaces.features import Block
 from densigraph.app.spaces.points import check_range
+
+NUMBERS_AT_ONCE = 1 << 24
+"""Rows are scored in batches of about so many coordinates, so that their copies stay small."""
 
 
 def score_points(scorer: Scorer, points: list[list[float]] | Floats) -> Scores:
@@ -36,8 +42,9 @@ def score_points(scorer: Scorer, points: list[list[float]] | Floats) -> Scores:
         message = f"points[{odd[0]}] has {lengths[odd[0]]} coordinates, and the nodes have {width}."
         raise Refusal(message, field="points")
     scores = Scores.all_noise(len(points), None)
-    values = part.encoding.filled(np.asarray(points, np.float64).reshape(-1, width))
-    _score(scorer, scores, part, np.arange(len(points)), values, "points")
+    for stage, rows in _batches(scorer, part, np.arange(len(points))):
+        values = np.asarray(points[rows[0] : rows[-1] + 1], np.float64)
+        _score(stage, scores, part, rows, part.encoding.filled(values), "points")
     _notify_skipped(scores)
     return scores
 
@@ -68,13 +75,23 @@ def score_rows(scorer: Scorer, given: Given) -> Scores:
         scores.notices.append(Notice(code="filledColumn", message=message))
     parts = scorer.parts_by_group(given)
     scores.notify("unknownGroup", rows[parts[rows] < 0], NO_GROUP)
-    for part, some in scorer.by_part(parts, rows):
+    for part, its_rows in scorer.by_part(parts, rows):
         assert part.encoding
-        is_all = len(some) == given.count
-        own = columns if is_all else {name: values.take(some) for name, values in columns.items()}
-        _score(scorer, scores, part, some, encoded(part.encoding, own), "nodes")
+        for stage, some in _batches(scorer, part, its_rows):
+            _score(stage, scores, part, some, encoded(part.encoding, columns, some), "nodes")
     _notify_skipped(scores)
     return scores
+
+
+def _batches(scorer: Scorer, part: Part, rows: Longs) -> Iterator[tuple[Scorer, Longs]]:
+    """The rows a batch at a time, each with a scorer for its share of the progress."""
+    assert part.encoding
+    width = sum(feature.width for feature in part.encoding.features)
+    size, workers = max(NUMBERS_AT_ONCE // max(width, 1), 1), scorer.workers
+    for start in range(0, len(rows), size):
+        stop = min(start + size, len(rows))
+        stage = workers.phase(workers.name, start / len(rows), stop / len(rows))
+        yield replace(scorer, workers=stage), rows[start:stop]
 
 
 def _score(

@@ -12,7 +12,7 @@ from densigraph.algorithms.hierarchy.prediction import LISTED_AT_ONCE, MOST_TIED
 from densigraph.app.models.config import saved_model
 from densigraph.app.models.loaded import LoadedModel
 from densigraph.app.models.new_nodes import score_nodes
-from densigraph.app.models.new_points import score_points, score_rows
+from densigraph.app.models.new_points import NUMBERS_AT_ONCE, score_points, score_rows
 from densigraph.app.models.saving import is_of_graph, saved_properties
 from densigraph.app.models.scoring import Given, Scorer, Scores
 from densigraph.app.pipeline.record import Call, Column, Procedure, Result
@@ -193,8 +193,9 @@ def _memory(config: PredictConfig, snapshot: Snapshot) -> int:
         dimensions, indexes = saved_model(snapshot, config.model).description["dimensions"], 0
     lists = 48 * min(count * MOST_TIED, LISTED_AT_ONCE)
     searches = 0 if dimensions else THREADS.get() * min(count << 15, 8 << 20)
-    rows = count * (40 * dimensions + (150 if config.points is not None else 600))
-    return model_bytes(config, snapshot) + indexes + lists + searches + rows
+    rows = count * (8 * dimensions + (150 if config.points is not None else 600))
+    batch = 32 * min(count * dimensions, NUMBERS_AT_ONCE)
+    return model_bytes(config, snapshot) + indexes + lists + searches + rows + batch
 
 
 PREDICT = Procedure(

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from densigraph.app.models import new_points
 from densigraph.app.schema.errors import NotFound, Refusal
 from tests import definitions
 from tests.app.procedures.scenes import point_scenes, scenes
@@ -232,3 +233,21 @@ def test_a_model_is_counted_in_the_graph_and_its_indexes_once_in_the_cache(local
     local.call("predict", **keys)
     warm = local.call("predict", "estimate", **keys).stats["requiredBytes"]
     assert cold - warm == local.runner.cache.nbytes > 0
+
+
+@pytest.mark.parametrize("embed", [False, True])
+def test_rows_are_scored_in_batches_as_they_are_at_once(local, monkeypatch, embed):
+    random = np.random.default_rng(0)
+    vectors = random.normal(size=(160, 5)) + 9 * random.integers(3, size=(160, 1))
+    local.add([{"_id": f"n{at}", "v": vector} for at, vector in enumerate(vectors[:90].tolist())])
+    local.save(nodeProperty="v", embed=embed)
+    new = vectors[90:].tolist()
+    nodes = [{"_id": "n3"}, *({"v": vector} for vector in new), {"_id": "other", "v": None}]
+    asked = [{"points": new, "yield": SCORES}, {"nodes": nodes, "yield": SCORES}]
+    at_once = [local.rows("predict", model="m", **rows) for rows in asked]
+    assert len({row["cluster"] for row in at_once[0]}) > 2
+    monkeypatch.setattr(new_points, "NUMBERS_AT_ONCE", 40)
+    assert [local.rows("predict", model="m", **rows) for rows in asked] == at_once
+    nodes[20] = {"v": [1.0, 2.0]}
+    with pytest.raises(Refusal, match=r"nodes\[20\] has 2"):
+        local.rows("predict", model="m", nodes=nodes)
