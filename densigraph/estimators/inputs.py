@@ -77,7 +77,7 @@ def checked_rows(estimator: Any, X: Any, *, fitting: bool) -> Any:
     if is_kept and _is_plain_table(estimator, X, fitting):
         estimator.n_features_in_ = X.shape[1]
         return X  # scikit-learn's checks would take longer than a small fit, and find nothing
-    return validate_data(
+    return validated(
         estimator,
         X,
         reset=fitting,
@@ -85,6 +85,30 @@ def checked_rows(estimator: Any, X: Any, *, fitting: bool) -> Any:
         dtype=X.dtype if is_kept else np.float64,
         ensure_all_finite=False,
     )
+
+
+def validated(estimator: Any, X: Any, **options: Any) -> Any:
+    """scikit-learn's check, where a masked value is NaN and an error names a frame's column."""
+    if np.ma.is_masked(X):
+        X, options["dtype"] = X.astype(np.float64).filled(np.nan), np.float64
+    try:
+        return validate_data(estimator, X, **options)
+    except (TypeError, ValueError):
+        for name, column in X.items() if hasattr(X, "iloc") and X.ndim == 2 else ():
+            if not _holds_numbers(column):
+                raise ValueError(
+                    f"The column {name!r} holds {column.dtype} values that are not numbers. "
+                    "Leave it out, or convert it to numbers."
+                ) from None
+        raise
+
+
+def _holds_numbers(column: Any) -> bool:
+    try:
+        column.astype(np.float64)
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def _is_plain_table(estimator: Any, X: Any, fitting: bool) -> bool:
@@ -117,7 +141,11 @@ def read_rows(
 ) -> Features:
     """The used rows as data."""
     if used.rows is not None and not len(used.rows):
-        raise ValueError("Every row holds NaN, an infinity or no direction: none can be clustered.")
+        empty = [] if sparse.issparse(rows) else np.flatnonzero(np.isnan(rows).all(axis=0))
+        cause = f" Column {empty[0]}, counting from 0, holds only NaN." if len(empty) else ""
+        raise ValueError(
+            f"Every row holds NaN, an infinity or no direction: none can be clustered.{cause}"
+        )
     weights = None if weights is None else used.of(weights)
     return features_of(used.of(rows), distance, weights, workers)
 

@@ -7,12 +7,13 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from scipy import sparse
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from densigraph.algorithms.arrays import NOISE, Longs
 from densigraph.algorithms.models.subclu import SubcluModel
 from densigraph.algorithms.subclu import Search, subclu
 from densigraph.estimators.base import RUNNING, Clusterer, Constraints, at_least
+from densigraph.estimators.inputs import validated
 
 
 @dataclass(eq=False, repr=False)
@@ -77,7 +78,7 @@ class SUBCLU(Clusterer):
     def fit(self, X: Any, y: object = None) -> Self:
         """Cluster an array or a data frame. `y` is unused."""
         self._validate_params()
-        points = validate_data(self, X, dtype=np.float64, copy=True)
+        points = validated(self, X, dtype=np.float64, copy=True)
         search = Search(
             float(self.eps),
             int(self.min_samples),
@@ -104,6 +105,6 @@ class SUBCLU(Clusterer):
     def predict(self, X: Any) -> Longs:
         """The label of each new row, among the clusters that have a core within `eps` of it."""
         check_is_fitted(self)
-        points = validate_data(self, X, dtype=np.float64, reset=False)
+        points = validated(self, X, dtype=np.float64, reset=False)
         with self._workers() as workers:
             return self._number[self._model.predict(points, workers)]

@@ -7,6 +7,7 @@ import time
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -162,12 +163,25 @@ def test_subclu_lists_the_memberships_of_the_definition():
         (DBSCAN(), nx.Graph(), "no nodes"),
         (DBSCAN(n_jobs=0), BLOBS, "n_jobs"),
         (DBSCAN(metric=lambda a, b: np.nan), BLOBS[:9], "not a number"),
+        (
+            HDBSCAN(),
+            pd.DataFrame(BLOBS).assign(day=pd.Timestamp("2031-01-01")).rename(columns=str),
+            "'day' holds",
+        ),
+        (SUBCLU(), pd.DataFrame({"x": [1.0, 2], "town": ["a", "b"]}), "'town' holds"),
+        (HDBSCAN(), np.column_stack([np.arange(9), np.full(9, np.nan)]), "Column 1, counting"),
         (SUBCLU(), [[np.inf, 0]] * 9, "infinity"),
     ],
 )
 def test_bad_input_is_a_value_error(estimator, given, cause):
     with pytest.raises(ValueError, match=cause):
         estimator.fit(given)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int8])
+def test_a_masked_value_is_missing(dtype):
+    rows = np.ma.masked_equal(np.array([[0], [1], [2], [1], [50], [51], [52]], dtype), 2)
+    assert HDBSCAN(3, 1).fit(rows).labels_.tolist() == [0, 0, -3, 0, 1, 1, 1]
 
 
 def test_a_value_that_passed_once_does_not_pass_for_an_equal_one_of_another_type():
