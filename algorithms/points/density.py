@@ -268,8 +268,12 @@ def _join_rest(index: Index, links: Links, limit: float, cores: Rows, workers: W
             relabel(index.tree, links, nodes, workers)
         return found
 
-    if len(cores) > _SCOUTED * LANES // 2:  # with a wide eps, a few scouts find nearly every link
-        linked(cores[::_SCOUTED].copy())
+    # With a wide eps, a few scouts find nearly every link. More go out while most find one.
+    if len(cores) > _SCOUTED * LANES // 2:
+        for first in range(0, _SCOUTED, _SCOUTED // 4):
+            scouts = cores[first::_SCOUTED].copy()
+            if len(linked(scouts)) < 0.7 * len(scouts):
+                break
     queries, resting = cores, large_component(links, cores)
     while len(queries := selected(len(queries), workers, _searching, links, queries, resting)):
         if not len(queries := linked(queries)):

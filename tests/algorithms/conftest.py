@@ -5,7 +5,7 @@ import pytest
 from densigraph.algorithms.graphs import kruskal
 from densigraph.algorithms.hierarchy import condensed_tree, contraction, numbering, tiers
 from densigraph.algorithms.kernels import buckets, sorting
-from densigraph.algorithms.points import boruvka, building, packet
+from densigraph.algorithms.points import boruvka, building, density, packet
 from densigraph.algorithms.workers import Workers
 
 
@@ -36,6 +36,7 @@ def point_pieces(request):
             patch.setattr(building, "_PART", 64)
             patch.setattr(building, "_SAMPLED", 3)
             patch.setattr(building, "_LEAST_BLOCK", 4)
+            patch.setattr(density, "_SCOUTED", 8)
             patch.setattr(packet, "_LEAST_CHUNK", 64)
             patch.setattr(packet, "_LEAST_SEARCH", 1 << 15)
             patch.setattr(boruvka, "list_room", lambda dimensions, listed: 5 * listed)
