@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from densigraph.algorithms.arrays import Floats, Longs, Mask, Rows
 from densigraph.algorithms.hierarchy.level_scores import Ties
+from densigraph.algorithms.kernels.jit import kernel
 from densigraph.algorithms.points.space import PointSpace
 from densigraph.algorithms.space import Forest, Nearest
 from densigraph.algorithms.workers import Workers
@@ -82,13 +83,26 @@ def best_supported(places: Floats, rows: Rows, weights: NDArray[np.floating]) ->
 
     A mean of the places could fall in the gap between two clusters, and this cannot.
     """
-    around = places[rows]
-    support = np.empty(rows.shape)
-    for rank in range(rows.shape[1]):
-        dist_sq = np.square(around - around[:, rank, None]).sum(axis=2)
-        support[:, rank] = (weights / (1 + 4 * dist_sq)).sum(axis=1)
+    support = np.zeros(rows.shape)
+    _add_support(places[rows], weights.astype(np.float64), support)
     best: Rows = rows[np.arange(len(rows)), np.where(weights > 0, support, -1).argmax(axis=1)]
     return best
+
+
+@kernel
+def _add_support(around: Floats, weights: Floats, support: Floats) -> None:
+    """Each entry of a list gets every entry's weight, less as their places are farther apart."""
+    lists, width, dimensions = around.shape
+    for each in range(lists):
+        for one in range(width):
+            support[each, one] += weights[each, one]
+            for other in range(one + 1, width):
+                dist_sq = 0.0
+                for dimension in range(dimensions):
+                    dist_sq += (around[each, one, dimension] - around[each, other, dimension]) ** 2
+                nearness = 1 / (1 + 4 * dist_sq)
+                support[each, one] += weights[each, other] * nearness
+                support[each, other] += weights[each, one] * nearness
 
 
 def placement_bytes(node_count: int, edge_count: int, dimensions: int) -> int:
