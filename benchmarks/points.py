@@ -73,7 +73,8 @@ def _cases() -> Iterator[Case]:
     for size, dimensions in ((10**6, 2), (10**6, 3), (100_000, 16), (20_000, 64)):
         yield _generated(shapes.blobs, size, dimensions)
     for size, dimensions in ((600_000, 2), (300_000, 3)):
-        yield _generated(shapes.strands, size, dimensions, is_headline=True)
+        for shape in (shapes.strands, shapes.towns):
+            yield _generated(shape, size, dimensions, is_headline=True)
     for min_samples in (5, 50, 200):
         yield _generated(shapes.blobs, 100_000, 3, min_samples=min_samples)
     for shape in (shapes.gaussian, shapes.uniform, shapes.lattice, shapes.duplicates):

@@ -62,6 +62,18 @@ def strands(size: int, dimensions: int) -> Floats:
     return points
 
 
+def towns(size: int, dimensions: int) -> Floats:
+    """Like GPS fixes: 2,000 towns of Zipf's sizes, roads between some, and five decimal places."""
+    rng = generator()
+    centres, shares = rng.uniform(0, 10, (2000, dimensions)), 1 / np.arange(1, 2001)
+    town = rng.choice(2000, size, p=shares / shares.sum())
+    points = centres[town] + 0.1 * shares[town, None] ** 0.4 * rng.laplace(size=(size, dimensions))
+    on_road = np.flatnonzero(rng.random(size) < 0.25)
+    start, end = centres[town[on_road]], centres[(town[on_road] + 1) % 2000]
+    points[on_road] = start + rng.random((len(on_road), 1)) * (end - start)
+    return (points + rng.normal(0, 1e-3, points.shape)).round(5)
+
+
 def embeddings(size: int, dimensions: int) -> Floats:
     """Unit vectors: 200 overlapping topics of uneven size, with a slowly falling spectrum."""
     rng = generator()

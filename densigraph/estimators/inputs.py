@@ -141,7 +141,7 @@ def read_rows(
 ) -> Features:
     """The used rows as data."""
     if used.rows is not None and not len(used.rows):
-        empty = [] if sparse.issparse(rows) else np.flatnonzero(np.isnan(rows).all(axis=0))
+        empty = np.flatnonzero(not sparse.issparse(rows) and np.isnan(rows).all(axis=0))
         cause = f" Column {empty[0]}, counting from 0, holds only NaN." if len(empty) else ""
         raise ValueError(
             f"Every row holds NaN, an infinity or no direction: none can be clustered.{cause}"
