@@ -19,6 +19,8 @@ BLOCK_ENTRIES = 1 << 16
 """The most entries that an average block has."""
 _MOST_CHUNKS = 256
 _FEWEST_SLOTS = 1024
+_LONG_LIST = 1 << 12
+"""A longer list is too slow for Shell's sort."""
 
 
 class _Entries(NamedTuple):
@@ -46,9 +48,9 @@ def neighbour_lists(
 
     def sort(block: int) -> int:
         own = entries.part(bounds[block], bounds[block + 1])
-        return _sort_block(own, node_count, shift, ends_in(block))
+        return _sort_block(own, node_count, shift, ends_in(block), alone)
 
-    blocks = range(len(bounds) - 1)
+    blocks, alone = range(len(bounds) - 1), workers.alone()
     kept = workers.map(sort, blocks)
     closed = np.cumsum([0, *kept]).tolist()
     columns: list[NDArray[Any]] = [entries.neighbour, entries.length]
@@ -68,7 +70,20 @@ def neighbour_lists(
 
     tails = workers.map(spare_tail, blocks)
     workers.map(close_gap, blocks)
-    return offsets, entries.neighbour[: closed[-1]], entries.length[: closed[-1]]
+    neighbour, length = entries.neighbour[: closed[-1]], entries.length[: closed[-1]]
+    if closed[-1] <= bounds[-1] // 2:  # a view would keep the room of all the repeats alive
+        return offsets, _copy(neighbour, workers), _copy(length, workers)
+    return offsets, neighbour, length
+
+
+def _copy(values: NDArray[Any], workers: Workers) -> NDArray[Any]:
+    copy = np.empty_like(values)
+
+    def fill(first: int, last: int) -> None:
+        copy[first:last] = values[first:last]
+
+    workers.over(len(values), 4 * BLOCK_ENTRIES, fill)
+    return copy
 
 
 def _dealt(
@@ -80,7 +95,9 @@ def _dealt(
     counts = np.zeros((len(chunks), (node_count >> shift) + 1), np.int64)
 
     def count(index: int) -> None:
-        _count(source[chunks[index]], target[chunks[index]], shift, counts[index])
+        own = counts[index].copy()  # or two threads would keep writing to one line of the cache
+        _count(source[chunks[index]], target[chunks[index]], shift, own)
+        counts[index] = own
 
     workers.map(count, range(len(chunks)))
     bounds = np.append(0, counts.sum(axis=0).cumsum())
@@ -92,14 +109,16 @@ def _dealt(
     def deal(index: int) -> None:
         edges = chunks[index]
         lengths = np.require(length[edges], np.float64, ["C", "W", "A"])
-        _deal(source[edges], target[edges], lengths, shift, places[index], entries)
+        _deal(source[edges], target[edges], lengths, shift, places[index].copy(), entries)
 
     page_in(entries, workers)
     workers.map(deal, range(len(chunks)))
     return entries, bounds.tolist()
 
 
-def _sort_block(entries: _Entries, node_count: int, shift: int, ends: Longs) -> int:
+def _sort_block(
+    entries: _Entries, node_count: int, shift: int, ends: Longs, workers: Workers
+) -> int:
     """Make a block's lists in place, with their `ends`. Returns how many entries are kept.
 
     numpy sorts plain integers fastest, so each entry is packed into one.
@@ -109,13 +128,36 @@ def _sort_block(entries: _Entries, node_count: int, shift: int, ends: Longs) -> 
         place_bits = len(keys).bit_length()
         _pack_lengths(entries.node, entries.length.view(np.int64), shift, place_bits, keys, ends)
         keys.sort()
-        most_distinct = min(int(ends.max(initial=0)), node_count)
-        seen = np.full(max(2 << most_distinct.bit_length(), _FEWEST_SLOTS), -1, np.int64)
         lists = _Entries(entries.node, np.empty_like(entries.neighbour), keys.view(np.float64))
-        return _unpack_lengths(keys, place_bits, entries, lists, seen, ends)
+        _unpack_lengths(keys, place_bits, entries, lists)
+        longest = int(ends.max(initial=0))
+        if longest > _LONG_LIST:
+            stops, is_long = ends.cumsum(), ends > _LONG_LIST
+            for start, stop in zip((stops - ends)[is_long], stops[is_long], strict=True):
+                _sort_long_list(lists.part(start, stop), entries.length[start:stop], workers)
+        slots = max(2 << min(longest, node_count).bit_length(), _FEWEST_SLOTS)
+        return _drop_repeats(lists, entries, np.full(slots, -1, np.int64), ends)
     _pack_neighbours(entries, keys)
     keys.sort()
     return _unpack_neighbours(keys, entries.neighbour, ends)
+
+
+def _sort_long_list(own: _Entries, room: Floats, workers: Workers) -> None:
+    """Sort a hub's list by (length, neighbour), with no more memory than `room` for its lengths."""
+    if (own.length[:-1] < own.length[1:]).all():
+        return
+    room[:] = own.length
+    room.sort()
+    keys = own.length.view(np.int64)
+
+    def pack(first: int, last: int) -> None:
+        rank = room.searchsorted(own.length[first:last])
+        keys[first:last] = rank << 32 | own.neighbour[first:last]
+
+    workers.over(len(keys), BLOCK_ENTRIES // 4, pack)
+    keys.sort()
+    np.bitwise_and(keys, 0xFFFF_FFFF, out=own.neighbour, casting="unsafe")
+    own.length[:] = room
 
 
 @kernel
@@ -177,22 +219,26 @@ def _pack_lengths(
 
 
 @kernel
-def _unpack_lengths(
-    keys: Longs, place_bits: int, given: _Entries, lists: _Entries, seen: Longs, ends: Longs
-) -> int:
-    """Sort `given` by way of `lists`, whose lengths replace the keys. `ends` has the degrees."""
+def _unpack_lengths(keys: Longs, place_bits: int, given: _Entries, lists: _Entries) -> None:
+    """Fill `lists` in the order of the keys, which its lengths replace."""
     for rank in range(len(keys)):
         place = keys[rank] & ((1 << place_bits) - 1)
         lists.neighbour[rank], lists.length[rank] = given.neighbour[place], given.length[place]
+
+
+@kernel
+def _drop_repeats(lists: _Entries, into: _Entries, seen: Longs, ends: Longs) -> int:
+    """Finish sorting each list, and copy each neighbour's first entry. `ends` has the degrees."""
     start = kept = 0
     for node in range(len(ends)):
         stop = start + ends[node]
         for entry in range(start + 1, stop):
-            if lists.length[entry] <= lists.length[entry - 1]:
+            earlier = lists.length[entry - 1], lists.neighbour[entry - 1]
+            if (lists.length[entry], lists.neighbour[entry]) < earlier:
                 _sort_list(lists, start, stop)
                 break
         for entry in range(start, stop):
-            given.neighbour[kept], given.length[kept] = lists.neighbour[entry], lists.length[entry]
+            into.neighbour[kept], into.length[kept] = lists.neighbour[entry], lists.length[entry]
             kept += _is_new(seen, node, lists.neighbour[entry])
         start, ends[node] = stop, kept
     return kept

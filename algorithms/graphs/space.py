@@ -120,7 +120,7 @@ class GraphSpace:
         if lists := held.via_lists:
             ranks = lists.ranks
             arrays += [lists.via, ranks.start, ranks.stop, ranks.neighbour, ranks.length]
-        return sum(array.nbytes for array in arrays) + weight_bytes
+        return sum(map(_held_bytes, arrays)) + weight_bytes
 
     def core_distances(self, min_samples: int, workers: Workers) -> Floats:
         if not (min_pts := self._min_pts(min_samples)):
@@ -262,6 +262,11 @@ class GraphSpace:
         contracted = without_chains(graph, self.size, workers)
         self._graph = indexed = _Indexed(graph, contracted, scale, lists)
         return indexed
+
+
+def _held_bytes(array: NDArray[Any]) -> int:
+    """The size of an array, or of the whole of the one that it is a view of."""
+    return array.base.nbytes if isinstance(array.base, np.ndarray) else array.nbytes
 
 
 def _checked_lengths(length: ArrayLike, edge_count: int, workers: Workers) -> Floats:

@@ -44,6 +44,7 @@ class Lists(NamedTuple):
     """Node x has the `width` entries from `x * width`. Unused ones are -1, at infinity.
 
     Lists are read `LANES` entries at a time, so that many more lie beyond the arrays' ends.
+    Lanes past a node's own list, which another thread may be writing, are discarded.
     """
 
     row: Rows
@@ -77,10 +78,10 @@ def nearest_lists(
     def sweep(span: tuple[int, int]) -> int:
         first, last = span
         room = graph.stop[last - 1] - graph.start[first] + 1
-        mail = _Mail(
+        incoming = _Incoming(
             np.empty(room, np.int64), np.empty(room, np.int32), np.empty(last - first, np.int32)
         )
-        return _sweep(graph, relays, lists, due, ready, mail, first, last)
+        return _sweep(graph, relays, lists, due, ready, incoming, first, last)
 
     waiting = sum(
         workers.map(lambda span: _adopt(graph, is_source, relays, lists, ready, *span), spans)
@@ -237,8 +238,8 @@ def _send(ready: _Offers, horizon: float, due: _Offers, first: int, last: int) -
         due.entry[node, 0], due.entry[node, 1] = ready.entry[node, 0], ready.entry[node, 1]
 
 
-class _Mail(NamedTuple):
-    """Room for one sweep over a range of nodes."""
+class _Incoming(NamedTuple):
+    """The offers that come to a range of nodes in one sweep."""
 
     entry: Longs
     """The entries of the graph along which an offer comes."""
@@ -255,32 +256,34 @@ def _sweep(
     lists: Lists,
     due: _Offers,
     ready: _Offers,
-    mail: _Mail,
+    incoming: _Incoming,
     first: int,
     last: int,
 ) -> int:
     """Take the offers that are `due`, and make the next `ready`. Returns `_waiting`."""
     base, count, busy = graph.start[first], 0, 0
-    mail.before[0] = 0
+    incoming.before[0] = 0
     for entry in range(base, graph.stop[last - 1]):
-        mail.entry[count] = entry
+        incoming.entry[count] = entry
         count += due.made[graph.neighbour[entry]]
-        mail.before[entry + 1 - base] = count
+        incoming.before[entry + 1 - base] = count
     for node in range(first, last):
-        has_mail = mail.before[graph.start[node] - base] < mail.before[graph.stop[node] - base]
-        mail.node[busy] = node
-        busy += (has_mail & relays[node]) | due.made[node]
+        has_offer = (
+            incoming.before[graph.start[node] - base] < incoming.before[graph.stop[node] - base]
+        )
+        incoming.node[busy] = node
+        busy += (has_offer & relays[node]) | due.made[node]
     for turn in range(busy):
-        node, soon = mail.node[turn], mail.node[min(turn + AHEAD // 2, busy - 1)]
+        node, soon = incoming.node[turn], incoming.node[min(turn + AHEAD // 2, busy - 1)]
         prefetch_list(lists, soon)
         prefetch_edges(graph, soon)
         prefetch(ready.entry, 2 * soon)
         if due.made[node]:
             lists.row[_first_fresh(lists, node)] ^= -1
         start, stop = graph.start[node], graph.stop[node]
-        for letter in range(mail.before[start - base], mail.before[stop - base]):
-            prefetch(due.entry, 2 * graph.neighbour[mail.entry[min(letter + AHEAD, count - 1)]])
-            entry = mail.entry[letter]
+        for offer in range(incoming.before[start - base], incoming.before[stop - base]):
+            prefetch(due.entry, 2 * graph.neighbour[incoming.entry[min(offer + AHEAD, count - 1)]])
+            entry = incoming.entry[offer]
             other = graph.neighbour[entry]
             distance = due.entry[other, 0] + length_at(graph, entry)
             row = int(due.entry[other, 1])

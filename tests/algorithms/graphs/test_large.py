@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from benchmarks.graphs import accounts_via_devices, hubs, path, places_via_roads, roads
 from densigraph.algorithms.errors import Cancelled
+from densigraph.algorithms.graphs.adjacency import build_adjacency
 from densigraph.algorithms.graphs.memory import peak_bytes
 from densigraph.algorithms.graphs.space import GraphSpace
 from densigraph.algorithms.graphs.structural import structural_space
@@ -119,6 +120,33 @@ def test_peak_bytes_is_an_upper_bound_within_twice(shape, distance, forest):
     assert peak <= estimate
     if shape is not places_via_roads:  # the counts alone do not tell that its chains contract
         assert estimate <= 2 * peak
+
+
+@pytest.mark.parametrize("node_count", [30, 700, 20_000], ids=["most", "some", "few"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_nbytes_is_what_a_graph_with_repeated_edges_holds(node_count, weighted):
+    rng = np.random.default_rng(0)
+    source, target = rng.integers(0, node_count, (2, 200_000))
+    length = rng.random(len(source)) if weighted else None
+    graph, _ = GraphSpace(node_count, source, target, length).in_steps(Workers())
+    tracemalloc.start()
+    space = GraphSpace(node_count, source, target, length)
+    space.in_steps(Workers())
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert space.nbytes == pytest.approx(held, abs=50_000)
+    assert space.nbytes <= 2 * (graph.start.nbytes + graph.neighbour.nbytes + graph.length.nbytes)
+
+
+@pytest.mark.parametrize("step", [1, 2.0**-52], ids=["ties", "last bits"])
+def test_a_hub_lists_its_neighbours_by_length_and_then_by_row(step):
+    rng = np.random.default_rng(0)
+    leaves, hub = rng.permutation(LEAVES), np.full(LEAVES, LEAVES)
+    length = 1 + rng.integers(0, 999, LEAVES) * step
+    graph = build_adjacency(LEAVES + 1, leaves, hub, length, Workers())
+    order = np.lexsort([leaves, length])
+    assert np.array_equal(graph.neighbour[LEAVES:], leaves[order])
+    assert np.array_equal(graph.length[LEAVES:], length[order])
 
 
 def test_a_run_can_be_cancelled_in_every_phase_and_the_space_used_again():

@@ -21,6 +21,7 @@ def threads(request):
     spans = Adjacency.spans
     with pytest.MonkeyPatch.context() as patch, ThreadPoolExecutor(3) as pool:
         patch.setattr(blocks, "BLOCK_ENTRIES", 16)
+        patch.setattr(blocks, "_LONG_LIST", 4)
         patch.setattr(spreading, "SWEEP_START", 0)
         patch.setattr(spreading, "_TRIALS", request.param // 4)
         patch.setattr(spreading, "SWEEP_GAIN", request.param)
