@@ -31,12 +31,13 @@ KINDS = {pa.int64(): "long", pa.float64(): "double", pa.bool_(): "boolean", pa.s
 NUMBER = re.compile(r"[-+−]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][-+]?\d+)?")
 
 _PROBE = 64
-_WRITTEN = {  # numbers as people write them, by decimal mark
+WRITTEN = {  # numbers as people write them, by decimal mark
     ".": r"^[-+]?(([1-9]\d{0,2}([,'’\x{a0}\x{202f}]\d{3})+|\d+)(\.\d*)?|\.\d+)([eE][-+]?\d+)?$",
     ",": r"^[-+]?(([1-9]\d{0,2}([. '’\x{a0}\x{202f}]\d{3})+|\d+)(,\d*)?|,\d+)([eE][-+]?\d+)?$",
 }
 _ADDRESS = r"^(\d{1,3}\.){3}\d{1,3}$"
 _CODE = rf"{_ADDRESS}|^0\d|^\+\d{{8}}|^\d{{3}} \d{{3}} \d{{3}}$"  # also postcodes and telephones
+_MONTH = r"^(0?[1-9]|1[0-2])\.(19|20)\d\d$|^(19|20)\d\d\.(0[1-9]|1[0-2])$"  # 10.2020, 2024.10
 _PAIR = r"^\([\d.]+(,\d+)+\)$"  # among other numbers, (1,2) is an accountant's -1.2
 _LOSES_DIGITS = r"^[-+]?(\d{2,}|\d{15}[13579]\.0*)$|\d[eE]\+?([4-9]\d\d|3[1-9]\d|\d{4,})$"
 _NAMES_CODES = re.compile(r"(?i:(^|[\W_])(id|code|sku|version))$|[a-z](Id|ID|Code|Version)$")
@@ -49,7 +50,9 @@ def typed_columns(columns: Columns, decimal: str, day_first: bool | None) -> dic
         column = typed(columns[name], decimal, day_first)
         if column.type == pa.float64() and are_codes(name, columns[name]):
             return columns[name]
-        if column.type == pa.string() and all_match(without_missing(column), _WRITTEN[decimal]):
+        if column.type == pa.int64() and all_match(without_missing(columns[name]), r"^\(\d+\)$"):
+            return columns[name]  # area codes or footnotes, and no accountant's losses
+        if column.type == pa.string() and all_match(without_missing(column), WRITTEN[decimal]):
             row = _first_match(column, r"^[-+]?[1-9]\d{15,}([.,]0*)?$")
             if row >= 0 and _first_match(column, re.escape(decimal)) >= 0:
                 raise InvalidData(
@@ -93,7 +96,7 @@ def all_match(column: Column, pattern: str) -> bool:
 
 def stray_cell(column: Column) -> tuple[int, str] | None:
     """In a column of text that is mostly numbers, the row and text of a cell that is not."""
-    values, number = without_missing(column), "|".join(_WRITTEN.values())
+    values, number = without_missing(column), "|".join(WRITTEN.values())
     bare = _respelled(pc.replace_substring_regex(values, r"\p{Sc} ?| ?[%\p{Sc}]", ""))
     is_amount = pc.and_not(*(pc.match_substring_regex(bare, like) for like in (number, _CODE)))
     row = pc.index(pc.match_substring_regex(_respelled(values), number), False).as_py()
@@ -129,10 +132,10 @@ def decimal_mark(columns: Columns, delimiter: str) -> str:
 def _fitting_marks(cells: Column) -> str:
     """The decimal marks with which the cells are all amounts."""
     cells = without_missing(cells)
-    if cells.null_count < len(cells) and all_match(cells, f"{_PAIR}|{_ADDRESS}"):
+    if cells.null_count < len(cells) and all_match(cells, f"{_PAIR}|{_ADDRESS}|{_MONTH}"):
         return ""
     cells = _respelled(cells)
-    return "".join(mark for mark, written in _WRITTEN.items() if all_match(cells, written))
+    return "".join(mark for mark, written in WRITTEN.items() if all_match(cells, written))
 
 
 def _first_match(column: Column, pattern: str) -> int:
@@ -167,7 +170,7 @@ def _plain_numbers(column: Column) -> Column | None:
 
 def _written_numbers(column: Column, decimal: str) -> Column | None:
     is_no_amount = all_match(column, _PAIR if decimal == "." else _ADDRESS)
-    if is_no_amount or not all_match(column := _respelled(column), _WRITTEN[decimal]):
+    if is_no_amount or not all_match(column := _respelled(column), WRITTEN[decimal]):
         return None
     for grouping in "., '’\xa0\u202f".replace(decimal, ""):
         column = pc.replace_substring(column, grouping, "")
@@ -190,9 +193,17 @@ def are_codes(name: str, column: Column) -> bool:
     """Whether fractions are versions or codes, whose spelling counts: `1.10` is not `1.1`."""
     if _NAMES_CODES.search(name) or all_match(column, r"^\d+(E\d+)?$"):  # such as 12E3
         return _first_match(column, r"^\d+(\.\d+0|[eE]\d+)$") >= 0
+    if all_match(column, _MONTH):  # but the longitudes of one town may all be like 10.2020
+        months = {min(cell.split("."), key=len) for cell in column.unique().drop_null().to_pylist()}
+        return len(months) > 1 and _first_match(column, "^0|0$") >= 0
     may_be_versions = all_match(column, r"^\d{1,4}(\.[1-4]?\d)?$")  # unlike 1.05, 2.50 and -1.2
     spellings = set(column.unique().drop_null().to_pylist() if may_be_versions else ())
-    return any("." in cell and cell + "0" in spellings for cell in spellings)
+    short = (cell for cell in spellings if cell[-2:-1] == ".")
+    counts_on = any(  # as 3.9, 3.10 and 3.8, 3.10, 3.11 do
+        cell[:-1] + "10" in spellings and (cell[-1] == "9" or cell[:-1] + "11" in spellings)
+        for cell in short
+    )
+    return counts_on or any("." in cell and cell + "0" in spellings for cell in spellings)
 
 
 def _lists(column: Column) -> Column | None:

@@ -1,7 +1,6 @@
 """Delimited text to columns of text. A line is a row, a comment or blank, or else an error."""
 
 import re
-from math import isclose
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,15 +8,16 @@ from pyarrow import csv
 
 from densigraph.graph_store.errors import InvalidData
 from densigraph.graph_store.files import names
-from densigraph.graph_store.files.cells import MISSING, typed
-from densigraph.graph_store.files.dialect import cleaned, line_at, matches
+from densigraph.graph_store.files.cells import NUMBER
+from densigraph.graph_store.files.dialect import line_at, line_text, matches
 from densigraph.graph_store.files.edge_lists import counts_line
-from densigraph.graph_store.files.layout import Layout
+from densigraph.graph_store.files.layout import ONE_COLUMN, Layout
 from densigraph.graph_store.files.options import ReadOptions
 from densigraph.graph_store.files.rows import skipped_columns
 from densigraph.graph_store.files.sheet import Sheet
+from densigraph.graph_store.files.totals import without_totals
 
-_TOTAL = re.compile(r"(grand )?(totals?|totale|totaal|sum|summe|gesamt|all):?", re.IGNORECASE)
+_ROW_COUNT = re.compile(rb"[\r\n](\(\d+ rows?(?: affected)?\))\s*\Z")  # from psql or sqlcmd
 
 
 def read_delimited(text: bytes, options: ReadOptions, *, edges: bool = False) -> Sheet:
@@ -28,17 +28,19 @@ def read_delimited(text: bytes, options: ReadOptions, *, edges: bool = False) ->
     skipped, notes = counts_line(text, options)
     if skipped:  # blank lines stay in their place, so that the others keep their numbers
         text = re.sub(rb"[^\r\n]*(\r\n?|\n|$)", b"\n", text, count=min(skipped, len(text)))
-    text, dialect = cleaned(text, options, edges)
-    layout = Layout(text, dialect, options, edges)
+    if options.comment != "" and (count := _ROW_COUNT.search(text, max(len(text) - 100, 0))):
+        text = text[: count.start(1)]
+        notes.append(f"Skipped the last line, {count[1].decode()!r}.")
+    layout = Layout(text, options, edges)
+    text, dialect = layout.text, layout.dialect
     table = _named(_parse(layout), layout.header or [], options.columns)
     notes += layout.notes
     table = _without_rows(table, [""] * table.num_columns, "empty rows", notes)
     is_foreign = not set(names.ID_COLUMNS) & set(table.column_names)  # we export nothing but rows
     if is_foreign and table.num_columns > 1:
         table = _without_rows(table, table.column_names, "repeats of the header", notes)
-    if (is_foreign and _ends_in_totals(table)) if options.totals is None else options.totals:
-        table = table[:-1]
-        notes.append("Skipped the last row: it holds the columns' totals.")
+    if options.totals or (is_foreign and options.totals is None):
+        table = without_totals(table, notes, is_told=bool(options.totals))
     unwanted = [name for name in table.column_names if name.casefold() in skipped_columns(options)]
     may_be_padded = options.trim is None and not dialect.padded and b" " in text
     if may_be_padded and dialect.quote:  # a writer that quotes such spaces means them
@@ -79,9 +81,11 @@ def _parse(layout: Layout) -> list[pa.ChunkedArray]:
             raise InvalidData(f"A row is over 8 MiB, or cannot be read: {error}") from None
         row = misfits[0]
         lines, own = (b"\n%b\n" % part.replace(b"\r", b"\n") for part in (text, row.text.encode()))
+        advice = ONE_COLUMN if layout.width == 1 and NUMBER.fullmatch(row.text) else ""
+        line = line_at(text, lines.find(own, layout.start))
         raise InvalidData(
-            f"Line {line_at(text, lines.find(own, layout.start))} has {row.actual_columns} cells "
-            f"where the table has {layout.width}: {row.text[:80]!r}. Put quotes around a cell that "
+            f"Line {line} has {row.actual_columns} cells where the table has {layout.width}: "
+            f"{line_text(layout.written, line)!r}. {advice}Put quotes around a cell that "
             f"holds {dialect.delimiter!r}, or give the `delimiter`, `quote` or `escape` option. "
             "To skip the line, give its start as `comment`."
         ) from None
@@ -120,31 +124,3 @@ def _without_rows(table: pa.Table, cells: list[str], what: str, notes: list[str]
             return table
     notes += [f"Skipped {pc.sum(found).as_py():,} {what}."] if cells else []
     return table.filter(pc.invert(found))
-
-
-def _ends_in_totals(table: pa.Table) -> bool:
-    """Whether the last row has only the word Total, and the sum of each column of numbers."""
-    last = [(column[-1].as_py() or "").strip() for column in table.columns if len(column) > 2]
-    words = [cell for cell in last if cell not in MISSING and re.match(r"[^\W\d]", cell)]
-    is_labelled = any(map(_TOTAL.fullmatch, last[:3]))
-    if not is_labelled and (words or any(last[:1])):
-        return False
-    numeric = [at for at, cell in enumerate(last) if re.fullmatch(r"[-−+(]?[\d.,\s'’]+\)?", cell)]
-    fits = [max(_fit(typed(table[at], mark)) for mark in ".,") for at in numeric]
-    if sum(map(bool, fits)) < (1 if is_labelled and len(fits) == 1 else 2):
-        return False
-    if is_labelled and len(words) == 1 and min(fits) > 0 and max(fits) == 2:
-        return True
-    raise InvalidData("The last row could be data or totals. Say which with the `totals` option.")
-
-
-def _fit(numbers: pa.ChunkedArray) -> int:
-    """2 if the last number is the sum of several above it, 1 if it may be a total, or else 0."""
-    if numbers.type not in (pa.int64(), pa.float64()):
-        return 0
-    last, total = numbers[-1].as_py(), pc.sum(numbers[:-1], min_count=0).as_py()
-    rounding = 1e-4 if numbers.type == pa.float64() else 0  # fractions are shown rounded
-    if isclose(last, total, rel_tol=rounding, abs_tol=rounding / 1e5):
-        return 2 if pc.sum(pc.not_equal(numbers[:-1], 0), min_count=0).as_py() > 1 else 1
-    wholes = [total, total / 2] if len(numbers) > 4 else [total]  # subtotals count each row twice
-    return int(any(isclose(last, whole, rel_tol=200 * rounding) for whole in wholes))

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from densigraph.graph_store.errors import InvalidData
 from densigraph.graph_store.files import names
-from densigraph.graph_store.files.cells import NUMBER
+from densigraph.graph_store.files.cells import NUMBER, WRITTEN, all_match
 from densigraph.graph_store.files.options import ReadOptions
 
 SAMPLE_BYTES = 1 << 20
@@ -68,6 +68,10 @@ def cleaned(text: bytes, options: ReadOptions, edges: bool) -> tuple[bytes, Dial
     top = re.sub(r'(?<![^\s,;|])"(?>[^"\\]|""|\\.)*+"(?![^\s,;|])', '"', top)  # hides their text
     lines = replaced(top.encode(), _GROUP, '"').decode().split("\n")
     delimiter = options.delimiter or _delimiter(text, lines, edges)
+    if options.decimal and not options.delimiter and delimiter == "," and not edges:
+        cut = [line.strip() for line in lines if "," in line]
+        if cut and all_match(pa.array(cut), WRITTEN[options.decimal]):
+            delimiter = ";"  # each comma is inside a number, so there is one column
     if delimiter == " " and b'"' not in text and matches(top, rf"(?m){_NUMBERS}[A-Za-z]\S*$"):
         text = replaced(text, rf"(?m)({_NUMBERS})([A-Za-z]\S* [^\r\n]*\S)", r'\1"\2"')
     has_groups = re.search(r"(^|\s)[(\[{]" if delimiter == " " else r"\A.*\}(\n|$)", top)
@@ -96,6 +100,12 @@ def matches(text: bytes | str, pattern: str) -> bool:
 
 def line_at(text: bytes, offset: int) -> int:
     return 1 + (text.count(b"\n", 0, offset) or text.count(b"\r", 0, offset))
+
+
+def line_text(text: bytes, line: int) -> str:
+    """The start of the line with this number, for a message."""
+    lines = text.split(b"\n" if b"\n" in text else b"\r", line)[:line]
+    return lines[-1].decode(errors="ignore").strip()[:80]
 
 
 def _first_lines(text: bytes) -> list[str]:

@@ -23,10 +23,14 @@ class Sheet(NamedTuple):
     """What the user has said of its numbers and dates."""
     row_names: str | None = None
     """The column that the file itself marks as naming its rows, such as a pandas index."""
+    text_columns: frozenset[str] = frozenset()
+    """The columns that the file itself marks as text, though they look like numbers."""
 
     def decimal_mark(self, columns: cells.Columns) -> str:
         return self.options.decimal or cells.decimal_mark(columns, self.delimiter or ",")
 
     def typed(self, columns: cells.Columns) -> dict[str, cells.Column]:
         """These columns of its text, each with its type."""
-        return cells.typed_columns(columns, self.decimal_mark(columns), self.options.day_first)
+        rest = {name: column for name, column in columns.items() if name not in self.text_columns}
+        typed = cells.typed_columns(rest, self.decimal_mark(columns), self.options.day_first)
+        return {**columns, **typed}

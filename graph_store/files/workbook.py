@@ -59,6 +59,8 @@ def read_workbook(data: bytes, options: ReadOptions, *, edges: bool) -> Sheet:
     told = {"delimiter": ",", "quote": '"', "escape": "", "decimal": decimal}
     text = _as_csv(rows, decimal or ".", is_ours=is_ours)
     sheet = read_delimited(text.encode(), options.model_copy(update=told), edges=edges)
+    if not options.decimal:
+        sheet = sheet._replace(text_columns=_text_columns(rows, sheet.table))
     if options.sheet is None and len(book.worksheets) > 1:
         return sheet._replace(notes=(f"Read only the sheet {chosen.title!r}.", *sheet.notes))
     return sheet
@@ -98,7 +100,7 @@ def _is_table(sheet: Any) -> bool:
     return len(list(islice(filled, 2))) == 2
 
 
-def _has_number(row: tuple[Any, ...]) -> bool:
+def _has_number(row: Iterable[Any]) -> bool:
     return any(isinstance(value, int | float) for value in row)
 
 
@@ -143,6 +145,22 @@ def _decimal_mark(rows: list[list[Any]]) -> str | None:
             if type(value) is str and NUMBER.fullmatch(value.strip()):
                 texts[f"column{at}"].append(value)
     return decimal_mark({name: pa.array(cells) for name, cells in texts.items()}, ",")
+
+
+def _text_columns(rows: list[list[Any]], table: pa.Table) -> frozenset[str]:
+    """The columns that are all typed as text, and have a cell like `1.10` that a number would lose.
+
+    A sheet with no true numbers has none, since its writer makes text of everything.
+    """
+    spelled = [name for name in table.column_names if _has_trailing_zero(table[name])]
+    if not spelled or not any(map(_has_number, rows)):
+        return frozenset()
+    texts = {value for row in rows for value in row if type(value) is str} | {None}
+    return frozenset(name for name in spelled if texts.issuperset(table[name].to_pylist()))
+
+
+def _has_trailing_zero(column: pa.ChunkedArray) -> bool:
+    return bool(pc.any(pc.match_substring_regex(column, r"^\d+\.(\d?|\d{3,})0$")).as_py())
 
 
 def _as_csv(rows: list[list[Any]], decimal: str, *, is_ours: bool) -> str:

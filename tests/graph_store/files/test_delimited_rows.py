@@ -109,6 +109,12 @@ def test_a_stray_quote_far_down_swallows_no_rows():
         ("t,n\na\\,b,1\nc,2\nd,3\n", "Line 2.*`escape`", {"escape": "\\"}, ["a,b", "c", "d"]),
         ('t,n\n"a^"b",1\n', "line 2.*`escape`", {"escape": "^"}, ['a"b']),
         ("1\n2 3\nt,n\na,1\nb,2\n", "`skipLines` option as 2", {"skipLines": 2}, ["a", "b"]),
+        (
+            "Sales 2024\n\nt b\n32 30\n22 1\n",
+            "`skipLines` option as 2",
+            {"skipLines": 2},
+            [32, 22],
+        ),
         ("t,n\n# a,x\nb,2\n", "Line 2.*`comment`", {"comment": "none"}, ["# a", "b"]),
         ("t,n\n# a,x\nb,2\n", "Line 2.*`comment`", {"comment": "#"}, ["b"]),
         ("# t,n\na,x\nb,y\n", "`header`", {"header": False}, ["a", "b"]),
@@ -352,7 +358,6 @@ def test_a_plain_file_does_not_wait_for_the_dialect_library():
         "n0\tDoe, Jo\nn1\tx\n",
         "bern0;Oslo;2024-01-10\nOslo1;rome;2024-01-11\n",
         ",n0\nNA,n1\n3,n2\n",
-        "Report 2024\n\na b\n32 30\n22 1\n39 21\n",
     ],
 )
 def test_a_first_row_that_is_like_data_is_not_taken_for_the_header_or_the_reverse(text):
