@@ -32,7 +32,7 @@ def without_totals(table: pa.Table, notes: list[str], *, is_told: bool) -> pa.Ta
             f"{shown} is the last with numbers, but they are no sums. To skip it or a line "
             "below it, give the line's start as the `comment` option."
         )
-    below = f" So were the {footnotes} rows of notes below it." if footnotes else ""
+    below = f" So were its footnotes ({footnotes})." if footnotes else ""
     notes.append(f"{shown} was skipped: it holds the columns' totals.{below}")
     return table[: end - 1]
 
@@ -64,15 +64,14 @@ def _ends_in_totals(table: pa.Table) -> bool | None:
 
 def _stands_out(column: pa.ChunkedArray) -> bool:
     """Whether the last cell is worth checking as a sum. Unlike adding up, this is quick."""
-    cells = [*column[:-1][:64].to_pylist(), column[-1].as_py()]
-    *above, last = (float("0" + re.sub("[^0-9]", "", cell or "")[:30]) for cell in cells)
-    if len(above) == 2:  # such small tables add up by chance, as 1, 2, 3 does
-        return last >= 10 and last not in (2 * above[0], 3 * above[0])
+    if len(column) == 3:  # such small tables add up by chance, as 1, 2, 3 does
+        first, _, last = (re.sub("[^0-9]", "", cell or "")[:30] for cell in column.to_pylist())
+        return len(last) > 1 and int(last) not in (2 * int(first or 0), 3 * int(first or 0))
     if len(column) < 1000:
         return True
-    samples = (typed(pa.array(cells), mark) for mark in ".,")
-    sizes = (pc.abs(it) for it in samples if it.type in (pa.int64(), pa.float64()))
-    return any(size[-1] == pc.max(size) for size in sizes)
+    samples = (typed(column[-64:], mark) for mark in ".,")
+    sizes = (it.drop_null().to_numpy() for it in samples if it.type in (pa.int64(), pa.float64()))
+    return any(abs(size[-1]) > 2 * abs(size[:-1]).max(initial=0) for size in sizes)
 
 
 def _best_fit(column: pa.ChunkedArray) -> int:
