@@ -37,7 +37,8 @@ from densigraph.algorithms.kernels.prefetch import prefetch
 from densigraph.algorithms.weights import MinPts
 from densigraph.algorithms.workers import Workers
 
-OFFERS_PER_CHUNK = 1 << 15
+_FEWEST_OFFERS, _MOST_OFFERS = 1 << 15, 1 << 16
+"""In a chunk."""
 
 
 class Owners(NamedTuple):
@@ -54,8 +55,9 @@ def spanning_forest(
     """The forest's edges, lightest first. `shortcuts` is the graph in which balls are found."""
     size, node_count = len(core), len(graph.start)
     owners = Owners(core, np.empty(node_count, np.int32), np.empty(node_count))
-    workers.over(node_count - size, OFFERS_PER_CHUNK, _find_owners, shortcuts, owners)
     kruskal = Kruskal(size, len(graph.neighbour) // 2)
+    chunk = offers_per_chunk(kruskal.room)
+    workers.over(node_count - size, chunk, _find_owners, shortcuts, owners)
 
     def crossings(first: int, last: int) -> list[Edges]:
         offers = empty_edges(graph.stop[last - 1] - graph.start[first])
@@ -74,9 +76,9 @@ def spanning_forest(
         return [offers.part(0, _bypass_via(shortcuts, owners, front, offers, first, last)).copy()]
 
     via_width = max(len(shortcuts.neighbour) // node_count, 1)
-    ball_chunk = min(searches_per_chunk(size, min_pts), OFFERS_PER_CHUNK // first_width(min_pts))
-    spans = _spans(0, size, ball_chunk) + _spans(size, node_count, OFFERS_PER_CHUNK // via_width)
-    _offer(kruskal, crossings, graph.spans(OFFERS_PER_CHUNK), workers.phase(workers.name, 0, 0.2))
+    ball_chunk = min(searches_per_chunk(size, min_pts), chunk // first_width(min_pts))
+    spans = _spans(0, size, ball_chunk) + _spans(size, node_count, chunk // via_width)
+    _offer(kruskal, crossings, graph.spans(chunk), workers.phase(workers.name, 0, 0.2))
     _offer(kruskal, bypasses, spans, workers.phase(workers.name, 0.2, 0.8))
     return kruskal.forest(workers.phase(workers.name, 0.8, 1))
 
@@ -85,9 +87,14 @@ def _spans(first: int, last: int, chunk: int) -> list[tuple[int, int]]:
     return list(pairwise([*range(first, last, max(chunk, 1)), last]))
 
 
+def offers_per_chunk(room: int) -> int:
+    """As many as leave chunks enough, since threads queue for the GIL between short chunks."""
+    return min(max(room // 96, _FEWEST_OFFERS), _MOST_OFFERS)
+
+
 def wave_chunks(room: int) -> int:
     """How many chunks are found at once: many for the threads, but few beside Kruskal's room."""
-    return min(max(room // OFFERS_PER_CHUNK // 2, 4), 96)
+    return min(max(room // offers_per_chunk(room) // 2, 4), 96)
 
 
 def _offer(

@@ -7,12 +7,12 @@ has no ties, so there is one minimum forest, and every way finds it.
 """
 
 from collections.abc import Iterable
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
-from densigraph.algorithms.arrays import Mask, Rows
+from densigraph.algorithms.arrays import Longs, Mask, Rows
 from densigraph.algorithms.kernels.atomics import atomic_min
 from densigraph.algorithms.kernels.buckets import CHUNK, Edges, add_edge, empty_edges
 from densigraph.algorithms.kernels.jit import inline, kernel
@@ -84,41 +84,38 @@ class _Undecided(NamedTuple):
     other: Rows
     rank: Rows
     """The edge's place in its batch."""
-
-    def first(self, count: int) -> "_Undecided":
-        return _Undecided(self.one[:count], self.other[:count], self.rank[:count])
+    start: Longs
+    stop: Longs
+    """The places of each bucket's edges."""
 
 
 def _join_batch(edges: Edges, bounds: list[int], trees: _Trees, workers: Workers) -> list[Edges]:
     """The forest's edges in the buckets between these bounds. They overwrite the buckets."""
-    batch = edges.part(bounds[0], bounds[-1])
-    is_taken = np.zeros(len(batch.weight), np.bool_)
-    spans = list(pairwise(bound - bounds[0] for bound in bounds))
+    batch, starts = edges.part(bounds[0], bounds[-1]), np.array(bounds, np.int64) - bounds[0]
+    size, buckets = len(batch.weight), range(len(bounds) - 1)
+    one, other, rank = np.empty((3, size), np.int32)
+    undecided = _Undecided(one, other, rank, starts[:-1], starts[1:].copy())
+    is_taken = np.empty(size, np.bool_)
 
-    def prepare(span: tuple[int, int]) -> _Undecided:
-        part = batch.part(*span)
+    def prepare(bucket: int) -> Edges:
+        part = edges.part(bounds[bucket], bounds[bucket + 1])
         if bounds[0]:
             part = part.part(0, _keep_links(part, trees.parent))
         sort_in_place(part)
-        rank = np.arange(span[0], span[0] + len(part.weight), dtype=np.int32)
-        return _Undecided(part.source.copy(), part.target.copy(), rank)
+        _enter(part, bucket, undecided, is_taken)
+        return part
 
-    def propose(part: _Undecided) -> _Undecided:
-        return part.first(_propose(part, trees))
+    def taken(bucket: int) -> Edges:
+        part, start = parts[bucket], starts[bucket]
+        return part.part(0, _keep(part, is_taken[start : start + len(part.weight)]))
 
-    def accept(part: _Undecided) -> _Undecided:
-        return part.first(_accept(part, trees, is_taken))
-
-    def taken(span: tuple[int, int]) -> Edges:
-        part = batch.part(*span)
-        return part.part(0, _keep(part, is_taken[span[0] : span[1]]))
-
-    undecided = workers.map(prepare, spans)
-    while sum(len(part.rank) for part in undecided) > _FEW:
-        undecided = workers.map(accept, workers.map(propose, undecided))
-    for part in undecided:
-        _join_in_turn(part, trees.parent, is_taken)
-    return workers.map(taken, spans)
+    parts = workers.map(prepare, buckets)
+    while (left := int((undecided.stop - undecided.start).sum())) > _FEW:
+        step = len(buckets) * _FEW // left + 1  # threads would queue for the GIL after fewer edges
+        workers.over(len(buckets), step, _propose, undecided, trees)
+        workers.over(len(buckets), step, _accept, undecided, trees, is_taken)
+    _join_in_turn(undecided, trees.parent, is_taken)
+    return workers.map(taken, buckets)
 
 
 def _plant(trees: _Trees, start: int, stop: int) -> None:
@@ -168,53 +165,75 @@ def _keep(edges: Edges, is_kept: Mask) -> int:
 
 
 @kernel
-def _propose(edges: _Undecided, trees: _Trees) -> int:
-    """Offer each edge to both its trees. Keep and count those between two, with roots as ends."""
-    parent, lightest = trees
-    count = 0
-    for edge in range(len(edges.rank)):
-        _look_ahead(parent, edges.one, edges.other, edge)
-        one, other = _root(parent, edges.one[edge]), _root(parent, edges.other[edge])
-        edges.one[count], edges.other[count] = max(one, other), min(one, other)
-        edges.rank[count] = edges.rank[edge]
-        count += one != other
-    for edge in range(count):
-        _look_ahead(lightest, edges.one, edges.other, edge)
-        for root in (edges.one[edge], edges.other[edge]):
-            if edges.rank[edge] < lightest[root]:
-                atomic_min(lightest, root, edges.rank[edge])
-    return count
+def _enter(edges: Edges, bucket: int, undecided: _Undecided, is_taken: Mask) -> None:
+    """Make these the bucket's undecided edges."""
+    start = undecided.start[bucket]
+    undecided.stop[bucket] = start + len(edges.weight)
+    ones, others, ranks = _in_bucket(undecided, bucket)
+    for edge in range(len(ranks)):
+        ones[edge], others[edge], ranks[edge] = edges.source[edge], edges.target[edge], start + edge
+    is_taken[start : start + len(ranks)] = False
+
+
+@inline
+def _in_bucket(edges: _Undecided, bucket: int) -> tuple[Rows, Rows, Rows]:
+    start, stop = edges.start[bucket], edges.stop[bucket]
+    return edges.one[start:stop], edges.other[start:stop], edges.rank[start:stop]
 
 
 @kernel
-def _accept(edges: _Undecided, trees: _Trees, is_taken: Mask) -> int:
-    """Hang each tree on the far end of its lightest edge. Keep and count the other edges.
+def _propose(edges: _Undecided, trees: _Trees, first: int, last: int) -> None:
+    """Offer some buckets' edges to both their trees. Keep those between two, with roots as ends."""
+    parent, lightest = trees
+    for bucket in range(first, last):
+        ones, others, ranks = _in_bucket(edges, bucket)
+        count = 0
+        for edge in range(len(ranks)):
+            _look_ahead(parent, ones, others, edge)
+            one, other = _root(parent, ones[edge]), _root(parent, others[edge])
+            ones[count], others[count], ranks[count] = max(one, other), min(one, other), ranks[edge]
+            count += one != other
+        for edge in range(count):
+            _look_ahead(lightest, ones, others, edge)
+            for root in (ones[edge], others[edge]):
+                if ranks[edge] < lightest[root]:
+                    atomic_min(lightest, root, ranks[edge])
+        edges.stop[bucket] = edges.start[bucket] + count
+
+
+@kernel
+def _accept(edges: _Undecided, trees: _Trees, is_taken: Mask, first: int, last: int) -> None:
+    """Hang each tree on the far end of its lightest edge. Keep the other edges.
 
     A tree has one such edge, so no two threads write one entry. Ranks fall along a chain of them,
     so the only cycle would be two trees that chose the same edge, and then only one is hung. It is
     the greater root, so that a large tree seldom changes its root.
     """
     parent, lightest = trees
-    count = 0
-    for edge in range(len(edges.rank)):
-        _look_ahead(lightest, edges.one, edges.other, edge)
-        one, other, rank = edges.one[edge], edges.other[edge], edges.rank[edge]
-        by_one, by_other = lightest[one] == rank, lightest[other] == rank
-        if by_one | by_other:
-            hung, holder = (one, other) if by_one else (other, one)
-            parent[hung], is_taken[rank] = holder, True
-            lightest[hung] = lightest[other if by_other else one] = _NO_RANK
-        else:
-            edges.one[count], edges.other[count], edges.rank[count] = one, other, rank
-            count += 1
-    return count
+    for bucket in range(first, last):
+        ones, others, ranks = _in_bucket(edges, bucket)
+        count = 0
+        for edge in range(len(ranks)):
+            _look_ahead(lightest, ones, others, edge)
+            one, other, rank = ones[edge], others[edge], ranks[edge]
+            by_one, by_other = lightest[one] == rank, lightest[other] == rank
+            if by_one | by_other:
+                hung, holder = (one, other) if by_one else (other, one)
+                parent[hung], is_taken[rank] = holder, True
+                lightest[hung] = lightest[other if by_other else one] = _NO_RANK
+            else:
+                ones[count], others[count], ranks[count] = one, other, rank
+                count += 1
+        edges.stop[bucket] = edges.start[bucket] + count
 
 
 @kernel
 def _join_in_turn(edges: _Undecided, parent: Rows, is_taken: Mask) -> None:
-    for edge in range(len(edges.rank)):
-        _look_ahead(parent, edges.one, edges.other, edge)
-        is_taken[edges.rank[edge]] = union(parent, edges.one[edge], edges.other[edge])
+    for bucket in range(len(edges.start)):
+        ones, others, ranks = _in_bucket(edges, bucket)
+        for edge in range(len(ranks)):
+            _look_ahead(parent, ones, others, edge)
+            is_taken[ranks[edge]] = union(parent, ones[edge], others[edge])
 
 
 @inline

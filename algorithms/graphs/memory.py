@@ -1,7 +1,7 @@
 """How much memory a question about a graph needs."""
 
 from densigraph.algorithms.graphs.balls import LANES
-from densigraph.algorithms.graphs.forest import OFFERS_PER_CHUNK, wave_chunks
+from densigraph.algorithms.graphs.forest import offers_per_chunk, wave_chunks
 from densigraph.algorithms.graphs.kruskal import kruskal_room
 from densigraph.algorithms.graphs.via import SHORTCUT_BYTES
 
@@ -43,7 +43,7 @@ def peak_bytes(
     working = 56 * node_count
     if forest:
         offers = kruskal_room(node_count, edge_count)
-        waiting = 16 * wave_chunks(offers) * OFFERS_PER_CHUNK
+        waiting = 16 * wave_chunks(offers) * offers_per_chunk(offers)
         working = (40 if via else 28) * node_count + 34 * offers + waiting
     searching = 4 * LANES * 96 * width
     return max(building, held + working) + searching + (1 << 20)

@@ -3,8 +3,9 @@
 import numpy as np
 
 from densigraph.algorithms.arrays import NOISE, Mask, Rows
-from densigraph.algorithms.graphs.adjacency import CHUNK, Adjacency, length_at, neighbour_ahead
+from densigraph.algorithms.graphs.adjacency import CHUNK, Adjacency, length_at
 from densigraph.algorithms.graphs.spreading import nearest_lists
+from densigraph.algorithms.kernels.buckets import Edges, add_edge, empty_edges
 from densigraph.algorithms.kernels.jit import kernel
 from densigraph.algorithms.kernels.prefetch import AHEAD, prefetch
 from densigraph.algorithms.kernels.union_find import find, union_shared
@@ -41,28 +42,56 @@ def linked_regions(
     as near its own source as the leap's ends, so it is enough to try the edges where two regions
     meet.
     """
-    parent, group = np.arange(size, dtype=np.int32), np.empty(size, np.int32)
-    workers.map(lambda span: _link(graph, regions, limit, parent, *span), graph.spans(CHUNK // 4))
+    parent, group = np.empty(size, np.int32), np.empty(size, np.int32)
+
+    def link(span: tuple[int, int]) -> None:
+        first, last = span
+        leaps = empty_edges(graph.stop[last - 1] - graph.start[first])
+        count = _leaps(graph, regions, limit, leaps, first, last)
+        _link(parent, leaps.source[:count], leaps.target[:count])
+
+    workers.over(size, CHUNK // 4, _separate, parent)
+    workers.map(link, graph.spans(CHUNK // 4))
     workers.over(size, CHUNK // 4, _roots, parent, regions.row, group)
     return group
 
 
+def _separate(parent: Rows, first: int, last: int) -> None:
+    parent[first:last] = np.arange(first, last, dtype=np.int32)
+
+
 @kernel
-def _link(
-    graph: Adjacency, regions: Nearest, limit: float, parent: Rows, first: int, last: int
-) -> None:
+def _leaps(
+    graph: Adjacency, regions: Nearest, limit: float, leaps: Edges, first: int, last: int
+) -> int:
+    """List and count the pairs of sources that these nodes' edges put within `limit`."""
+    tried = count = 0
     for node in range(first, last):
         for entry in range(graph.start[node], graph.stop[node]):
             distance = regions.distance[node] + length_at(graph, entry)
-            other = graph.neighbour[entry]
-            soon = neighbour_ahead(graph, entry)
-            prefetch(regions.distance, soon)
-            prefetch(regions.row, soon)
-            prefetch(parent, soon)
             if distance > limit:
                 break
-            if other < node and distance + regions.distance[other] <= limit:
-                union_shared(parent, regions.row[node], regions.row[other])
+            add_edge(leaps, tried, regions.row[node], graph.neighbour[entry], distance)
+            tried += graph.neighbour[entry] < node
+    for leap in range(tried):
+        soon = leaps.target[min(leap + 2 * AHEAD, tried - 1)]
+        prefetch(regions.distance, soon)
+        prefetch(regions.row, soon)
+        one, other = leaps.source[leap], regions.row[leaps.target[leap]]
+        distance = leaps.weight[leap] + regions.distance[leaps.target[leap]]
+        add_edge(leaps, count, one, other, distance)
+        count += (distance <= limit) & (one != other)
+    return count
+
+
+@kernel
+def _link(parent: Rows, one: Rows, other: Rows) -> None:
+    """Join the sets of each pair. Other threads write to `parent`, so it is fetched well ahead."""
+    last = len(one) - 1
+    for pair in range(len(one)):
+        prefetch(parent, other[min(pair + 2 * AHEAD, last)])
+        prefetch(parent, parent[other[min(pair + AHEAD // 2, last)]])
+        union_shared(parent, one[pair], other[pair])
 
 
 @kernel
