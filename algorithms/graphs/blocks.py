@@ -41,13 +41,15 @@ def neighbour_lists(
     block_nodes = BLOCK_ENTRIES * node_count // max(2 * len(source), node_count, 1)
     shift = max(block_nodes.bit_length() - 1, 0)
     entries, bounds = _dealt(node_count, source, target, length, shift, workers)
-    offsets = np.zeros(node_count + 1, np.int64)
+    offsets = np.empty(node_count + 1, np.int64)
+    offsets[0] = 0
 
     def ends_in(block: int) -> Longs:
         return offsets[1:][block << shift : (block + 1) << shift]
 
     def sort(block: int) -> int:
         own = entries.part(bounds[block], bounds[block + 1])
+        ends_in(block).fill(0)
         return _sort_block(own, node_count, shift, ends_in(block), alone)
 
     blocks, alone = range(len(bounds) - 1), workers.alone()

@@ -119,7 +119,7 @@ def _compute(config: DbscanConfig, call: Call) -> Result:
     makers: ColumnMakers = {
         "cluster": lambda: final_labels(nodes, labels, config.assign_noise, call),
         "pointType": lambda: pa.DictionaryArray.from_arrays(
-            (labels >= 0).astype(np.int8) + is_core, POINT_TYPES
+            (labels >= 0).astype(np.int8) + is_core, POINT_TYPES, safe=False
         ),
     }
     core_count = int(np.count_nonzero(is_core))

@@ -95,19 +95,22 @@ def per_node_result(
     wanted = [name for name in makers if name in call.columns]
     columns = {name: _column(makers[name](), order, workers) for name in wanted}
     table = pa.table({"nodeId": ids if whole else ids.take(rows), **columns})
-    return Result(table, stats, notices, lambda: NodeValues(rows, columns, nodes.skipped))
+
+    def node_values() -> NodeValues:
+        joined = {name: column.combine_chunks() for name, column in columns.items()}
+        return NodeValues(rows, joined, nodes.skipped)
+
+    return Result(table, stats, notices, node_values)
 
 
-def _column(values: NDArray[Any] | pa.Array, order: Rows, workers: Workers) -> pa.Array:
+def _column(values: NDArray[Any] | pa.Array, order: Rows, workers: Workers) -> pa.ChunkedArray:
     """The values in that order, as the API gives them."""
 
     def taken(rows: Rows) -> pa.Array:
         part = to_arrow(values.take(rows))
         return part.dictionary_decode() if isinstance(part, pa.DictionaryArray) else part
 
-    if len(order) <= _CHUNK:
-        return taken(order)
-    return pa.concat_arrays(workers.map(taken, np.split(order, range(_CHUNK, len(order), _CHUNK))))
+    return pa.chunked_array(workers.map(taken, np.split(order, range(_CHUNK, len(order), _CHUNK))))
 
 
 def final_labels(nodes: NodeSpace, labels: Rows, assign_noise: bool, call: Call) -> Rows:
