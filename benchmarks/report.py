@@ -69,7 +69,7 @@ def publish(outcomes: Sequence[Outcome], page: Path, avx2: bool) -> None:
 
 
 def draw(outcomes: Sequence[Outcome], file: Path) -> None:
-    """Chart the ratio of each cell on points."""
+    """Chart the ratio of each cell on points that has a target."""
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -80,7 +80,7 @@ def draw(outcomes: Sequence[Outcome], file: Path) -> None:
         dots = [
             (outcome.ratio, _CHARTED.index(outcome.group) + (place % 5 - 2) * 0.08)
             for place, outcome in enumerate(outcomes)
-            if outcome.group in _CHARTED and outcome.missed == missed
+            if outcome.group in _CHARTED and outcome.target and outcome.missed == missed
         ]
         label = "target missed" if missed else "target met"
         axes.scatter(
@@ -97,7 +97,7 @@ def draw(outcomes: Sequence[Outcome], file: Path) -> None:
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.set_yticks(range(len(_CHARTED)), _CHARTED)
     axes.set_ylim(len(_CHARTED) - 0.5, -0.5)
-    axes.set_xlabel("Speed against the fastest peer, on points. Each dot is one cell of the table.")
+    axes.set_xlabel("Speed against the fastest peer, on points. Each dot is a cell with a target.")
     axes.grid(axis="x", color="#ddd")
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
