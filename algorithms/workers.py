@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from threading import Event
 from typing import Any, Protocol, TypeVar
 
@@ -58,6 +58,10 @@ class Workers:
         )
         stage.checkpoint(0.0)
         return stage
+
+    def quiet(self) -> "Workers":
+        """The same threads, for a brief pass that reports no progress."""
+        return replace(self, on_progress=None) if self.on_progress else self
 
     def alone(self) -> "Workers":
         """Workers for use inside a chunk: one thread, no progress, still cancellable."""

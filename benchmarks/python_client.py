@@ -7,7 +7,7 @@ from typing import Any
 
 from benchmarks.harness import NO_TARGET, Cell
 from benchmarks.service import CONFIG, MILLION, loaded, point_table, spoil_the_cache
-from benchmarks.serving import call, encoded, served, server, stream
+from benchmarks.serving import call, empty_the_graph, encoded, served, server, stream
 from densigraph_client import Client, Graph
 
 _QUERY = "MATCH (n {_id: $id}) RETURN n.x"
@@ -20,11 +20,6 @@ def _client(process: int) -> Client:
 
 def _graph(path: str) -> Graph:
     return _client(os.getpid()).graph(path.rpartition("/")[2])
-
-
-def _empty(path: str, _: object) -> None:
-    for method in ("PUT", "DELETE", "PUT"):
-        call(method, path)
 
 
 def _loading_cell(size: int, name: str) -> Cell:
@@ -41,7 +36,7 @@ def _loading_cell(size: int, name: str) -> Cell:
         data,
         lambda both: _graph(path).add_nodes(both[0]),
         {"bare HTTP": lambda both: call("POST", f"{path}/nodes?format=arrow", both[1])},
-        before=partial(_empty, path),
+        before=lambda _: empty_the_graph(path),
     )
 
 

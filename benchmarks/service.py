@@ -14,7 +14,16 @@ import pyarrow as pa
 
 from benchmarks import graphs, shapes
 from benchmarks.harness import NO_TARGET, THREADS, Cell
-from benchmarks.serving import call, encoded, new_folder, rewrite_a_node, served, server, stored
+from benchmarks.serving import (
+    call,
+    empty_the_graph,
+    encoded,
+    new_folder,
+    rewrite_a_node,
+    served,
+    server,
+    stored,
+)
 from densigraph import HDBSCAN
 from densigraph.graph_store.files.tables import MEDIA_TYPES
 from densigraph.graph_store.store import Store
@@ -96,9 +105,7 @@ def _load_cell(part: str, make: Callable[[], pa.Table], kind: str) -> Cell:
         return file
 
     def empty(file: Path) -> None:
-        call("PUT", "/v1/graphs/loading")
-        call("DELETE", "/v1/graphs/loading")
-        call("PUT", "/v1/graphs/loading")
+        empty_the_graph("/v1/graphs/loading")
 
     def ours(file: Path) -> None:
         call("POST", f"/v1/graphs/loading/{part}?format={kind}", file.read_bytes())

@@ -72,6 +72,12 @@ def stored(nodes: Columns, edges: Columns | None = None) -> str:
     return path
 
 
+def empty_the_graph(path: str) -> None:
+    """Leave an empty graph there, whether or not there was one."""
+    for method in ("PUT", "DELETE", "PUT"):
+        call(method, path)
+
+
 def rewrite_a_node(path: str) -> None:
     """Store the `x` of the node 0 again, so that a run which reads it finds nothing cached."""
     node = f"{path}/nodes/0"

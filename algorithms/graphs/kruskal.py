@@ -18,7 +18,7 @@ from densigraph.algorithms.kernels.buckets import CHUNK, Edges, add_edge, empty_
 from densigraph.algorithms.kernels.jit import inline, kernel
 from densigraph.algorithms.kernels.prefetch import AHEAD, prefetch
 from densigraph.algorithms.kernels.sorting import by_weight, sort_in_place
-from densigraph.algorithms.kernels.union_find import find, union
+from densigraph.algorithms.kernels.union_find import find, separate, union
 from densigraph.algorithms.workers import Workers
 
 _BATCH = 28
@@ -119,7 +119,7 @@ def _join_batch(edges: Edges, bounds: list[int], trees: _Trees, workers: Workers
 
 
 def _plant(trees: _Trees, start: int, stop: int) -> None:
-    trees.parent[start:stop] = np.arange(start, stop, dtype=np.int32)
+    separate(trees.parent, start, stop)
     trees.lightest[start:stop] = _NO_RANK
 
 

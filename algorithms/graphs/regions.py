@@ -8,7 +8,7 @@ from densigraph.algorithms.graphs.spreading import nearest_lists
 from densigraph.algorithms.kernels.buckets import Edges, add_edge, empty_edges
 from densigraph.algorithms.kernels.jit import kernel
 from densigraph.algorithms.kernels.prefetch import AHEAD, prefetch
-from densigraph.algorithms.kernels.union_find import find, union_shared
+from densigraph.algorithms.kernels.union_find import find, separate, union_shared
 from densigraph.algorithms.space import Nearest
 from densigraph.algorithms.workers import Workers
 
@@ -50,14 +50,10 @@ def linked_regions(
         count = _leaps(graph, regions, limit, leaps, first, last)
         _link(parent, leaps.source[:count], leaps.target[:count])
 
-    workers.over(size, CHUNK // 4, _separate, parent)
+    workers.over(size, CHUNK // 4, separate, parent)
     workers.map(link, graph.spans(CHUNK // 4))
     workers.over(size, CHUNK // 4, _roots, parent, regions.row, group)
     return group
-
-
-def _separate(parent: Rows, first: int, last: int) -> None:
-    parent[first:last] = np.arange(first, last, dtype=np.int32)
 
 
 @kernel

@@ -1,7 +1,6 @@
 """A graph as a `Space`."""
 
 import math
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -96,7 +95,7 @@ class GraphSpace:
         spare_bytes: int | None = None,
         workers: Workers | None = None,
     ) -> None:
-        checking = replace(workers, on_progress=None) if workers else Workers()
+        checking = workers.quiet() if workers else Workers()
         source, target = checked_ends(node_count, source, target, checking)
         length = None if length is None else _checked_lengths(length, len(source), checking)
         self.size = _checked_size(node_count if size is None else size, node_count)

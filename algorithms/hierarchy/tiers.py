@@ -22,7 +22,7 @@ from densigraph.algorithms.kernels.atomics import atomic_add, compare_and_swap
 from densigraph.algorithms.kernels.buckets import Edges
 from densigraph.algorithms.kernels.jit import inline, kernel
 from densigraph.algorithms.kernels.prefetch import AHEAD, prefetch
-from densigraph.algorithms.kernels.union_find import find
+from densigraph.algorithms.kernels.union_find import find, separate
 from densigraph.algorithms.workers import Workers
 
 _CHUNK = 1 << 13
@@ -57,10 +57,10 @@ def grow_by_tiers(
         return grow_serially(edges, 0, 0)
     count, done, room = 0, 0, len(growth.top)
     parent = np.empty(room + len(groups.link), np.int32)
-    workers.over(len(parent), 8 * _CHUNK, _separate, parent)
+    workers.over(len(parent), 8 * _CHUNK, separate, parent)
     for start, stop in tiers:
         count, weight = grow_serially(edges.part(done, start), done, count), edges.weight[start]
-        _separate(parent, 0, count)
+        separate(parent, 0, count)
         components = _Components(parent, room, np.zeros(count, np.int32), growth.top)
         heads = _join_tier(edges.part(start, stop), start, least, groups, components, workers)
         density = 1 / max(float(weight), floor)
@@ -79,10 +79,6 @@ def _wide_tiers(weight: Floats) -> list[tuple[int, int]]:
     repeated = np.unique(sample[1:][sample[1:] == sample[:-1]])
     starts, stops = weight.searchsorted(repeated, "left"), weight.searchsorted(repeated, "right")
     return list(zip(starts.tolist(), stops.tolist(), strict=True))
-
-
-def _separate(parent: Rows, start: int, stop: int) -> None:
-    parent[start:stop] = np.arange(start, stop, dtype=np.int32)
 
 
 def _join_tier(

@@ -1,13 +1,22 @@
-"""Disjoint sets in one array: `parent[x] == x` marks a root, which is its set's least member.
+"""Disjoint sets in one array: `parent[x] == x` marks a root.
+
+Sets that only the unions here have joined have their least member as the root.
 
 Threads may share the array through `find` and `union_shared`. A member that has a parent never
 becomes a root again, and whatever is written there is a lesser member of its set, so a stale read
 or a lost write only lengthens a path. The final roots do not depend on timing.
 """
 
+import numpy as np
+
 from densigraph.algorithms.arrays import Rows
 from densigraph.algorithms.kernels.atomics import compare_and_swap
 from densigraph.algorithms.kernels.jit import inline, kernel
+
+
+def separate(parent: Rows, start: int, stop: int) -> None:
+    """Make each of some members a set of its own."""
+    parent[start:stop] = np.arange(start, stop, dtype=np.int32)
 
 
 @inline

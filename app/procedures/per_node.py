@@ -1,7 +1,6 @@
 """What the procedures that label each node share: their first columns, stats and table."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -88,7 +87,7 @@ def per_node_result(
     notices = nodes.notices + notices
     if not call.columns:
         return Result(pa.table({}), stats, notices)
-    ids, workers = call.snapshot.node_ids, replace(call.workers, on_progress=None)
+    ids, workers = call.snapshot.node_ids, call.workers.quiet()
     order = snapshot_order(nodes.rows, len(ids), workers)
     whole = len(order) == len(ids)
     rows = np.arange(len(ids), dtype=np.int32) if whole else nodes.rows[order]

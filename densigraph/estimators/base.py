@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
 from functools import cache, lru_cache
 from numbers import Integral
 from typing import Any
@@ -46,8 +45,7 @@ def sample_weights(given: Any, size: int) -> Floats | None:
 def over_rows(array: NDArray[Any], workers: Workers, function: Callable[[slice], Any]) -> list[Any]:
     """`function` of each run of the array's rows, for a brief pass that reports no progress."""
     rows = max(_CELLS_PER_CHUNK * len(array) // max(array.size, 1), 1)
-    quiet = replace(workers, on_progress=None) if workers.on_progress else workers
-    return quiet.over(len(array), rows, lambda start, stop: function(slice(start, stop)))
+    return workers.quiet().over(len(array), rows, lambda start, stop: function(slice(start, stop)))
 
 
 RUNNING: Constraints = {"n_jobs": [Integral, None], "progress": ["boolean"]}
